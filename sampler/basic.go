@@ -1,0 +1,89 @@
+package sampler
+
+import "cmp"
+
+// Sequential takes the rows in their own order.
+type Sequential struct {
+	Start int `json:"start,omitempty"` // the first row
+	Count int `json:"count,omitempty"` // at most this many rows an epoch; 0 means all
+}
+
+func (Sequential) kind() string { return "sequential" }
+
+func (o Sequential) bind(data Data, k key) (plan, error) {
+	if o.Start < 0 || o.Start >= data.Len() {
+		return plan{}, invalid("sequential start is %d; give a row from 0 to %d", o.Start, data.Len()-1)
+	}
+	length, err := capped(o, o.Count, data.Len()-o.Start)
+	p := pointwisePlan(length, k, func(places []int, _ key) {
+		for i := range places {
+			places[i] += o.Start
+		}
+	})
+	p.static = true
+	return p, err
+}
+
+// Shuffle takes each row once an epoch, in a uniformly random order. It keeps no table.
+type Shuffle struct {
+	Count int  `json:"count,omitempty"` // at most this many rows an epoch; 0 means all
+	Once  bool `json:"once,omitempty"`  // repeat the first epoch instead of shuffling again
+}
+
+func (Shuffle) kind() string { return "shuffle" }
+
+func (o Shuffle) bind(data Data, k key) (plan, error) {
+	rows := data.Len()
+	length, err := capped(o, o.Count, rows)
+	p := pointwisePlan(length, k, func(places []int, epoch key) {
+		if o.Once {
+			epoch = k.child(0)
+		}
+		permute(places, rows, epoch)
+	})
+	p.static = o.Once
+	return p, err
+}
+
+// Random draws rows uniformly and independently, so with replacement.
+type Random struct {
+	Count int `json:"count,omitempty"` // draws an epoch; 0 means as many as there are rows
+}
+
+func (Random) kind() string { return "random" }
+
+func (o Random) bind(data Data, k key) (plan, error) {
+	rows := data.Len()
+	length, err := capped(o, cmp.Or(o.Count, rows), maxLength)
+	return pointwisePlan(length, k, func(places []int, epoch key) {
+		for i, place := range places {
+			places[i] = below(epoch.word(uint64(place)), rows)
+		}
+	}), err
+}
+
+// List takes the given rows in the given order. They may repeat.
+type List struct {
+	Rows []int `json:"rows,omitempty"` // must not change while a Stream uses it
+}
+
+func (List) kind() string { return "list" }
+
+func (o List) bind(data Data, k key) (plan, error) {
+	if len(o.Rows) == 0 {
+		return plan{}, invalid("the list is empty; give at least one row")
+	}
+	rows := data.Len()
+	for i, row := range o.Rows {
+		if row < 0 || row >= rows {
+			return plan{}, invalid("item %d of the list is %d; give rows from 0 to %d", i, row, rows-1)
+		}
+	}
+	p := pointwisePlan(len(o.Rows), k, func(places []int, _ key) {
+		for i, place := range places {
+			places[i] = o.Rows[place]
+		}
+	})
+	p.static = true
+	return p, nil
+}

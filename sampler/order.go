@@ -1,0 +1,88 @@
+package sampler
+
+import (
+	"errors"
+	"fmt"
+)
+
+// ErrInvalid marks a spec, position or shard that is impossible, in itself or for the data.
+var ErrInvalid = errors.New("invalid sampler")
+
+func invalid(format string, args ...any) error {
+	return fmt.Errorf("%w: %s", ErrInvalid, fmt.Sprintf(format, args...))
+}
+
+// An Order says which rows make an epoch, and in what sequence. This package has all of them.
+type Order interface {
+	// kind is the order's name in JSON and in print.
+	kind() string
+	// bind checks the order against data, which has at least one row.
+	bind(data Data, k key) (plan, error)
+}
+
+// A plan is an order bound to data.
+type plan struct {
+	walker
+	length int  // rows in epoch 0
+	uneven bool // other epochs may have other lengths
+	static bool // all epochs are the same
+	batch  int  // the batch size that the order demands, or 0
+	group  int  // rows that must stay on one rank, or 0
+}
+
+// A walker gives random access to the epochs of an order.
+type walker interface {
+	// enter makes an epoch the current one and returns its length.
+	enter(epoch int) (int, error)
+	// fill sets dst to the rows of the current epoch that start at offset.
+	fill(dst []int, offset int)
+}
+
+// pointwise is the walker of an order in which each place of an epoch stands alone.
+type pointwise struct {
+	length int
+	root   key
+	epoch  key
+	// pick replaces places in an epoch by their rows.
+	pick func(places []int, epoch key)
+}
+
+func pointwisePlan(length int, k key, pick func(places []int, epoch key)) plan {
+	return plan{walker: &pointwise{length: length, root: k, pick: pick}, length: length}
+}
+
+func (p *pointwise) enter(epoch int) (int, error) {
+	p.epoch = p.root.child(epoch)
+	return p.length, nil
+}
+
+func (p *pointwise) fill(dst []int, offset int) {
+	count(dst, offset)
+	p.pick(dst, p.epoch)
+}
+
+// count sets dst to from, from+1, and so on.
+func count(dst []int, from int) {
+	for i := range dst {
+		dst[i] = from + i
+	}
+}
+
+// resize returns s with length n and unspecified contents.
+func resize[T any](s []T, n int) []T {
+	if n > cap(s) {
+		return make([]T, n, max(n, 2*cap(s)))
+	}
+	return s[:n]
+}
+
+// capped applies an order's Count, of which 0 means all, to the rows that it has.
+func capped(o Order, count, rows int) (int, error) {
+	if count < 0 {
+		return 0, invalid("%s count is %d; give a positive count, or 0 for the default", o.kind(), count)
+	}
+	if count == 0 {
+		return rows, nil
+	}
+	return min(count, rows), nil
+}
