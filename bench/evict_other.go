@@ -1,0 +1,7 @@
+//go:build !linux
+
+package main
+
+import "errors"
+
+func evictFile(string) error { return errors.New("rows with a cold cache need Linux") }
