@@ -1,0 +1,20 @@
+//go:build !purego
+
+package codec
+
+import "golang.org/x/sys/cpu"
+
+var vectorCopy = cpu.X86.HasAVX2 && cpu.X86.HasBMI2 && cpu.X86.HasSSE42 && cpu.X86.HasPCLMULQDQ
+
+func copyRecords(jobs []job, buf []byte, ends []end) int {
+	if vectorCopy {
+		return copyRecordsAVX2(jobs, buf, ends)
+	}
+	return copyRecordsPortable(jobs, buf, ends)
+}
+
+//go:noescape
+func copyRecordsAVX2(jobs []job, buf []byte, ends []end) int
+
+//go:noescape
+func prefetchOffsets(pending []indirect)

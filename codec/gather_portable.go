@@ -1,0 +1,20 @@
+//go:build !amd64 || purego
+
+package codec
+
+import "unsafe"
+
+func copyRecords(jobs []job, buf []byte, ends []end) int {
+	for _, j := range jobs {
+		touch(j.src)
+	}
+	return copyRecordsPortable(jobs, buf, ends)
+}
+
+// prefetchOffsets has nothing to do: the loads in Locate are independent and overlap.
+func prefetchOffsets([]indirect) {}
+
+// touch starts a cache miss that nothing waits for.
+//
+//go:noinline
+func touch(p unsafe.Pointer) byte { return *(*byte)(p) }

@@ -1,0 +1,42 @@
+package codec_test
+
+import (
+	"fmt"
+	"net/netip"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/samplestore/samplestore/codec"
+)
+
+// roundTrip decodes over a used value, of which nothing may be left.
+func roundTrip[T any](t *testing.T, c codec.Codec[T], name string, want, used T) {
+	t.Helper()
+	require.Equal(t, name, c.Name())
+	data, err := c.Encode([]byte("x"), want)
+	require.NoError(t, err)
+	require.Equal(t, byte('x'), data[0])
+	require.NoError(t, c.Decode(&used, data[1:]))
+	clear(data)
+	require.Equal(t, want, used)
+}
+
+func TestSampleCodecs(t *testing.T) {
+	type step struct {
+		State  []byte
+		Counts map[string]int
+	}
+	roundTrip(t, codec.Bytes{}, "bytes", []byte("abc"), []byte("longer"))
+	roundTrip(t, codec.Msgpack[step]{}, "msgpack",
+		step{[]byte{1}, map[string]int{"a": 1}}, step{nil, map[string]int{"b": 2}})
+	roundTrip(t, codec.Binary[netip.Addr, *netip.Addr]{}, "binary", netip.IPv6Loopback(), netip.IPv4Unspecified())
+	roundTrip(t, codec.Numbers[float32]{}, "float32", []float32{1.5, -2}, []float32{9, 9, 9})
+	require.Error(t, codec.Numbers[int32]{}.Decode(new([]int32), make([]byte, 6)))
+}
+
+func ExampleNumbers() {
+	data, _ := codec.Numbers[int16]{}.Encode(nil, []int16{1, -2})
+	fmt.Printf("% x\n", data)
+	// Output: 01 00 fe ff
+}

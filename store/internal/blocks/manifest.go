@@ -1,0 +1,114 @@
+package blocks
+
+import (
+	"bytes"
+	"fmt"
+
+	"github.com/vmihailenco/msgpack/v5"
+
+	"github.com/samplestore/samplestore/codec"
+)
+
+// A manifest's payload is
+//
+//	count u32 | count refs | msgpack body
+//
+// Every Ref and Refs in the body goes to the list and leaves only its place behind, so the
+// list is complete, and blocks can be collected, copied and checked without knowing the body.
+
+// Refs is a list of blocks in a manifest's body.
+type Refs []Ref
+
+type manifestWriter struct {
+	bytes.Buffer
+	list []byte
+}
+
+type manifestReader struct {
+	bytes.Reader
+	list Refs
+}
+
+// EncodeMsgpack implements msgpack.CustomEncoder, inside a manifest.
+func (refs Refs) EncodeMsgpack(enc *msgpack.Encoder) error {
+	w, ok := enc.Writer().(*manifestWriter)
+	if !ok {
+		return fmt.Errorf("a block reference outside a manifest")
+	}
+	span := [2]int{len(w.list) / refSize, len(refs)}
+	for _, r := range refs {
+		w.list = appendRef(w.list, r)
+	}
+	return enc.Encode(span)
+}
+
+// DecodeMsgpack implements msgpack.CustomDecoder, inside a manifest.
+func (refs *Refs) DecodeMsgpack(dec *msgpack.Decoder) error {
+	var span [2]uint32
+	if err := dec.Decode(&span); err != nil {
+		return err
+	}
+	r, ok := dec.Buffered().(*manifestReader)
+	from, to := int(span[0]), int(span[0])+int(span[1])
+	if !ok || to > len(r.list) {
+		return fmt.Errorf("references %d to %d are not listed", from, to)
+	}
+	*refs = r.list[from:to:to]
+	return nil
+}
+
+// EncodeMsgpack implements msgpack.CustomEncoder, inside a manifest.
+func (r Ref) EncodeMsgpack(enc *msgpack.Encoder) error {
+	if r.IsZero() {
+		return enc.EncodeNil()
+	}
+	return Refs{r}.EncodeMsgpack(enc)
+}
+
+// DecodeMsgpack implements msgpack.CustomDecoder, inside a manifest.
+func (r *Ref) DecodeMsgpack(dec *msgpack.Decoder) error {
+	var refs Refs
+	if err := refs.DecodeMsgpack(dec); err != nil {
+		return err
+	}
+	if len(refs) != 1 {
+		return fmt.Errorf("%d references in place of one", len(refs))
+	}
+	*r = refs[0]
+	return nil
+}
+
+// EncodeManifest returns the sealed manifest of body. Equal bodies give equal
+// bytes, as long as their only maps are from string to string.
+func EncodeManifest(body any) ([]byte, error) {
+	var w manifestWriter
+	enc := msgpack.NewEncoder(&w)
+	enc.SetSortMapKeys(true)
+	enc.UseCompactInts(true)
+	if err := enc.Encode(body); err != nil {
+		return nil, err
+	}
+	block := make([]byte, codec.HeaderSize, codec.HeaderSize+4+len(w.list)+w.Len())
+	block = le.AppendUint32(block, uint32(len(w.list)/refSize))
+	block = append(append(block, w.list...), w.Bytes()...)
+	codec.Seal(codec.KindManifest, block)
+	return block, nil
+}
+
+// DecodeManifest returns the blocks that a checked manifest payload lists, and fills body unless it is nil.
+func DecodeManifest(payload []byte, body any) (Refs, error) {
+	if len(payload) < 4 || int(le.Uint32(payload)) > (len(payload)-4)/refSize {
+		return nil, corrupt("manifest of %d bytes is shorter than its list", len(payload))
+	}
+	r := manifestReader{list: make(Refs, le.Uint32(payload))}
+	for i := range r.list {
+		r.list[i] = parseRef(payload[4+i*refSize:])
+	}
+	if body != nil {
+		r.Reset(payload[4+len(r.list)*refSize:])
+		if err := msgpack.NewDecoder(&r).Decode(body); err != nil {
+			return nil, corrupt("manifest: %v", err)
+		}
+	}
+	return r.list, nil
+}

@@ -1,0 +1,71 @@
+package blocks
+
+import (
+	"sync/atomic"
+	"time"
+	"unsafe"
+
+	"github.com/samplestore/samplestore/codec"
+	"github.com/samplestore/samplestore/pool"
+)
+
+const (
+	// longRecord is the size from which telling the kernel costs little beside copying.
+	longRecord = 64 << 10
+	// coldBatches is how long a Warmth keeps telling the kernel after a batch waited for the disk.
+	coldBatches = 256
+)
+
+// Warmth tracks whether some blocks are being read from disk or from memory. Telling the
+// kernel what a batch needs lets the disk work on all of it at once, but is a system call a
+// record, so it is done only after a batch was slow. The zero value is ready.
+type Warmth struct{ cold atomic.Int32 }
+
+// Cold reports whether a recent batch waited for the disk.
+func (w *Warmth) Cold() bool { return w.cold.Load() > 0 }
+
+// Copy finishes a gather of mapped records into *buf, which it replaces if too small.
+// The caller is inside Guard. With advised, the kernel already knows of these records.
+func (w *Warmth) Copy(g *codec.Gather, buf *pool.Buffer[byte], advised bool) error {
+	cold := w.Cold()
+	var start time.Time
+	if cold {
+		w.cold.Add(-1)
+	} else if g.Len() >= 8 {
+		start = time.Now()
+	}
+	if cold && !advised && !g.Located() {
+		advise(g)
+	}
+	size, err := g.Locate()
+	if err != nil {
+		return err
+	}
+	if cold && !advised || size > longRecord*g.Len() {
+		advise(g)
+	}
+	if len(buf.Data()) < size {
+		_ = buf.Release()
+		*buf = Buffer(size + min(size/4, 1<<20))
+	}
+	err = g.Copy(buf.Data())
+	// Memory, page faults included, is well under 10 µs a record and 1 ns a byte.
+	if !start.IsZero() && time.Since(start) > time.Duration(10_000*g.Len()+size) && waitedForDisk() {
+		w.cold.Store(coldBatches)
+	}
+	return err
+}
+
+// advise tells the kernel of the gather's next stage, joining ranges that follow each other.
+func advise(g *codec.Gather) {
+	var run []byte
+	for b := range g.Next() {
+		if gap := uintptr(unsafe.Pointer(&b[0])) - uintptr(unsafe.Pointer(unsafe.SliceData(run))); gap <= uintptr(len(run)) {
+			run = unsafe.Slice(&run[0], max(len(run), int(gap)+len(b)))
+			continue
+		}
+		WillNeed(run)
+		run = b
+	}
+	WillNeed(run)
+}

@@ -1,0 +1,190 @@
+package blocks
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"runtime/debug"
+	"syscall"
+
+	bolt "go.etcd.io/bbolt"
+
+	"github.com/samplestore/samplestore/migrations"
+)
+
+// maxDeletes bounds the blocks that one transaction deletes.
+const maxDeletes = 8192
+
+// write stores blocks in one transaction, with the new root if there is one, and holds each once.
+func (f *File) write(batch []pending, root *Ref) error {
+	f.writing.Lock()
+	defer f.writing.Unlock()
+	added := make([]address, len(batch))
+	err := f.transact(root, func(tx *bolt.Tx) error {
+		for i, p := range batch {
+			added[i] = address{ref: p.ref, id: f.nextID}
+			f.nextID++
+			if err := putBlock(tx, added[i], p.block); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	if err := f.admit(added, root); err != nil {
+		return f.fail(err)
+	}
+	if root == nil {
+		return nil
+	}
+	// A second commit puts the new root in both meta pages, so that damage to
+	// one cannot bring back the old root. It also deletes what that root held.
+	if err := f.transact(nil, nil); err != nil {
+		return f.fail(err)
+	}
+	return f.collect()
+}
+
+func putBlock(tx *bolt.Tx, a address, block []byte) error {
+	kind := tx.Bucket([]byte(buckets[a.ref.Kind]))
+	kind.FillPercent = 1 // ids only grow
+	key := a.key()
+	own, err := kind.CreateBucket(key)
+	if err != nil {
+		return err
+	}
+	if len(block) < minValueSize {
+		block = append(make([]byte, 0, minValueSize), block...)[:minValueSize]
+	}
+	return own.Put(key[:idSize], block)
+}
+
+func putRoot(tx *bolt.Tx, root Ref, nextID uint64) error {
+	return tx.Bucket([]byte(migrations.MetaBucket)).Put([]byte(rootKey), encodeRoot(root, nextID))
+}
+
+// admit enters committed blocks in the table, and moves the root.
+func (f *File) admit(added []address, root *Ref) error {
+	err := f.db.View(func(tx *bolt.Tx) error {
+		for i, a := range added {
+			added[i].page = uint64(tx.Bucket([]byte(buckets[a.ref.Kind])).Bucket(a.key()).Root())
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, a := range added {
+		data, err := f.mapping.bytes(a)
+		if err != nil {
+			return err
+		}
+		// If this replaces a damaged or racing copy, readers may still use that one: the next open deletes it.
+		e := f.table[a.ref]
+		if e == nil {
+			e = &entry{}
+			f.table[a.ref] = e
+		}
+		e.address, e.data = a, data
+	}
+	for _, a := range added {
+		f.hold(a.ref)
+	}
+	if root != nil {
+		f.hold(*root)
+		f.release(f.root)
+		f.root = *root
+	}
+	return nil
+}
+
+// collect deletes all garbage.
+func (f *File) collect() error {
+	for {
+		f.mu.Lock()
+		left := len(f.garbage)
+		f.mu.Unlock()
+		if left == 0 {
+			return nil
+		}
+		if err := f.transact(nil, nil); err != nil {
+			return err
+		}
+	}
+}
+
+// transact commits one transaction, which also deletes some garbage and writes the root pointer.
+func (f *File) transact(root *Ref, change func(*bolt.Tx) error) (err error) {
+	if f.failed != nil {
+		return f.failed
+	}
+	f.mu.Lock()
+	doomed := f.garbage[:min(len(f.garbage), maxDeletes)]
+	if root == nil {
+		root = new(f.root)
+	}
+	f.mu.Unlock()
+
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		if r := recover(); r != nil {
+			err = f.fail(corrupt("the file changed under its writer: %v", r))
+		}
+	}()
+	err = f.db.Update(func(tx *bolt.Tx) error {
+		// Growing costs a sync, and bbolt's default step would make every store 16 MiB.
+		f.db.AllocSize = int(min(max(tx.Size()/64, 32<<10), 16<<20))
+		for _, a := range doomed {
+			if err := f.deleteBlock(tx, a); err != nil {
+				return err
+			}
+		}
+		if change != nil {
+			if err := change(tx); err != nil {
+				return err
+			}
+		}
+		return putRoot(tx, *root, f.nextID)
+	})
+	if outOfSpace(err) {
+		return err
+	} else if err != nil {
+		return f.fail(err)
+	}
+	f.mu.Lock()
+	f.garbage = f.garbage[len(doomed):]
+	f.mu.Unlock()
+	return nil
+}
+
+// deleteBlock first checks the leaf's header, by which bbolt decides which pages to free.
+func (f *File) deleteBlock(tx *bolt.Tx, a address) error {
+	header := make([]byte, blockOffset)
+	if _, err := f.file.ReadAt(header, int64(a.page)*pageSize); err != nil {
+		return err
+	}
+	if !bytes.Equal(header, leafHeader(a)) {
+		return nil // leaking a damaged block is safe, and lets the run go on
+	}
+	return tx.Bucket([]byte(buckets[a.ref.Kind])).DeleteBucket(a.key())
+}
+
+// outOfSpace reports a refused write, after which bbolt has rolled back cleanly.
+func outOfSpace(err error) bool {
+	var pathErr *fs.PathError
+	return errors.As(err, &pathErr) && pathErr.Op == "write" &&
+		(errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT))
+}
+
+// fail stops all writing, since it is unknown whether the last commit reached the disk.
+func (f *File) fail(cause error) error {
+	if f.failed == nil {
+		f.failed = fmt.Errorf("a write failed, so the store takes no more until it is reopened: %w", cause)
+	}
+	return f.failed
+}
