@@ -15,10 +15,11 @@ func (o Sequential) bind(data Data, k key) (plan, error) {
 		return plan{}, invalid("sequential start is %d; give a row from 0 to %d", o.Start, data.Len()-1)
 	}
 	length, err := capped(o, o.Count, data.Len()-o.Start)
-	p := pointwisePlan(length, k, func(places []int, _ key) {
+	p := pointwisePlan(length, k, func(places []int, _ key) error {
 		for i := range places {
 			places[i] += o.Start
 		}
+		return nil
 	})
 	p.static = true
 	return p, err
@@ -35,11 +36,12 @@ func (Shuffle) kind() string { return "shuffle" }
 func (o Shuffle) bind(data Data, k key) (plan, error) {
 	rows := data.Len()
 	length, err := capped(o, o.Count, rows)
-	p := pointwisePlan(length, k, func(places []int, epoch key) {
+	p := pointwisePlan(length, k, func(places []int, epoch key) error {
 		if o.Once {
 			epoch = k.child(0)
 		}
 		permute(places, rows, epoch)
+		return nil
 	})
 	p.static = o.Once
 	return p, err
@@ -55,10 +57,11 @@ func (Random) kind() string { return "random" }
 func (o Random) bind(data Data, k key) (plan, error) {
 	rows := data.Len()
 	length, err := capped(o, cmp.Or(o.Count, rows), maxLength)
-	return pointwisePlan(length, k, func(places []int, epoch key) {
+	return pointwisePlan(length, k, func(places []int, epoch key) error {
 		for i, place := range places {
 			places[i] = below(epoch.word(uint64(place)), rows)
 		}
+		return nil
 	}), err
 }
 
@@ -79,10 +82,11 @@ func (o List) bind(data Data, k key) (plan, error) {
 			return plan{}, invalid("item %d of the list is %d; give rows from 0 to %d", i, row, rows-1)
 		}
 	}
-	p := pointwisePlan(len(o.Rows), k, func(places []int, _ key) {
+	p := pointwisePlan(len(o.Rows), k, func(places []int, _ key) error {
 		for i, place := range places {
 			places[i] = o.Rows[place]
 		}
+		return nil
 	})
 	p.static = true
 	return p, nil

@@ -9,12 +9,16 @@ import (
 	"strings"
 )
 
-// decoders has a decoder for the settings of each kind of order.
+// decoders has a decoder for the settings of each kind of order but Chain, which is a JSON array.
 var decoders = map[string]func([]byte) (Order, error){
 	Sequential{}.kind(): decodeOrder[Sequential],
 	Shuffle{}.kind():    decodeOrder[Shuffle],
 	Random{}.kind():     decodeOrder[Random],
 	List{}.kind():       decodeOrder[List],
+	Window{}.kind():     decodeOrder[Window],
+	Weighted{}.kind():   decodeOrder[Weighted],
+	PK{}.kind():         decodeOrder[PK],
+	PerClass{}.kind():   decodeOrder[PerClass],
 }
 
 func decodeOrder[T Order](settings []byte) (Order, error) {
@@ -30,32 +34,54 @@ func decodeStrictly(text []byte, v any) error {
 	return decoder.Decode(v)
 }
 
-// orderJSON is an order as {"kind": {settings}}.
+// orderJSON is an order as {"kind": {settings}}, or a chain as an array of those.
 type orderJSON struct{ Order }
 
 func (o orderJSON) MarshalJSON() ([]byte, error) {
-	if o.Order == nil {
-		return []byte("null"), nil
+	var links []map[string]Order
+	for _, link := range linksOf(o.Order) {
+		if link == nil {
+			return nil, errNoOrder
+		}
+		links = append(links, map[string]Order{link.kind(): link})
 	}
-	return json.Marshal(map[string]Order{o.kind(): o.Order})
+	if len(links) == 1 {
+		return json.Marshal(links[0])
+	}
+	return json.Marshal(links)
 }
 
-func (o *orderJSON) UnmarshalJSON(text []byte) error {
-	var byKind map[string]json.RawMessage
-	if err := json.Unmarshal(text, &byKind); err != nil || len(byKind) > 1 {
-		return invalid(`write an order as one kind with its settings, such as {"shuffle": {}}`)
+func (o *orderJSON) UnmarshalJSON(text []byte) (err error) {
+	var links []json.RawMessage
+	if json.Unmarshal(text, &links) != nil {
+		o.Order, err = decodeLink(text)
+		return err
 	}
-	for kind, settings := range byKind {
-		decode, ok := decoders[kind]
-		if !ok {
-			return invalid("no order is called %q; use one of %s", kind, strings.Join(slices.Sorted(maps.Keys(decoders)), ", "))
-		}
-		var err error
-		if o.Order, err = decode(settings); err != nil {
-			return fmt.Errorf("order %s: %w", kind, err)
+	chain := make(Chain, len(links))
+	for i, link := range links {
+		if chain[i], err = decodeLink(link); err != nil {
+			return err
 		}
 	}
+	o.Order = chain
 	return nil
+}
+
+func decodeLink(text []byte) (Order, error) {
+	var byKind map[string]json.RawMessage
+	if err := json.Unmarshal(text, &byKind); err != nil || len(byKind) != 1 {
+		return nil, invalid(`write an order as one kind with its settings, such as {"shuffle": {}}`)
+	}
+	kind := slices.Collect(maps.Keys(byKind))[0]
+	decode, ok := decoders[kind]
+	if !ok {
+		return nil, invalid("no order is called %q; use one of %s", kind, strings.Join(slices.Sorted(maps.Keys(decoders)), ", "))
+	}
+	o, err := decode(byKind[kind])
+	if err != nil {
+		return nil, fmt.Errorf("order %s: %w", kind, err)
+	}
+	return o, nil
 }
 
 // plainSpec is a Spec without its methods.

@@ -8,6 +8,8 @@ import (
 // ErrInvalid marks a spec, position or shard that is impossible, in itself or for the data.
 var ErrInvalid = errors.New("invalid sampler")
 
+var errNoOrder = invalid("no order is given; use Shuffle{}, for example")
+
 func invalid(format string, args ...any) error {
 	return fmt.Errorf("%w: %s", ErrInvalid, fmt.Sprintf(format, args...))
 }
@@ -23,11 +25,11 @@ type Order interface {
 // A plan is an order bound to data.
 type plan struct {
 	walker
-	length int  // rows in epoch 0
-	uneven bool // other epochs may have other lengths
-	static bool // all epochs are the same
-	batch  int  // the batch size that the order demands, or 0
-	group  int  // rows that must stay on one rank, or 0
+	length   int  // rows in epoch 0
+	byLabels bool // the length depends on the data's labels
+	uneven   bool // other epochs may have other lengths
+	static   bool // all epochs are the same
+	group    int  // rows that must stay on one rank, or 0
 }
 
 // A walker gives random access to the epochs of an order.
@@ -35,7 +37,35 @@ type walker interface {
 	// enter makes an epoch the current one and returns its length.
 	enter(epoch int) (int, error)
 	// fill sets dst to the rows of the current epoch that start at offset.
-	fill(dst []int, offset int)
+	fill(dst []int, offset int) error
+}
+
+// A readAheader is a walker that knows which chunks it needs next; see Stream.ReadAhead.
+type readAheader interface {
+	readAhead(dst []Chunk) []Chunk
+}
+
+func readAhead(dst []Chunk, w walker) []Chunk {
+	if w, ok := w.(readAheader); ok {
+		return w.readAhead(dst)
+	}
+	return dst
+}
+
+// bind checks what all orders need, and binds o to data, or to each part of a mixture.
+func bind(o Order, data Data, k key) (plan, error) {
+	switch {
+	case o == nil:
+		return plan{}, errNoOrder
+	case data == nil || data.Len() < 1:
+		return plan{}, invalid("the data has no rows; add some, or widen the subset")
+	case data.Len() > maxLength:
+		return plan{}, invalid("the data has %d rows; use at most %d", data.Len(), maxLength)
+	}
+	if m, ok := data.(*Mixture); ok {
+		return m.bind(o, k)
+	}
+	return o.bind(data, k)
 }
 
 // pointwise is the walker of an order in which each place of an epoch stands alone.
@@ -43,11 +73,13 @@ type pointwise struct {
 	length int
 	root   key
 	epoch  key
-	// pick replaces places in an epoch by their rows.
-	pick func(places []int, epoch key)
+	pick   picker
 }
 
-func pointwisePlan(length int, k key, pick func(places []int, epoch key)) plan {
+// A picker replaces a run of places in an epoch, never an empty one, by their rows.
+type picker func(places []int, epoch key) error
+
+func pointwisePlan(length int, k key, pick picker) plan {
 	return plan{walker: &pointwise{length: length, root: k, pick: pick}, length: length}
 }
 
@@ -56,9 +88,9 @@ func (p *pointwise) enter(epoch int) (int, error) {
 	return p.length, nil
 }
 
-func (p *pointwise) fill(dst []int, offset int) {
+func (p *pointwise) fill(dst []int, offset int) error {
 	count(dst, offset)
-	p.pick(dst, p.epoch)
+	return p.pick(dst, p.epoch)
 }
 
 // count sets dst to from, from+1, and so on.

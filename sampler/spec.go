@@ -9,13 +9,66 @@ import (
 // A Spec defines a stream of batches over any data.
 type Spec struct {
 	Order Order `json:"-"`
-	// Batch is the number of rows in a batch, over all ranks together.
+	// Batch is the number of rows in a batch, over all ranks together. With PK it may be left 0.
+	// With MaxSamples it is an optional upper limit.
 	Batch int    `json:"batch,omitempty"`
 	Seed  uint64 `json:"seed"`
 	// Epochs says when to stop, 0 for never. It has no effect on the batches, so it may change on resume.
 	Epochs int `json:"epochs,omitempty"`
 	// Last says what becomes of an epoch's last batch when too few rows are left to fill it.
 	Last Last `json:"last,omitempty"`
+	// MaxSamples, if set, fills each batch with whole sequences until the next would take it past
+	// this many samples (tokens). A longer sequence is a batch of its own.
+	MaxSamples int `json:"max_samples,omitempty"`
+	// GroupByLength makes those batches of sequences of like length. Padded to its longest sequence,
+	// a batch then still fits MaxSamples and grows by less than 10%.
+	GroupByLength bool `json:"group_by_length,omitempty"`
+}
+
+// pk returns the order that comes last in the spec, if that is a PK.
+func (s Spec) pk() (PK, bool) {
+	links := linksOf(s.Order)
+	if len(links) == 0 {
+		return PK{}, false
+	}
+	o, ok := links[len(links)-1].(PK)
+	return o, ok
+}
+
+// withDefaults fills in the batch size that the order implies.
+func (s Spec) withDefaults() Spec {
+	if o, ok := s.pk(); ok && s.Batch == 0 {
+		s.Batch = o.P * o.K
+	}
+	return s
+}
+
+// check refuses the settings that no data can satisfy.
+func (s Spec) check() error {
+	if _, err := s.Last.MarshalText(); err != nil {
+		return err
+	}
+	if o, ok := s.pk(); ok {
+		if err := o.check(); err != nil {
+			return err
+		}
+		if s.Batch != o.P*o.K || s.MaxSamples != 0 {
+			return invalid("a pk batch has p*k = %d rows; leave out batch and max samples", o.P*o.K)
+		}
+	}
+	switch {
+	case s.Epochs < 0:
+		return invalid("epochs is %d; give a positive number, or 0 for no end", s.Epochs)
+	case s.MaxSamples < 0 || s.MaxSamples > maxBudget:
+		return invalid("max samples is %d; give a number from 1 to %d", s.MaxSamples, maxBudget)
+	case s.Batch < 0 || s.Batch > maxBatch || s.Batch == 0 && s.MaxSamples == 0:
+		return invalid("batch is %d; give a size from 1 to %d, or set max samples", s.Batch, maxBatch)
+	case s.MaxSamples > 0 && s.Last != Short:
+		return invalid("batches cut by max samples have no fixed size to %s to; leave out last", s.Last)
+	case s.GroupByLength && s.MaxSamples == 0:
+		return invalid("grouping by length needs a budget; set max samples")
+	}
+	return nil
 }
 
 // Last is a way to end an epoch that the batch size does not divide.
@@ -77,6 +130,7 @@ func (s Spec) Diff(other Spec) string {
 		}
 	}
 	note("order", describeOrder(s.Order), describeOrder(other.Order))
+	s, other = s.withDefaults(), other.withDefaults()
 	other.Epochs = s.Epochs
 	now := settingsOf(other)
 	for i, was := range settingsOf(s) {

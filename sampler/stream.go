@@ -48,49 +48,50 @@ type Draw struct {
 type Stream struct {
 	spec   Spec
 	plan   plan
-	epoch  int // the plan's current epoch, or -1
-	length int // its rows
+	budget *budget // nil if batches have a fixed size
+	epoch  int     // the plan's current epoch, or -1
+	length int     // the rows of it that are used
 	err    error
 }
 
-// New binds spec to data. An impossible spec gives ErrInvalid, with what to change.
-// For Sequential, Shuffle and Random it takes constant time and memory.
+// New binds spec to data. An impossible spec gives ErrInvalid, with what to change. It reads the
+// labels, chunks or sample counts that the spec needs, and otherwise takes constant time and memory.
 func New(spec Spec, data Data) (*Stream, error) {
-	if _, err := spec.Last.MarshalText(); err != nil {
+	spec = spec.withDefaults()
+	if err := spec.check(); err != nil {
 		return nil, err
 	}
-	if spec.Epochs < 0 {
-		return nil, invalid("epochs is %d; give a positive number, or 0 for no end", spec.Epochs)
-	}
-	p, err := bind(spec.Order, data, seedKey(spec.Seed))
+	root := seedKey(spec.Seed)
+	p, err := bind(spec.Order, data, root)
 	if err != nil {
 		return nil, err
 	}
-	switch {
-	case spec.Batch < 1 || spec.Batch > maxBatch:
-		return nil, invalid("batch is %d; give a size from 1 to %d", spec.Batch, maxBatch)
-	case spec.Last == Drop && spec.Batch > p.length:
-		return nil, invalid("an epoch has %d rows, so dropping a short batch of %d leaves nothing; lower the batch or keep the last one",
-			p.length, spec.Batch)
+	s := &Stream{spec: spec, plan: p, epoch: -1}
+	if spec.MaxSamples > 0 {
+		if s.budget, err = newBudget(spec, p.walker, data, root.child(-2)); err != nil {
+			return nil, err
+		}
 	}
-	return &Stream{spec: spec, plan: p, epoch: -1}, nil
+	if _, err := s.usable(p.length); err != nil {
+		return nil, err
+	}
+	return s, nil
 }
 
-func bind(o Order, data Data, k key) (plan, error) {
-	switch {
-	case o == nil:
-		return plan{}, invalid("no order is given; use Shuffle{}, for example")
-	case data == nil || data.Len() < 1:
-		return plan{}, invalid("the data has no rows; add some, or widen the subset")
-	case data.Len() > maxLength:
-		return plan{}, invalid("the data has %d rows; use at most %d", data.Len(), maxLength)
+// usable returns how many rows of an epoch are put into batches.
+func (s *Stream) usable(length int) (int, error) {
+	if s.spec.Last != Drop {
+		return length, nil
 	}
-	return o.bind(data, k)
+	if length < s.spec.Batch {
+		return 0, invalid("an epoch has %d rows, so dropping a short batch of %d leaves nothing; lower the batch or keep the last one",
+			length, s.spec.Batch)
+	}
+	return length - length%s.spec.Batch, nil
 }
 
-// enter makes an epoch current, and sets s.length to the rows of it that are used.
 func (s *Stream) enter(epoch int) error {
-	if epoch == s.epoch {
+	if epoch == s.epoch && epoch >= 0 {
 		return nil
 	}
 	s.epoch = -1
@@ -101,54 +102,83 @@ func (s *Stream) enter(epoch int) error {
 	if err != nil {
 		return err
 	}
-	if s.spec.Last == Drop {
-		length -= length % s.spec.Batch
+	if s.length, err = s.usable(length); err != nil {
+		return err
 	}
-	s.epoch, s.length = epoch, length
+	if s.budget != nil {
+		s.budget.enter(epoch, length)
+	}
+	s.epoch = epoch
 	return nil
 }
 
 // Check reports whether Next can be called with a position and a shard that came from outside.
 func (s *Stream) Check(at Position, shard Shard) error {
 	world := cmp.Or(shard.World, 1)
-	if shard.Rank < 0 || shard.Rank >= world {
+	switch {
+	case shard.Rank < 0 || shard.Rank >= world:
 		return invalid("there is no rank %d in a world of %d; ranks run from 0 to world-1", shard.Rank, world)
-	}
-	if world > s.spec.Batch {
+	case s.plan.group > 0 && world > s.spec.Batch/s.plan.group:
+		return invalid("%d classes a batch cannot feed %d ranks, which get whole classes; raise p", s.spec.Batch/s.plan.group, world)
+	case s.spec.Batch > 0 && world > s.spec.Batch:
 		return invalid("a batch of %d cannot feed %d ranks; batch counts the rows of all ranks together, so raise it", s.spec.Batch, world)
 	}
 	if err := s.enter(at.Epoch); err != nil {
 		return err
 	}
-	if at.Step < 0 || at.Offset < 0 || at.Offset >= s.length || at.Offset%s.spec.Batch != 0 {
-		return invalid("no batch of this stream is at %+v; get a position from Seek or Next", at)
+	if at.Step < 0 || at.Offset < 0 || at.Offset >= s.length || s.budget == nil && at.Offset%s.spec.Batch != 0 {
+		return noBatchAt(at.Epoch, at.Offset)
 	}
 	return nil
 }
 
+func noBatchAt(epoch, offset int) error {
+	return invalid("no batch starts at offset %d of epoch %d; get a position from Seek or Next", offset, epoch)
+}
+
 // Next fills dst with the shard's share of the batch at a position, and returns the position after
-// it. It allocates nothing once dst has grown. It returns false, with no rows, if the position is
-// past the spec's Epochs or on an error, which Err then returns.
+// it. It allocates nothing once its buffers have grown. It returns false, with no rows, if the
+// position is past the spec's Epochs or on an error, which Err then returns.
 func (s *Stream) Next(dst *Draw, at Position, shard Shard) (next Position, ok bool) {
 	*dst, s.err = Draw{Rows: dst.Rows[:0]}, nil
 	if s.spec.Epochs > 0 && at.Epoch >= s.spec.Epochs {
 		return at, false
 	}
-	if s.err = s.Check(at, shard); s.err != nil {
+	if s.err = s.draw(dst, at, shard); s.err != nil {
+		*dst = Draw{Rows: dst.Rows[:0]}
 		return at, false
 	}
-	s.drawFixed(dst, at.Offset, shard)
-	if dst.EndsEpoch = at.Offset+dst.Total == s.length; dst.EndsEpoch {
-		return Position{Step: at.Step + 1, Epoch: at.Epoch + 1}, true
-	}
-	return Position{Step: at.Step + 1, Epoch: at.Epoch, Offset: at.Offset + dst.Total}, true
+	next = s.after(at, dst.Total)
+	dst.EndsEpoch = next.Offset == 0
+	return next, true
 }
 
 // Err returns the error that stopped the last call of Next, or nil if it gave a batch or reached the end.
 func (s *Stream) Err() error { return s.err }
 
+// after returns the position that follows a batch of the current epoch.
+func (s *Stream) after(at Position, rows int) Position {
+	if at.Offset+rows == s.length {
+		return Position{Step: at.Step + 1, Epoch: at.Epoch + 1}
+	}
+	return Position{Step: at.Step + 1, Epoch: at.Epoch, Offset: at.Offset + rows}
+}
+
+func (s *Stream) draw(dst *Draw, at Position, shard Shard) error {
+	if err := s.Check(at, shard); err != nil {
+		return err
+	}
+	if s.budget == nil {
+		return s.drawFixed(dst, at.Offset, shard)
+	}
+	rows, err := s.budget.batch(at.Offset)
+	from, to := shard.share(len(rows))
+	dst.Rows, dst.Total = append(dst.Rows, rows[from:to]...), len(rows)
+	return err
+}
+
 // drawFixed computes only the shard's own rows.
-func (s *Stream) drawFixed(dst *Draw, offset int, shard Shard) {
+func (s *Stream) drawFixed(dst *Draw, offset int, shard Shard) error {
 	dst.Total = min(s.spec.Batch, s.length-offset)
 	size, group := dst.Total, max(s.plan.group, 1)
 	if s.spec.Last == Pad {
@@ -160,29 +190,14 @@ func (s *Stream) drawFixed(dst *Draw, offset int, shard Shard) {
 	dst.Padding = max(0, to-max(from, dst.Total))
 	for rest, at := dst.Rows, (offset+from)%s.length; len(rest) > 0; at = 0 {
 		n := min(len(rest), s.length-at)
-		s.plan.fill(rest[:n], at)
+		if err := s.plan.fill(rest[:n], at); err != nil {
+			return err
+		}
 		rest = rest[n:]
 	}
+	return nil
 }
 
-// Seek returns the position of a step, counted from 0 over all epochs, in constant time.
-// The position may be past the spec's Epochs.
-func (s *Stream) Seek(step int) (Position, error) {
-	if step < 0 {
-		return Position{}, invalid("step is %d; steps count from 0", step)
-	}
-	steps := s.StepsPerEpoch()
-	at := Position{Step: step, Epoch: step / steps, Offset: step % steps * s.spec.Batch}
-	if at.Epoch >= maxLength/s.plan.length {
-		return Position{}, invalid("step %d is outside the stream; give an earlier one", step)
-	}
-	return at, nil
-}
-
-// StepsPerEpoch returns the number of batches in an epoch.
-func (s *Stream) StepsPerEpoch() int {
-	if s.spec.Last == Drop {
-		return s.plan.length / s.spec.Batch
-	}
-	return (s.plan.length + s.spec.Batch - 1) / s.spec.Batch
-}
+// ReadAhead appends to dst the chunks that a Window order has come near since the last call: those
+// of the window that Next last drew from and of the one after. For other orders it appends nothing.
+func (s *Stream) ReadAhead(dst []Chunk) []Chunk { return readAhead(dst, s.plan.walker) }

@@ -1,0 +1,88 @@
+package sampler
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/samplestore/samplestore/codec/intarray"
+)
+
+// maxTabled bounds the rows of the orders that keep a table of them.
+const maxTabled = math.MaxUint32
+
+func checkTabled(o Order, rows int) error {
+	if rows > maxTabled {
+		return invalid("%s takes at most %d rows, and the data has %d; use a subset", o.kind(), maxTabled, rows)
+	}
+	return nil
+}
+
+// classLists holds the rows of each class that has any. Rows without a label are in none.
+type classLists struct {
+	labels []string
+	absent []string       // the data's labels that no row has
+	starts []uint32       // class c has places starts[c] to starts[c+1] of rows
+	rows   intarray.Array // by class, then ascending
+}
+
+func readClassLists(o Order, data Data) (*classLists, error) {
+	if err := checkTabled(o, data.Len()); err != nil {
+		return nil, err
+	}
+	labels, err := data.Classes()
+	if err != nil {
+		return nil, err
+	}
+	noLabels := invalid("%s needs labels, and no row has one; import the data with labels, or use another order", o.kind())
+	if len(labels) == 0 {
+		return nil, noLabels
+	}
+	ids := make([]int32, data.Len())
+	if err := data.ReadLabels(ids, 0); err != nil {
+		return nil, err
+	}
+	next := make([]uint32, len(labels)) // first the size of each class, then its next free place
+	for row, id := range ids {
+		if int(id) >= len(labels) {
+			return nil, fmt.Errorf("row %d has class %d, and the data has %d classes", row, id, len(labels))
+		}
+		if id >= 0 {
+			next[id]++
+		}
+	}
+	lists := &classLists{labels: make([]string, 0, len(labels)), starts: make([]uint32, 1, len(labels)+1)}
+	var total uint32
+	for id, size := range next {
+		if size == 0 {
+			lists.absent = append(lists.absent, labels[id])
+			continue
+		}
+		next[id], total = total, total+size
+		lists.labels, lists.starts = append(lists.labels, labels[id]), append(lists.starts, total)
+	}
+	if total == 0 {
+		return nil, noLabels
+	}
+	rows := make([]uint32, total)
+	for row, id := range ids {
+		if id >= 0 {
+			rows[next[id]] = uint32(row)
+			next[id]++
+		}
+	}
+	lists.rows = intarray.EncodeAs(rows, intarray.Dense)
+	return lists, nil
+}
+
+func (l *classLists) len() int { return len(l.labels) }
+
+// span returns the places of a class.
+func (l *classLists) span(class int) (first, size int) {
+	return int(l.starts[class]), int(l.starts[class+1] - l.starts[class])
+}
+
+// gather sets dst to the rows at places, which must not overlap it.
+func (l *classLists) gather(dst, places []int) error {
+	_, err := intarray.Gather(dst[:0], l.rows, places)
+	return err
+}

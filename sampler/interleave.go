@@ -1,0 +1,131 @@
+package sampler
+
+import (
+	"fmt"
+	"math/bits"
+)
+
+func (m *Mixture) bind(o Order, k key) (plan, error) {
+	w := &mixWalker{}
+	weights, _ := wholeWeights(m.weights)
+	for i, data := range m.parts {
+		if weights[i] == 0 {
+			continue
+		}
+		p, err := bind(o, data, k.child(i))
+		switch {
+		case err != nil:
+			return plan{}, fmt.Errorf("part %d of the mixture: %w", i, err)
+		case p.group > 0:
+			return plan{}, invalid("a mixture would split the classes of a pk batch; put the rows in one dataset, or use another order")
+		case p.uneven:
+			return plan{}, invalid("a mixture needs epochs of one length, which %s may not have; use another order", describeOrder(o))
+		case p.length > maxLength-w.length:
+			return plan{}, invalid("an epoch of the mixture has more than %d rows; lower the count", maxLength)
+		}
+		w.length += p.length
+		w.parts = append(w.parts, &strand{weight: weights[i], plan: p, first: m.starts[i], epoch: -1})
+	}
+	w.root = braid(w.parts)
+	return plan{walker: w, length: w.length}, nil
+}
+
+type mixWalker struct {
+	parts  []*strand
+	root   *strand
+	length int
+	start  int // of the current epoch, in the endless sequence
+}
+
+func (w *mixWalker) enter(epoch int) (int, error) {
+	w.start = epoch * w.length
+	return w.length, nil
+}
+
+func (w *mixWalker) fill(dst []int, offset int) error { return w.root.fill(dst, w.start+offset) }
+
+func (w *mixWalker) readAhead(dst []Chunk) []Chunk {
+	for _, part := range w.parts {
+		before := len(dst)
+		dst = readAhead(dst, part.plan.walker)
+		shiftChunks(dst[before:], part.first)
+	}
+	return dst
+}
+
+// A strand is an endless sequence of rows: one part's epochs, or two strands interleaved. Of its
+// first n rows, those from the left are n times the left's share, rounded to the nearest.
+type strand struct {
+	weight uint64
+
+	left, right *strand
+	scratch     []int
+
+	plan  plan
+	first int // the part's first row in the mixture
+	epoch int // the plan's current one, or -1
+}
+
+// braid joins strands in a balanced tree, since each level adds half a row to the error.
+func braid(strands []*strand) *strand {
+	if len(strands) == 1 {
+		return strands[0]
+	}
+	left, right := braid(strands[:len(strands)/2]), braid(strands[len(strands)/2:])
+	return &strand{weight: left.weight + right.weight, left: left, right: right}
+}
+
+// fromLeft returns how many of the first n rows come from the left, and the remainder of that division.
+func (s *strand) fromLeft(n int) (int, uint64) {
+	high, low := bits.Mul64(uint64(n), s.left.weight)
+	low, carry := bits.Add64(low, s.weight/2, 0)
+	rows, remainder := bits.Div64(high+carry, low, s.weight)
+	return int(rows), remainder
+}
+
+func (s *strand) fill(dst []int, from int) error {
+	if s.left == nil {
+		return s.fillFromPart(dst, from)
+	}
+	before, remainder := s.fromLeft(from)
+	after, _ := s.fromLeft(from + len(dst))
+	s.scratch = resize(s.scratch, len(dst))
+	rows, left, right := s.scratch, 0, after-before
+	if err := s.left.fill(rows[:right], before); err != nil {
+		return err
+	}
+	if err := s.right.fill(rows[right:], from-before); err != nil {
+		return err
+	}
+	credit, leftWeight, weight := int(remainder), int(s.left.weight), int(s.weight)
+	for i := range dst {
+		credit += leftWeight - weight
+		fromRight := credit >> 63 // all ones or none, with no branch to guess
+		credit += weight & fromRight
+		dst[i] = rows[left^(left^right)&fromRight]
+		left, right = left+1+fromRight, right-fromRight
+	}
+	return nil
+}
+
+func (s *strand) fillFromPart(dst []int, from int) error {
+	for len(dst) > 0 {
+		epoch, offset := from/s.plan.length, from%s.plan.length
+		if epoch != s.epoch {
+			s.epoch = -1
+			if _, err := s.plan.enter(epoch); err != nil {
+				return err
+			}
+			s.epoch = epoch
+		}
+		rows := dst[:min(len(dst), s.plan.length-offset)]
+		if err := s.plan.fill(rows, offset); err != nil {
+			return err
+		}
+		for i := range rows {
+			rows[i] += s.first
+		}
+		dst, from = dst[len(rows):], from+len(rows)
+	}
+	return nil
+}
