@@ -9,6 +9,7 @@ package sampler
 type deck struct {
 	size, hand int
 	key        key
+	effort     effort
 
 	head      []int // of headRound
 	headRound int   // 0 for none: that round has no earlier one to avoid
@@ -39,7 +40,7 @@ func (d *deck) read(dst []int, round, offset int) {
 	}
 	if len(dst) > 0 {
 		count(dst, offset)
-		permute(dst, d.size, d.key.child(round))
+		permuteWith(d.effort, dst, d.size, d.key.child(round))
 	}
 }
 
@@ -58,7 +59,7 @@ func (d *deck) prepare(round, offset int) {
 	tail, fresh := d.scratch[:carried], d.scratch[carried:]
 	d.read(tail, round-1, d.size-carried)
 	count(fresh, 0)
-	permute(fresh, d.size, d.key.child(round))
+	permuteWith(d.effort, fresh, d.size, d.key.child(round))
 
 	if words := d.size/64 + 1; words > len(d.held) {
 		d.held = make([]uint64, max(words, 2*len(d.held)))

@@ -42,7 +42,7 @@ func TestPermuteHugeLengths(t *testing.T) {
 func TestDeckDealsDistinctHandsAndWholeRounds(t *testing.T) {
 	for size := 1; size <= 24; size++ {
 		for hand := 1; hand <= size; hand++ {
-			var d deck
+			d := deck{effort: quick}
 			d.reset(size, hand, key(size))
 			dealt := make([]int, 2*size*hand)
 			d.deal(dealt, 0)

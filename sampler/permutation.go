@@ -7,7 +7,21 @@ const maxTiny = 16
 
 // permute replaces each of places, which are in [0, n), by its image under the permutation of
 // [0, n) that k names. It needs no table.
-func permute(places []int, n int, k key) {
+func permute(places []int, n int, k key) { permuteWith(thorough, places, n, k) }
+
+// An effort gives the passes of a Feistel network whose halves have under 4, under 8, and more bits.
+// With halves of m values, the chance of a pair of images is off by a factor of about 1 + m^(2-passes)
+// at worst.
+type effort struct{ small, medium, large int }
+
+var (
+	// thorough keeps that bias under 1 in 256.
+	thorough = effort{6, 4, 3}
+	// quick may double the chance that neighbouring places get neighbouring images.
+	quick = effort{3, 2, 2}
+)
+
+func permuteWith(e effort, places []int, n int, k key) {
 	if n <= maxTiny {
 		nibbles := tinyPermutation(n, k)
 		for i, place := range places {
@@ -15,7 +29,7 @@ func permute(places []int, n int, k key) {
 		}
 		return
 	}
-	net := newFeistel(n)
+	net := newFeistel(n, e)
 	net.apply(places, k)
 	// The network's domain is a little larger than n: follow the cycle until it is back inside.
 	for i := range places {
@@ -47,43 +61,48 @@ type feistel struct {
 	passes  int // of two rounds each
 }
 
-func newFeistel(n int) feistel {
+func newFeistel(n int, e effort) feistel {
 	lowBits := uint(bits.Len(uint(n-1))) / 2
-	// With halves of m values, the chance of any pair of images is off by a factor of about
-	// m^(2-passes). These counts keep that under 1 in 256.
-	passes := 3
+	passes := e.large
 	switch {
 	case lowBits < 4:
-		passes = 6
+		passes = e.small
 	case lowBits < 8:
-		passes = 4
+		passes = e.medium
 	}
 	return feistel{lowBits: lowBits, highs: uint64(n-1)>>lowBits + 1, passes: passes}
 }
 
-// apply takes all places through one pass before the next, so that their multiplications overlap.
+// apply takes all places through one round before the next, so that their multiplications overlap.
 func (f feistel) apply(places []int, k key) {
-	for pass := range f.passes {
-		feistelPass(places, f.lowBits, f.highs, k.word(uint64(pass)))
+	mask := uint64(1)<<f.lowBits - 1
+	for range f.passes {
+		k = key(roundHash(1, golden, uint64(k)))
+		addToHigh(places, mask, f.highs<<f.lowBits, golden, uint64(k))
+		flipLow(places, mask, f.lowBits, golden, ^uint64(k))
 	}
 }
 
-func feistelPass(places []int, lowBits uint, highs, k uint64) {
-	lowBits &= 63
-	mask := uint64(1)<<lowBits - 1
+// The rounds are kept out of line, where all that they need stays in registers.
+//
+//go:noinline
+func addToHigh(places []int, mask, domain, multiplier, k uint64) {
 	for i, place := range places {
-		low, high := uint64(place)&mask, uint64(place)>>lowBits
-		high += roundHash(low+k) * highs >> 32
-		if high >= highs {
-			high -= highs
-		}
-		low ^= roundHash(k-high-1) & mask
-		places[i] = int(high<<lowBits | low)
+		step, _ := bits.Mul64(roundHash(uint64(place)&mask, multiplier, k), domain)
+		x := uint64(places[i]) + step&^mask
+		places[i] = int(min(x, x-domain))
 	}
 }
 
-// roundHash returns 32 bits.
-func roundHash(x uint64) uint64 {
-	x *= golden
-	return x * bits.RotateLeft64(x, 32) >> 32
+//go:noinline
+func flipLow(places []int, mask uint64, lowBits uint, multiplier, k uint64) {
+	for i, place := range places {
+		places[i] ^= int(roundHash(uint64(place)>>(lowBits&63), multiplier, k) >> 32 & mask)
+	}
+}
+
+// roundHash is good in its high half.
+func roundHash(half, multiplier, k uint64) uint64 {
+	x := half*multiplier + k
+	return x * bits.RotateLeft64(x, 32)
 }

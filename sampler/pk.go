@@ -45,6 +45,7 @@ func (o PK) bind(data Data, k key) (plan, error) {
 	}
 	batch := o.P * o.K
 	w := &pkWalker{k: o.K, lists: lists, rowKey: k.child(1), length: batch * cmp.Or(o.Batches, (data.Len()+batch-1)/batch)}
+	w.classDeck.effort, w.rowDeck.effort = thorough, quick
 	w.classDeck.reset(lists.len(), o.P, k.child(0))
 	return plan{walker: w, length: w.length, group: o.K}, nil
 }
