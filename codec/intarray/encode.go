@@ -1,0 +1,257 @@
+package intarray
+
+import (
+	"encoding/binary"
+	"math/bits"
+	"slices"
+	"sync"
+)
+
+// Encode compresses values, choosing the form of each block by its size.
+func Encode[T Integer](values []T) Array { return EncodeAs(values, Auto) }
+
+// EncodeAs compresses values with every block in the given form.
+// Anything but the six stored forms leaves the choice to the encoder.
+func EncodeAs[T Integer](values []T, form Form) Array {
+	w := workspaces.Get().(*workspace)
+	defer workspaces.Put(w)
+	b := builder[T]{form: form, out: w.out[:0]}
+	for part := range slices.Chunk(values, blockRows) {
+		b.appendBlock(w, part)
+	}
+	if cap(b.out) <= maxPooledOutput {
+		w.out = b.out
+	}
+	return b.finish()
+}
+
+const maxPooledOutput = 8 << 20
+
+// workspace is the scratch memory of one encoding.
+type workspace struct {
+	narrow encoder[uint32]
+	wide   *encoder[uint64] // made on first use
+	out    []byte
+}
+
+var workspaces = sync.Pool{New: func() any { return new(workspace) }}
+
+// builder makes an array a block at a time.
+type builder[T Integer] struct {
+	form     Form
+	out      []byte
+	n        int
+	min, max T
+	base     uint64 // of the previous block
+	pending  []T    // less than a block
+}
+
+// add appends any number of values.
+func (b *builder[T]) add(values []T) {
+	for len(values) > 0 {
+		n := min(len(values), blockRows-len(b.pending))
+		b.pending, values = append(b.pending, values[:n]...), values[n:]
+		if len(b.pending) == blockRows {
+			b.flush()
+		}
+	}
+}
+
+func (b *builder[T]) flush() {
+	w := workspaces.Get().(*workspace)
+	defer workspaces.Put(w)
+	b.appendBlock(w, b.pending)
+	b.pending = b.pending[:0]
+}
+
+func (b *builder[T]) appendBlock(w *workspace, values []T) {
+	least, greatest := minMax(values)
+	if b.n == 0 {
+		b.out = append(append(b.out, magic...), version)
+		b.min, b.max = least, greatest
+	}
+	b.n += len(values)
+	b.min, b.max = min(b.min, least), max(b.max, greatest)
+	rise, width := uint64(least)-b.base, uint8(bits.Len64(uint64(greatest)-uint64(least)))
+	b.base = uint64(least)
+
+	switch {
+	case width == 0 && (b.form <= Dense || b.form > Delta):
+		if rise == 0 {
+			b.out = append(b.out, tagRepeat)
+		} else {
+			b.out = appendHeader(b.out, shape{form: Dense}, rise)
+		}
+	case width <= narrowWidth:
+		offsets := w.narrow.offsets[:len(values)]
+		toOffsets(offsets, values, least)
+		b.out = w.narrow.appendBlock(b.out, offsets, width, rise, b.form)
+	default:
+		if w.wide == nil {
+			w.wide = new(encoder[uint64])
+		}
+		offsets := w.wide.offsets[:len(values)]
+		add(offsets, recast[uint64](values), -uint64(least))
+		b.out = w.wide.appendBlock(b.out, offsets, width, rise, b.form)
+	}
+}
+
+func (b *builder[T]) finish() Array {
+	if len(b.pending) > 0 {
+		b.flush()
+	}
+	if b.n == 0 {
+		return Array{}
+	}
+	var room [trailerSize]byte
+	b.out = append(b.out, room[:]...)
+	data := slices.Clone(b.out)[:len(b.out)-trailerSize]
+	a, err := ParseTrusted(slices.Clip(seal(data, b.n, bounds{uint64(b.min), uint64(b.max), b.min < 0})))
+	if err != nil {
+		panic("intarray: the encoder wrote what the parser refuses: " + err.Error())
+	}
+	return a
+}
+
+// encoder lays out blocks whose offsets fit L.
+type encoder[L lane] struct {
+	offsets [blockRows]L
+	steps   [blockRows]L // from each offset to the next
+	scratch [blockRows]L
+	listed  [blockRows]uint32
+	marks   [blockRows / 64]uint64
+	widths  [blockRows >> minSegmentShift]uint8
+}
+
+// appendBlock appends offsets, the least of which is 0. It overwrites them.
+func (e *encoder[L]) appendBlock(out []byte, offsets []L, width uint8, rise uint64, form Form) []byte {
+	if form == Dense {
+		return e.appendPlain(out, offsets, shape{form: Dense, width: width}, rise)
+	}
+	n := len(offsets)
+	steps := e.steps[:n]
+	differences(steps, offsets)
+	best := e.choose(offsets, steps, width, form)
+	if form != Delta && (isPlain(form) || !stepsMayPay(steps, best.size)) {
+		return e.appendPlain(out, offsets, best.shape, rise)
+	}
+
+	leastStep, stepWidth := normalizeSteps(steps)
+	differences(e.scratch[:n], steps)
+	inner := e.choose(steps, e.scratch[:n], stepWidth, Auto)
+	anchors := inner.anchors(n)
+	size := inner.size + headerBytes(inner.shape, leastStep) + packedSize(anchors, width)
+	if form != Delta && size >= best.toBeat() {
+		return e.appendPlain(out, offsets, best.shape, rise)
+	}
+	out = appendHeader(out, shape{form: Delta, width: width}, rise)
+	out = e.appendPlain(out, steps, inner.shape, leastStep)
+	for i := range anchors {
+		offsets[i] = offsets[i<<anchorShift]
+	}
+	return appendPacked(out, offsets[:anchors], width)
+}
+
+func isPlain(form Form) bool { return Dense <= form && form < Delta }
+
+// normalizeSteps turns signed steps into offsets from the least, which it returns sign-extended.
+func normalizeSteps[L lane](steps []L) (least uint64, width uint8) {
+	if n := len(steps); n > 1 {
+		steps[n-1] = steps[n-2] // never read back, so any value that is no outlier will do
+	}
+	var lo, hi int64
+	if sizeOf[L]() == 4 {
+		lo32, hi32 := minMax(recast[int32](steps))
+		lo, hi = int64(lo32), int64(hi32)
+	} else {
+		lo, hi = minMax(recast[int64](steps))
+	}
+	add(steps, steps, -L(lo))
+	return uint64(lo), uint8(bits.Len64(uint64(hi - lo)))
+}
+
+// headerBytes is the size of the header fields that all forms have.
+func headerBytes(s shape, rise uint64) int {
+	var buf [2 + binary.MaxVarintLen64]byte
+	return len(appendHeader(buf[:0], s, rise))
+}
+
+func appendHeader(out []byte, s shape, rise uint64) []byte {
+	return binary.AppendUvarint(append(out, byte(s.form), s.width), zigzag(rise))
+}
+
+// appendPlain appends a block of any form but Delta. It overwrites offsets.
+func (e *encoder[L]) appendPlain(out []byte, offsets []L, s shape, rise uint64) []byte {
+	out = appendHeader(out, s, rise)
+	switch s.form {
+	case Sparse, Patched:
+		return e.appendPatched(out, offsets, s)
+	case RunLength:
+		return e.appendRuns(out, offsets, s)
+	case Segmented:
+		return e.appendSegments(out, offsets, s)
+	default:
+		return appendPacked(out, offsets, s.width)
+	}
+}
+
+// outside lists the rows whose value is not within [from, from+span].
+func (e *encoder[L]) outside(values []L, from, span L) []uint32 {
+	rows := e.listed[:markOutside(e.marks[:], values, from, span)]
+	for i, j := 0, 0; j < len(rows); i++ {
+		for word := e.marks[i]; word != 0; word &= word - 1 {
+			rows[j] = uint32(i<<6 + bits.TrailingZeros64(word))
+			j++
+		}
+	}
+	return rows
+}
+
+func (e *encoder[L]) appendPatched(out []byte, offsets []L, s shape) []byte {
+	rows := e.outside(offsets, L(s.fill), L(lowMask(s.low)))
+	highs := e.scratch[:len(rows)]
+	for j, row := range rows {
+		highs[j] = (offsets[row] - L(s.fill)) >> (s.low & 63)
+	}
+	if s.form == Patched {
+		out = append(out, s.low)
+	}
+	out = binary.AppendUvarint(out, uint64(len(rows)))
+	out = binary.AppendUvarint(out, s.fill)
+	out = appendRowSet(out, len(offsets), rows)
+	out = appendPacked(out, highs, s.width-s.low)
+	if s.low > 0 && s.fill > 0 {
+		add(offsets, offsets, -L(s.fill))
+	}
+	return appendPacked(out, offsets, s.low)
+}
+
+func (e *encoder[L]) appendRuns(out []byte, offsets []L, s shape) []byte {
+	n := len(offsets)
+	differences(e.scratch[:n], offsets)
+	ends := e.outside(e.scratch[:n], 0, 0)
+	for j, row := range ends {
+		offsets[j] = offsets[row]
+	}
+	offsets[len(ends)] = offsets[n-1]
+	out = binary.AppendUvarint(out, uint64(len(ends)))
+	out = appendRowSet(out, n, ends)
+	return appendPacked(out, offsets[:len(ends)+1], s.width)
+}
+
+func (e *encoder[L]) appendSegments(out []byte, offsets []L, s shape) []byte {
+	widths := segmentWidths(e.widths[:], offsets)
+	for range s.shift - minSegmentShift {
+		widths = mergePairs(widths)
+	}
+	out = append(out, s.shift, 0, 0)
+	var total uint16
+	for _, width := range widths {
+		total += uint16(width)
+		out = binary.LittleEndian.AppendUint16(out, total)
+	}
+	for i, width := range widths {
+		out = appendPacked(out, offsets[i<<s.shift:min((i+1)<<s.shift, len(offsets))], width)
+	}
+	return out
+}

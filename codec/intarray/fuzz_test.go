@@ -1,0 +1,89 @@
+package intarray
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+func seedArrays() (arrays []Array) {
+	for seed := range uint64(4) {
+		for _, form := range allForms {
+			arrays = append(arrays,
+				EncodeAs(randomColumn[int64](seeded(seed), 130), form),
+				EncodeAs(generate(700, func(i int) uint64 { return uint64(i*i%97/90*i) % (3 << (2 * seed)) }), form))
+		}
+	}
+	return append(arrays, Encode(generate(blockRows+9, func(i int) int { return i % 1000 / 999 })))
+}
+
+// readEveryWay must not panic, whatever the bytes.
+func readEveryWay(t *testing.T, data []byte) {
+	a, err := ParseTrusted(slices.Clip(data))
+	if err != nil {
+		return
+	}
+	require.LessOrEqual(t, a.Len(), len(data)*blockRows)
+	n := min(a.Len(), 2*blockRows)
+	rows := generate(min(n, 40), func(i int) int { return i * 37 % n })
+	_, _ = DecodeRange[int64](nil, a, 0, n)
+	_, _ = DecodeRange[uint32](nil, a, n/3, n)
+	_, _ = DecodeRange[uint8](nil, a, n/2, n)
+	_, _ = Gather[uint64](nil, a, rows)
+	_, _ = Gather[int64](nil, a, rows)
+	if n < a.Len() {
+		return
+	}
+	all, err := NewGradients(make([]float64, n), nil)
+	require.NoError(t, err)
+	half, err := NewGradientsAt(generate(n/2, func(i int) int { return 2 * i }), make([]float64, n/2), nil)
+	require.NoError(t, err)
+	hist := make([]Bin, 300)
+	_, _ = Sumup(hist, a, all), Sumup(hist, a, half)
+}
+
+func FuzzParse(f *testing.F) {
+	for _, a := range seedArrays() {
+		f.Add(a.Bytes())
+	}
+	f.Fuzz(readEveryWay)
+}
+
+func FuzzRoundTrip(f *testing.F) {
+	f.Add(uint64(1), uint16(300))
+	f.Fuzz(func(t *testing.T, seed uint64, n uint16) {
+		form := allForms[seed%uint64(len(allForms))]
+		checkReads(t, randomColumn[int64](seeded(seed), int(n)), form, seed)
+		checkReads(t, randomColumn[uint32](seeded(seed), int(n)), form, seed)
+	})
+}
+
+func TestDamageIsRefused(t *testing.T) {
+	r := seeded(1)
+	for _, a := range seedArrays() {
+		for range 60 {
+			data := slices.Clone(a.Bytes())
+			data[r.IntN(len(data))] ^= 1 << r.IntN(8)
+			_, err := Parse(data)
+			require.Error(t, err)
+			readEveryWay(t, data)
+
+			_, err = Parse(a.Bytes()[:1+r.IntN(a.Size()-1)])
+			require.ErrorIs(t, err, ErrCorrupt)
+		}
+	}
+}
+
+func TestLengthNeedsBlocks(t *testing.T) {
+	data := seal([]byte{magic[0], magic[1], version, tagRepeat}, 1<<30, bounds{})
+	_, err := Parse(data)
+	require.ErrorIs(t, err, ErrCorrupt)
+}
+
+func TestUnknownVersion(t *testing.T) {
+	data := slices.Clone(Encode([]int{1}).Bytes())
+	data[len(magic)]++
+	_, err := Parse(data)
+	require.ErrorIs(t, err, ErrVersion)
+}

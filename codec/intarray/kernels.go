@@ -1,0 +1,230 @@
+package intarray
+
+import (
+	"encoding/binary"
+	"math/bits"
+	"unsafe"
+)
+
+// Each kernel here hands as many whole vectors as it can to assembly and finishes in a
+// plain loop. Without assembly that loop does it all, and so is the portable twin.
+
+// vectorPart returns how many of n elements to leave to a kernel that takes step at a time.
+func vectorPart(n, step int) int {
+	if !vectorized {
+		return 0
+	}
+	return n &^ (step - 1)
+}
+
+// narrowPart is vectorPart for the kernels that exist only for 32-bit lanes.
+func narrowPart[L lane](n, step int) int {
+	if unsafe.Sizeof(L(0)) != 4 {
+		return 0
+	}
+	return vectorPart(n, step)
+}
+
+func start[T any](s []T) unsafe.Pointer { return unsafe.Pointer(unsafe.SliceData(s)) }
+
+// minMax returns the bounds of values, which is not empty.
+func minMax[T Integer](values []T) (least, greatest T) {
+	least, greatest = values[0], values[0]
+	size := sizeOf[T]()
+	n := vectorPart(len(values), 64/size)
+	if n > 0 {
+		// The kernels compare as signed, so unsigned values have their top bit flipped.
+		var flip T
+		if ^flip > 0 {
+			flip = 1 << (8*size - 1)
+		}
+		var found [8]uint64
+		minMaxVector(&found, start(values), n*size, uint64(flip), size)
+		lanes := unsafe.Slice((*T)(unsafe.Pointer(&found)), 64/size)
+		for _, v := range lanes {
+			least, greatest = min(least, v^flip), max(greatest, v^flip)
+		}
+	}
+	for _, v := range values[n:] {
+		least, greatest = min(least, v), max(greatest, v)
+	}
+	return least, greatest
+}
+
+// toOffsets sets dst to values less base. The differences fit 32 bits.
+func toOffsets[T Integer](dst []uint32, values []T, base T) {
+	dst = dst[:len(values)]
+	n := vectorPart(len(values), 8)
+	if n > 0 {
+		toOffsetsVector(start(dst), start(values), n, uint32(base), sizeOf[T]())
+	}
+	for i := n; i < len(values); i++ {
+		dst[i] = uint32(values[i]) - uint32(base)
+	}
+}
+
+// fromOffsets sets dst to base plus offsets.
+func fromOffsets[T Integer](dst []T, offsets []uint32, base T) {
+	dst = dst[:len(offsets)]
+	n := vectorPart(len(offsets), 32)
+	if n > 0 {
+		fromOffsetsVector(start(dst), start(offsets), n, uint64(base), sizeOf[T]())
+	}
+	for i := n; i < len(offsets); i++ {
+		dst[i] = base + T(offsets[i])
+	}
+}
+
+// add sets dst to src plus c. They may be the same slice.
+func add[L lane](dst, src []L, c L) {
+	dst = dst[:len(src)]
+	n := narrowPart[L](len(src), 8)
+	if n > 0 {
+		addVector(start(dst), start(src), n, uint32(c))
+	}
+	for i := n; i < len(src); i++ {
+		dst[i] = src[i] + c
+	}
+}
+
+func fill[L lane](dst []L, v L) {
+	n := narrowPart[L](len(dst), 8)
+	if n > 0 {
+		fillVector(start(dst), n, uint32(v))
+	}
+	for i := n; i < len(dst); i++ {
+		dst[i] = v
+	}
+}
+
+// differences sets dst[i] to src[i+1]-src[i], and the last to 0.
+func differences[L lane](dst, src []L) {
+	dst = dst[:len(src)]
+	last := len(src) - 1
+	n := narrowPart[L](last, 8)
+	if n > 0 {
+		differencesVector(start(dst), start(src), n)
+	}
+	for i := n; i < last; i++ {
+		dst[i] = src[i+1] - src[i]
+	}
+	dst[last] = 0
+}
+
+// runningSums replaces each step by sum plus the steps before it.
+func runningSums[L lane](steps []L, sum L) {
+	n := narrowPart[L](len(steps), 8)
+	if n > 0 {
+		sum = L(runningSumsVector(start(steps), n, uint32(sum)))
+	}
+	for i := n; i < len(steps); i++ {
+		steps[i], sum = sum, sum+steps[i]
+	}
+}
+
+// markOutside sets a bit of marks for each value that is not within [from, from+span],
+// and returns how many those are.
+func markOutside[L lane](marks []uint64, values []L, from, span L) (count int) {
+	marks = marks[:(len(values)+63)/64]
+	n := narrowPart[L](len(values), 64)
+	if n > 0 {
+		count = markOutsideVector(start(marks), start(values), n, uint32(from), uint32(span))
+	}
+	for ; n < len(values); n += 64 {
+		var word uint64
+		for i := min(n+64, len(values)) - 1; i >= n; i-- {
+			_, outside := bits.Sub64(uint64(span), uint64(values[i]-from), 0)
+			word += word + outside
+		}
+		marks[n/64] = word
+		count += bits.OnesCount64(word)
+	}
+	return count
+}
+
+// segmentWidths returns the bits that each 64 offsets need, in the memory of widths.
+func segmentWidths[L lane](widths []uint8, offsets []L) []uint8 {
+	widths = widths[:(len(offsets)+63)/64]
+	n := narrowPart[L](len(offsets), 64)
+	if n > 0 {
+		segmentWidthsVector(start(widths), start(offsets), n)
+	}
+	for ; n < len(offsets); n += 64 {
+		var union L
+		for _, v := range offsets[n:min(n+64, len(offsets))] {
+			union |= v
+		}
+		widths[n/64] = uint8(bits.Len64(uint64(union)))
+	}
+	return widths
+}
+
+// fillRuns fills dst from at on with each value up to its end, and returns where it stopped.
+// It may overwrite what follows in dst. Ends that are out of order or beyond dst do no harm.
+func fillRuns[L lane](dst []L, at int, values []L, ends []uint32) int {
+	ends = ends[:len(values)]
+	run := 0
+	if narrowPart[L](len(dst)-at, 16) > 0 {
+		run, at = fillRunsVector(start(dst), len(dst)-16, at, start(values), start(ends), len(values))
+	}
+	for ; run < len(values); run++ {
+		end := max(at, int(min(ends[run], uint32(len(dst)))))
+		fill(dst[at:end], values[run])
+		at = end
+	}
+	return at
+}
+
+// addBuckets completes the low bits in dst of a rowSet's members from j on. It reads as many
+// ones of bitmap from the given bit on, which must exist, and returns the bit after the last.
+func addBuckets(dst []uint32, bitmap []byte, j, bit int, lowWidth uint8) int {
+	if vectorized && len(dst) > 0 {
+		return addBucketsVector(start(dst), len(dst), start(bitmap), j, bit, uint64(lowWidth))
+	}
+	at := bit &^ 63
+	word := binary.LittleEndian.Uint64(bitmap[at>>3:]) >> (bit & 63) << (bit & 63)
+	for i := range dst {
+		for word == 0 {
+			at += 64
+			word = binary.LittleEndian.Uint64(bitmap[at>>3:])
+		}
+		bit = at + bits.TrailingZeros64(word) + 1
+		word &= word - 1
+		dst[i] += uint32(bit-1-j-i) << (lowWidth & 31)
+	}
+	return bit
+}
+
+// cell holds one bin's sums in a cache line, several times over, so that neighbouring rows
+// of one bin need not wait for each other. Without weights it is four times {target, count},
+// and with them twice {target, count, weight, unused}.
+type cell [8]float64
+
+// accumulate adds each row's target and weight to the cell of its bin. Bins wrap at
+// len(cells), which is a power of two and at least 256. weights may be nil.
+func accumulate[B uint8 | uint32](cells []cell, bins []B, targets, weights []float64) {
+	targets = targets[:len(bins)]
+	mask := len(cells) - 1
+	n := vectorPart(len(bins), 8)
+	if weights == nil {
+		if n > 0 {
+			accumulateVector(start(cells), mask, start(bins), sizeOf[B](), start(targets), n)
+		}
+		for i := n; i < len(bins); i++ {
+			c, k := &cells[int(bins[i])&mask], i&3*2
+			c[k] += targets[i]
+			c[k+1]++
+		}
+		return
+	}
+	weights = weights[:len(bins)]
+	if n > 0 {
+		accumulateWeightedVector(start(cells), mask, start(bins), sizeOf[B](), start(targets), n, start(weights))
+	}
+	for i := n; i < len(bins); i++ {
+		c, k := &cells[int(bins[i])&mask], i&1*4
+		c[k] += targets[i]
+		c[k+1]++
+		c[k+2] += weights[i]
+	}
+}
