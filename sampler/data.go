@@ -20,6 +20,7 @@ type Chunk struct {
 	First   int // its first row
 	Rows    int
 	Samples int // the sum over its rows
+	Bytes   int // of its data, if known; no order depends on it
 }
 
 // Rows is the Data of that many unlabelled rows of one sample each, in one chunk.

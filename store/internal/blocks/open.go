@@ -91,7 +91,7 @@ func relock(path string, txid uint64) (*bolt.DB, *os.File, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	m, err := metaOf(file)
+	m, err := readMeta(file)
 	if err == nil && m.txid != txid {
 		err = fmt.Errorf("%w by another writer", ErrLocked)
 	}
@@ -113,7 +113,7 @@ func lock(path string, shared bool) (db *bolt.DB, file *os.File, err error) {
 				return nil, err
 			}
 			// bbolt would take an empty file for a new one.
-			if _, err := metaOf(file); err != nil {
+			if _, err := readMeta(file); err != nil {
 				return nil, errors.Join(err, file.Close())
 			}
 			return file, nil
@@ -196,19 +196,21 @@ func (f *File) Close() error {
 	if errors.Is(f.failed, ErrClosed) {
 		return nil
 	}
-	var err error
-	if !f.readOnly && f.failed == nil {
-		f.mu.Lock()
+	f.life.Lock()
+	f.mu.Lock()
+	f.closed = true
+	sweep := !f.readOnly && f.failed == nil
+	if sweep {
 		f.countFromRoot()
-		f.mu.Unlock()
+	}
+	f.table = nil
+	f.mu.Unlock()
+	f.life.Unlock()
+
+	var err error
+	if sweep {
 		err = f.collect()
 	}
 	f.failed = ErrClosed
-
-	f.life.Lock()
-	defer f.life.Unlock()
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.closed, f.table = true, nil
 	return errors.Join(err, f.mapping.close(), f.db.Close())
 }

@@ -6,6 +6,7 @@ import (
 	"hash/fnv"
 	"io"
 	"math"
+	"os"
 
 	"github.com/samplestore/samplestore/codec"
 )
@@ -35,11 +36,16 @@ const (
 type meta struct{ root, freelist, pages, txid uint64 }
 
 // readMeta returns the meta that bbolt will use: the newest intact one.
-func readMeta(r io.ReaderAt, size int64) (meta, error) {
+func readMeta(file *os.File) (meta, error) {
 	both := make([]byte, 2*pageSize)
-	if _, err := r.ReadAt(both, 0); err != nil && err != io.EOF {
+	if _, err := file.ReadAt(both, 0); err != nil && err != io.EOF {
 		return meta{}, err
 	}
+	info, err := file.Stat() // after the read, since a writer may be growing the file
+	if err != nil {
+		return meta{}, err
+	}
+	size := info.Size()
 	var best meta
 	marked := false
 	for _, b := range [][]byte{both[pageHeaderSize:], both[pageSize+pageHeaderSize:]} {
@@ -70,7 +76,9 @@ func readMeta(r io.ReaderAt, size int64) (meta, error) {
 }
 
 // notStore is also ErrCorrupt, because a store that lost its first pages looks the same.
-func notStore(why string) error { return fmt.Errorf("%w: %s, or has %w", ErrNotStore, why, codec.ErrCorrupt) }
+func notStore(why string) error {
+	return fmt.Errorf("%w: %s, or has %w", ErrNotStore, why, codec.ErrCorrupt)
+}
 
 // A walker reads the trees of one commit, and notes which pages it finds in use.
 type walker struct {

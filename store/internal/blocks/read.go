@@ -111,3 +111,12 @@ func (f *File) Manifest(ref Ref, body any) error {
 	}
 	return err
 }
+
+// Children returns the blocks that a manifest lists.
+func (f *File) Children(ref Ref) (Refs, error) {
+	payload, err := f.Payload(ref)
+	if err != nil {
+		return nil, err
+	}
+	return DecodeManifest(payload, nil)
+}

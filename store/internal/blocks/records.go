@@ -25,8 +25,8 @@ type Warmth struct{ cold atomic.Int32 }
 func (w *Warmth) Cold() bool { return w.cold.Load() > 0 }
 
 // Copy finishes a gather of mapped records into *buf, which it replaces if too small.
-// The caller is inside Guard. With advised, the kernel already knows of these records.
-func (w *Warmth) Copy(g *codec.Gather, buf *pool.Buffer[byte], advised bool) error {
+// The caller is inside Guard.
+func (w *Warmth) Copy(g *codec.Gather, buf *pool.Buffer[byte]) error {
 	cold := w.Cold()
 	var start time.Time
 	if cold {
@@ -34,14 +34,14 @@ func (w *Warmth) Copy(g *codec.Gather, buf *pool.Buffer[byte], advised bool) err
 	} else if g.Len() >= 8 {
 		start = time.Now()
 	}
-	if cold && !advised && !g.Located() {
+	if cold && !g.Located() {
 		advise(g)
 	}
 	size, err := g.Locate()
 	if err != nil {
 		return err
 	}
-	if cold && !advised || size > longRecord*g.Len() {
+	if cold || size > longRecord*g.Len() {
 		advise(g)
 	}
 	if len(buf.Data()) < size {

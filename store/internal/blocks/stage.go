@@ -142,7 +142,7 @@ func (s *Stage) Commit(root Ref) error {
 	return s.wait()
 }
 
-// Release ends the stage. Its blocks stay only if the root or a pin reaches them.
+// Release ends the stage, and may be repeated. Its blocks stay only if the root or a pin reaches them.
 func (s *Stage) Release() {
 	_ = s.wait()
 	for _, p := range s.pending {

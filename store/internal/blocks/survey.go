@@ -27,7 +27,7 @@ func encodeRoot(root Ref, nextID uint64) []byte {
 // surveyFile walks the newest commit of a file that nobody is writing. It reads no block.
 // With whole, it also accounts for every page, as is needed before bbolt may write.
 func surveyFile(file *os.File, whole bool) (*survey, error) {
-	m, err := metaOf(file)
+	m, err := readMeta(file)
 	if err != nil {
 		return nil, err
 	}
@@ -56,14 +56,6 @@ func surveyFile(file *os.File, whole bool) (*survey, error) {
 		err = w.freelist()
 	}
 	return s, err
-}
-
-func metaOf(file *os.File) (meta, error) {
-	info, err := file.Stat()
-	if err != nil {
-		return meta{}, err
-	}
-	return readMeta(file, info.Size())
 }
 
 func (s *survey) readMetaBucket(w *walker, header []byte) error {

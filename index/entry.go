@@ -1,0 +1,30 @@
+package index
+
+import "encoding/binary"
+
+// An Entry is what a sequence has besides its data. It is stored in
+// the same record, so reading it costs no further cache miss.
+type Entry struct {
+	Key     []byte // empty if the key is the row number
+	Class   int    // -1 for no label
+	Samples int
+}
+
+// AppendEntry appends the encoding of an entry, which is empty if all is at its default.
+func AppendEntry(dst []byte, key string, class, samples int) []byte {
+	if key == "" && class < 0 && samples == 1 {
+		return dst
+	}
+	dst = binary.AppendUvarint(dst, uint64(class+1))
+	return append(binary.AppendUvarint(dst, uint64(samples)), key...)
+}
+
+// ParseEntry decodes bytes that have passed their checksum. The key aliases them.
+func ParseEntry(b []byte) Entry {
+	class, n := binary.Uvarint(b)
+	if n <= 0 {
+		return Entry{Class: -1, Samples: 1}
+	}
+	samples, m := binary.Uvarint(b[n:])
+	return Entry{Key: b[n+max(m, 0):], Class: int(class) - 1, Samples: int(samples)}
+}

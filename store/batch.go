@@ -1,0 +1,125 @@
+package store
+
+import (
+	"slices"
+	"strconv"
+	"sync"
+
+	"github.com/samplestore/samplestore/codec"
+	"github.com/samplestore/samplestore/index"
+	"github.com/samplestore/samplestore/pool"
+)
+
+// A Batch holds checked copies of some sequences. The zero Batch is empty and ready to be read
+// into, and reading into a used one allocates nothing. Slices that it returns are valid until then.
+type Batch struct {
+	// Step and Epoch place a loader's batch in its stream, both from 0.
+	Step, Epoch int
+	// Padding counts the sequences at the end that are repeats, there only to fill the batch.
+	Padding int
+	// EndsEpoch is set on the last batch of an epoch.
+	EndsEpoch bool
+
+	dataset *Dataset // keeps it pinned during a read
+	classes []string
+	rows    []int
+	gather  codec.Gather
+	buf     pool.Buffer[byte]
+
+	// Scratch space of reads by key.
+	hashes  []index.KeyHash
+	guesses []int
+	touched byte
+}
+
+var scratchBatches = sync.Pool{New: func() any { return new(Batch) }}
+
+// recycle gives a batch back to scratchBatches. It keeps a small buffer for the next use.
+func (b *Batch) recycle() {
+	b.dataset, b.classes = nil, nil
+	if len(b.buf.Data()) > 64<<10 {
+		b.Release()
+	}
+	scratchBatches.Put(b)
+}
+
+func (b *Batch) reset(d *Dataset, classes []string, rows []int) {
+	b.Step, b.Epoch, b.Padding, b.EndsEpoch = 0, 0, 0, false
+	b.dataset, b.classes, b.rows = d, classes, append(b.rows[:0], rows...)
+	b.gather.Reset()
+}
+
+// Release empties the batch and gives its memory back for reuse. It is optional.
+func (b *Batch) Release() {
+	b.reset(nil, nil, nil)
+	_ = b.buf.Release()
+	b.buf = pool.Buffer[byte]{}
+}
+
+// Len returns the number of sequences.
+func (b *Batch) Len() int { return len(b.rows) }
+
+// Row returns the row of sequence i in its dataset, or its slot in a reservoir.
+func (b *Batch) Row(i int) int { return b.rows[i] }
+
+// Data returns the bytes of sequence i.
+func (b *Batch) Data(i int) []byte { return b.gather.Data(i, i+1) }
+
+// Bytes returns the data of all the sequences back to back, aligned to 64 bytes.
+func (b *Batch) Bytes() []byte {
+	if b.Len() == 0 {
+		return nil
+	}
+	return b.gather.Data(0, b.Len())
+}
+
+func (b *Batch) entry(i int) index.Entry { return index.ParseEntry(b.gather.Meta(i)) }
+
+// Key returns the key of sequence i, as a new string.
+func (b *Batch) Key(i int) string {
+	if key := b.entry(i).Key; len(key) > 0 {
+		return string(key)
+	}
+	return strconv.Itoa(b.rows[i])
+}
+
+// AppendKey appends the key of sequence i to dst.
+func (b *Batch) AppendKey(dst []byte, i int) []byte {
+	if key := b.entry(i).Key; len(key) > 0 {
+		return append(dst, key...)
+	}
+	return strconv.AppendInt(dst, int64(b.rows[i]), 10)
+}
+
+func (b *Batch) hasKeys(keys []string) bool {
+	for i, key := range keys {
+		if stored := b.entry(i).Key; key == "" || string(stored) != key && (len(stored) > 0 || parseRow(key) != b.rows[i]) {
+			return false
+		}
+	}
+	return true
+}
+
+// Class returns the class id of sequence i, its label's place in Dataset.Classes, or -1.
+func (b *Batch) Class(i int) int { return b.entry(i).Class }
+
+// Label returns the label of sequence i, or "".
+func (b *Batch) Label(i int) string { return b.label(b.Class(i)) }
+
+func (b *Batch) label(class int) string {
+	if uint(class) >= uint(len(b.classes)) {
+		return ""
+	}
+	return b.classes[class]
+}
+
+// Samples returns the sample count of sequence i.
+func (b *Batch) Samples(i int) int { return b.entry(i).Samples }
+
+// Sequence returns a copy of sequence i, which the caller owns.
+func (b *Batch) Sequence(i int) Sequence { return b.sequence(i, b.Key(i), slices.Clone(b.Data(i))) }
+
+func (b *Batch) sequence(i int, key string, data []byte) Sequence {
+	e := b.entry(i)
+	return Sequence{key, data, e.Samples, b.label(e.Class)}
+}

@@ -1,0 +1,250 @@
+package store
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/samplestore/samplestore/store/internal/blocks"
+)
+
+// CheckpointOptions say what to keep with the run state.
+type CheckpointOptions struct {
+	// Step is the caller's count of its progress. The store only keeps it.
+	Step int
+	// Name, if set, keeps the checkpoint out of retention, until RemoveCheckpoint.
+	Name string
+	// Blobs are read to their ends: the model, the optimiser. An empty one is ErrInvalid.
+	Blobs map[string]io.Reader
+}
+
+// Checkpoint saves every position and reservoir as they are at one instant, with the blobs, all or
+// nothing, and is durable when it returns. It writes only what changed. Adds and reads go on meanwhile.
+func (s *Store) Checkpoint(o CheckpointOptions) (*Checkpoint, error) {
+	if s.file.ReadOnly() {
+		return nil, ErrReadOnly
+	}
+	if o.Name != "" {
+		if err := checkName(o.Name); err != nil {
+			return nil, err
+		}
+	}
+	stage := s.file.Stage()
+	defer stage.Release()
+	blobs, err := putBlobs(stage, o.Blobs)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.lockRun(); err != nil {
+		return nil, err
+	}
+	defer s.mu.Unlock()
+	return s.checkpoint(stage, checkpointEntry{Step: o.Step, Name: o.Name, Origin: OriginCheckpoint, Blobs: blobs})
+}
+
+// checkpoint commits the run state as the checkpoint e.
+func (s *Store) checkpoint(stage *blocks.Stage, e checkpointEntry) (*Checkpoint, error) {
+	err := s.saveRun(stage, func(next *savedState, head headManifest) {
+		e.Head, e.Datasets = next.Head, head.datasets()
+		e = next.record(e)
+		next.history = next.history.retain(s.keep)
+	})
+	if err != nil {
+		return nil, fmt.Errorf("checkpoint at step %d: %w", e.Step, err)
+	}
+	return s.describe(&e), nil
+}
+
+func (h headManifest) datasets() (names []string) {
+	for _, l := range h.Loaders {
+		names = append(names, l.State.Datasets...)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// record appends a checkpoint under the next id.
+func (state *savedState) record(e checkpointEntry) checkpointEntry {
+	state.LastCheckpoint++
+	e.ID, e.Time = state.LastCheckpoint, time.Now().UnixNano()
+	if state.history = state.history.with(e); e.derived() {
+		state.history = state.history.keepNewest(defaultKeep, (*checkpointEntry).derived)
+	}
+	return e
+}
+
+// preserve keeps a head that is being replaced as the automatic checkpoint, unless a checkpoint has it.
+func (state *savedState) preserve(head blocks.Ref) {
+	if head.IsZero() || state.history.find(func(e *checkpointEntry) bool { return e.Head == head }) != nil {
+		return
+	}
+	last := state.history.resumable()
+	state.history = state.history.without(func(e *checkpointEntry) bool { return e.Origin == OriginAutomatic })
+	e := checkpointEntry{Origin: OriginAutomatic, Head: head}
+	if last != nil {
+		e.Step, e.From = last.Step, last.ID
+	}
+	state.record(e)
+}
+
+// Resume sets the run state to the newest checkpoint and returns that, so that no position or reservoir
+// is ahead of the model. Open handles follow, and what the checkpoint lacks goes back to empty or step 0.
+// The state replaced is kept as the automatic checkpoint. A store with no checkpoint gets one
+// of its present state, at step 0 with no blobs. On a read-only store Resume writes nothing.
+func (s *Store) Resume() (*Checkpoint, error) {
+	if err := s.lock(); err != nil {
+		return nil, err
+	}
+	defer s.mu.Unlock()
+	e := s.saved.history.resumable()
+	switch {
+	case e != nil:
+		return s.returnTo(e, nil)
+	case s.run.damage != nil:
+		return nil, s.run.damage
+	case s.file.ReadOnly():
+		return s.describe(&checkpointEntry{Origin: OriginCheckpoint, Head: s.saved.Head}), nil
+	}
+	return s.checkpoint(s.file.Stage(), checkpointEntry{Origin: OriginCheckpoint})
+}
+
+// Rollback appends a copy of a checkpoint, sets the run state to it as Resume does, and returns the
+// copy. The checkpoints after the original are marked abandoned, and retention drops them first.
+func (s *Store) Rollback(id int) (*Checkpoint, error) {
+	if s.file.ReadOnly() {
+		return nil, ErrReadOnly
+	}
+	if err := s.lock(); err != nil {
+		return nil, err
+	}
+	defer s.mu.Unlock()
+	e, err := s.entry(id)
+	if err != nil {
+		return nil, err
+	}
+	return s.returnTo(e, func(next *savedState) checkpointEntry {
+		next.history = next.history.abandonAfter(id)
+		return next.record(checkpointEntry{Step: e.Step, Origin: OriginRollback, From: id, Datasets: e.Datasets, Head: e.Head, Blobs: e.Blobs})
+	})
+}
+
+// returnTo sets the run state to e, and commits that together with the checkpoint that add records, if any.
+func (s *Store) returnTo(e *checkpointEntry, add func(*savedState) checkpointEntry) (*Checkpoint, error) {
+	if err := s.checkTree(false, e.Head, e.Blobs); err != nil {
+		return nil, s.unusable(e, err)
+	}
+	p, err := s.prepare(e.Head)
+	defer p.discard()
+	if err != nil {
+		return nil, s.unusable(e, err)
+	}
+	if err := s.flush(); err != nil {
+		return nil, err
+	}
+	if !s.file.ReadOnly() && (add != nil || s.saved.Head != e.Head) {
+		next := s.saved
+		next.preserve(next.Head)
+		if next.Head = e.Head; add != nil {
+			e = new(add(&next))
+		}
+		stage := s.file.Stage()
+		defer stage.Release()
+		if err := s.commit(stage, next); err != nil {
+			return nil, err
+		}
+	}
+	p.apply()
+	return s.describe(e), nil
+}
+
+// unusable explains why a checkpoint cannot be restored. If it is damaged, it names the newest that is not.
+func (s *Store) unusable(e *checkpointEntry, cause error) error {
+	if !errors.Is(cause, ErrCorrupt) {
+		return fmt.Errorf("checkpoint %d: %w", e.ID, cause)
+	}
+	advice := "no checkpoint is intact"
+	intact := s.saved.history.find(func(other *checkpointEntry) bool {
+		return other.Origin != OriginAutomatic && other.ID != e.ID && s.checkTree(true, other.Head, other.Blobs) == nil
+	})
+	if intact != nil {
+		advice = fmt.Sprintf("the newest intact one is checkpoint %d, at step %d: roll back to it", intact.ID, intact.Step)
+	}
+	return fmt.Errorf("checkpoint %d: %w; %s", e.ID, cause, advice)
+}
+
+// Amend changes the run state from outside the training program, all or nothing. If the store has
+// checkpoints, the next Resume would undo a plain change. So change then runs on the newest checkpoint's
+// state, and the result is a new checkpoint with the same step and blobs, outside retention's count.
+// Otherwise the result is flushed, and the checkpoint is nil. Nothing else may use the store meanwhile.
+func (s *Store) Amend(change func() error) (*Checkpoint, error) {
+	before, base, err := s.beginAmend()
+	if err != nil {
+		return nil, err
+	}
+	defer before.release()
+	err = change()
+	if lockErr := s.lock(); lockErr != nil {
+		return nil, cmp.Or(err, lockErr)
+	}
+	defer s.mu.Unlock()
+	s.amending = false
+	var made *Checkpoint
+	if err == nil && base == nil {
+		err = s.flush()
+	} else if err == nil {
+		err = s.saveRun(s.file.Stage(), func(next *savedState, head headManifest) {
+			next.preserve(before.ref)
+			made = s.describe(new(next.record(checkpointEntry{
+				Step: base.Step, Origin: OriginAmend, From: base.ID, Datasets: head.datasets(), Head: next.Head, Blobs: base.Blobs,
+			})))
+		})
+	}
+	if err != nil {
+		return nil, errors.Join(err, s.undo(before.ref))
+	}
+	return made, nil
+}
+
+func (s *Store) beginAmend() (before *pin, base *checkpointEntry, err error) {
+	if s.file.ReadOnly() {
+		return nil, nil, ErrReadOnly
+	}
+	if err := s.lockRun(); err != nil {
+		return nil, nil, err
+	}
+	defer s.mu.Unlock()
+	if err := s.flush(); err != nil {
+		return nil, nil, err
+	}
+	if base = s.saved.history.resumable(); base != nil {
+		if err := s.restore(base.Head); err != nil {
+			return nil, nil, s.unusable(base, err)
+		}
+	}
+	s.amending = true
+	return s.pin(s.saved.Head), base, nil
+}
+
+// undo returns to a head as if nothing had been opened since: it also drops what was created.
+func (s *Store) undo(head blocks.Ref) error {
+	var m headManifest
+	if err := s.file.Manifest(head, &m); err != nil {
+		return err
+	}
+	for name := range s.run.reservoirs {
+		if !slices.ContainsFunc(m.Reservoirs, func(r savedReservoir) bool { return r.Name == name }) {
+			s.run.remove(name)
+		}
+	}
+	for name, c := range s.run.cursors {
+		i := slices.IndexFunc(m.Loaders, func(l savedLoader) bool { return l.Name == name })
+		if i < 0 || m.Loaders[i].State.match(c.snapshot()) != nil {
+			c.end(errorf(ErrClosed, "the change that opened it failed"))
+			delete(s.run.cursors, name)
+		}
+	}
+	return s.restore(head)
+}

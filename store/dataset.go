@@ -1,0 +1,253 @@
+package store
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/vmihailenco/msgpack/v5"
+
+	"github.com/samplestore/samplestore/codec"
+	"github.com/samplestore/samplestore/index"
+	"github.com/samplestore/samplestore/sampler"
+	"github.com/samplestore/samplestore/store/internal/blocks"
+)
+
+// A Sequence is one record of a dataset.
+type Sequence struct {
+	Key     string // unique in the dataset; "" stands for the row number in decimal
+	Data    []byte
+	Samples int    // such as its tokens or frames; 0 stands for 1
+	Label   string // "" for none
+}
+
+// A Schema says how to read the Data of a dataset's sequences. The zero Schema is plain bytes.
+type Schema struct {
+	Format  string            `msgpack:"format" json:"format,omitempty"`
+	Columns []string          `msgpack:"columns" json:"columns,omitempty"`
+	DType   string            `msgpack:"dtype" json:"dtype,omitempty"`
+	Shape   []int             `msgpack:"shape" json:"shape,omitempty"`
+	Attrs   map[string]string `msgpack:"attrs" json:"attrs,omitempty"`
+}
+
+func (s Schema) clone() Schema {
+	return Schema{s.Format, slices.Clone(s.Columns), s.DType, slices.Clone(s.Shape), maps.Clone(s.Attrs)}
+}
+
+type datasetManifest struct {
+	Schema  Schema `msgpack:"schema"`
+	Rows    int    `msgpack:"rows"`
+	Samples int    `msgpack:"samples"`
+	Bytes   int    `msgpack:"bytes"`
+	// Versions has an entry for each commit that added rows.
+	Versions []datasetVersion `msgpack:"versions"`
+
+	Blocks       blocks.Refs `msgpack:"blocks"`
+	BlockRows    column      `msgpack:"block_rows"`
+	BlockStrides column      `msgpack:"block_strides"`
+	BlockSalts   column      `msgpack:"block_salts"`
+
+	ChunkSize int    `msgpack:"chunk_size"`
+	Chunks    column `msgpack:"chunks"`     // rows, samples and bytes of each but the last
+	LastChunk [3]int `msgpack:"last_chunk"` // the same
+
+	Sizes        column `msgpack:"sizes"`
+	SampleCounts column `msgpack:"sample_counts"`
+	Labels       column `msgpack:"labels"` // class ids, -1 for none
+
+	Classes    int         `msgpack:"classes"`
+	ClassNames blocks.Refs `msgpack:"class_names"`
+	Keys       []keyRun    `msgpack:"keys"` // none if every key is a row number
+}
+
+// A datasetVersion fingerprints a dataset's first rows. The sum depends
+// on their contents and order alone, not on how they came to be stored.
+type datasetVersion struct {
+	_msgpack struct{} `msgpack:",as_array"` //nolint:unused // read by msgpack
+	Rows     int
+	Sum      uint64
+}
+
+func (m *datasetManifest) version() datasetVersion {
+	if len(m.Versions) == 0 {
+		return datasetVersion{}
+	}
+	return m.Versions[len(m.Versions)-1]
+}
+
+// A Dataset reads the sequences that were committed when it was opened. It needs no closing.
+type Dataset struct {
+	name string
+	file *blocks.File
+	pin  *pin
+	m    datasetManifest
+
+	places    index.Places // of rows in blocks
+	blocks    []codec.Records
+	requested []atomic.Bool // whether a block was asked of the disk whole; nil if they would not fit in memory
+	warmth    blocks.Warmth
+	keys      []keyRunReader
+
+	sizes, sampleCounts, labels columnReader
+	classNames                  func() ([]string, error)
+	chunks                      func() (chunkIndex, error)
+}
+
+// Dataset opens a dataset. It reads no record and no index.
+func (s *Store) Dataset(name string) (*Dataset, error) {
+	d := &Dataset{name: name, file: s.file}
+	var err error
+	if d.pin, err = s.openObject(KindDataset, name, &d.m); err != nil {
+		return nil, err
+	}
+	d.sizes = columnReader{column: d.m.Sizes, file: s.file}
+	d.sampleCounts = columnReader{column: d.m.SampleCounts, file: s.file}
+	d.labels = columnReader{column: d.m.Labels, file: s.file}
+	d.classNames, d.chunks = sync.OnceValues(d.loadClassNames), sync.OnceValues(d.loadChunks)
+	d.openKeys()
+	if err := d.openBlocks(); err != nil {
+		return nil, d.about(err)
+	}
+	return d, nil
+}
+
+func (d *Dataset) about(err error) error { return about(KindDataset, d.name, err) }
+
+func (d *Dataset) openBlocks() error {
+	var layout [3][]uint32
+	for i, c := range []column{d.m.BlockRows, d.m.BlockStrides, d.m.BlockSalts} {
+		layout[i] = make([]uint32, len(d.m.Blocks))
+		if err := readColumn(&columnReader{column: c, file: d.file}, layout[i], 0); err != nil {
+			return err
+		}
+	}
+	d.places = index.NewPlaces(layout[0])
+	d.blocks = make([]codec.Records, len(d.m.Blocks))
+	for i, mapped := range d.file.Map(d.m.Blocks...) {
+		if mapped == nil {
+			continue // reading its rows fails, and the others work
+		}
+		var err error
+		d.blocks[i], err = codec.ViewRecords(mapped, codec.Layout{Count: layout[0][i], Stride: layout[1][i], Salt: layout[2][i]})
+		if err != nil {
+			return err
+		}
+	}
+	if blocks.FitsMemory(d.m.Bytes) {
+		d.requested = make([]atomic.Bool, len(d.blocks))
+	}
+	return nil
+}
+
+// Name returns the dataset's name.
+func (d *Dataset) Name() string { return d.name }
+
+// Len returns the number of sequences. Their rows are 0 to Len-1.
+func (d *Dataset) Len() int { return d.m.Rows }
+
+// Schema returns the schema that the dataset was created with.
+func (d *Dataset) Schema() Schema { return d.m.Schema.clone() }
+
+// DatasetStats are a dataset's totals.
+type DatasetStats struct {
+	Sequences int `json:"sequences"`
+	Samples   int `json:"samples"`
+	Chunks    int `json:"chunks"`
+	Classes   int `json:"classes"`
+	Bytes     int `json:"bytes"` // of Data
+	ChunkSize int `json:"chunk_size"`
+}
+
+// Stats returns the totals, without reading anything.
+func (d *Dataset) Stats() DatasetStats {
+	chunks := d.m.Chunks.Len/3 + min(d.m.Rows, 1)
+	return DatasetStats{d.m.Rows, d.m.Samples, chunks, d.m.Classes, d.m.Bytes, d.m.ChunkSize}
+}
+
+// Classes returns the labels in order of first appearance, or nil if there are none.
+// A label's place in the list is its class id. The caller must not change the list.
+func (d *Dataset) Classes() ([]string, error) {
+	names, err := d.classNames()
+	return names, d.about(err)
+}
+
+func (d *Dataset) loadClassNames() (names []string, err error) {
+	names = slices.Grow(names, d.m.Classes)
+	for _, ref := range d.m.ClassNames {
+		payload, err := d.file.Payload(ref)
+		if err != nil {
+			return nil, err
+		}
+		var page []string
+		if err := msgpack.Unmarshal(payload, &page); err != nil {
+			return nil, fmt.Errorf("class names: %w: %w", err, ErrCorrupt)
+		}
+		names = append(names, page...)
+	}
+	return slices.Clip(names), nil
+}
+
+// ReadLabels fills dst with the class ids of the rows that start at from, -1 for no label.
+func (d *Dataset) ReadLabels(dst []int32, from int) error {
+	return d.about(readColumn(&d.labels, dst, from))
+}
+
+// ReadSamples fills dst with the sample counts of the rows that start at from.
+func (d *Dataset) ReadSamples(dst []uint32, from int) error {
+	return d.about(readColumn(&d.sampleCounts, dst, from))
+}
+
+// ReadSizes fills dst with the sizes in bytes of the rows that start at from.
+func (d *Dataset) ReadSizes(dst []uint32, from int) error {
+	return d.about(readColumn(&d.sizes, dst, from))
+}
+
+type chunkIndex struct {
+	list   []sampler.Chunk
+	places index.Places
+}
+
+func (d *Dataset) loadChunks() (chunkIndex, error) {
+	totals := make([]int, d.m.Chunks.Len)
+	if err := readColumn(&columnReader{column: d.m.Chunks, file: d.file}, totals, 0); err != nil {
+		return chunkIndex{}, d.about(err)
+	}
+	if d.m.Rows > 0 {
+		totals = append(totals, d.m.LastChunk[:]...)
+	}
+	var c chunkIndex
+	var sizes []uint32
+	first := 0
+	for t := range slices.Chunk(totals, 3) {
+		c.list = append(c.list, sampler.Chunk{First: first, Rows: t[0], Samples: t[1], Bytes: t[2]})
+		sizes, first = append(sizes, uint32(t[0])), first+t[0]
+	}
+	c.places = index.NewPlaces(sizes)
+	return c, nil
+}
+
+// Chunks returns the chunks in row order. The sequence at place p of chunk c has row c.First+p.
+func (d *Dataset) Chunks() ([]sampler.Chunk, error) {
+	c, err := d.chunks()
+	return slices.Clone(c.list), err
+}
+
+// A Location says where in a dataset a sequence is.
+type Location struct{ Row, Chunk, Place int }
+
+// Find locates the sequence with a key.
+func (d *Dataset) Find(key string) (Location, error) {
+	b := scratchBatches.Get().(*Batch)
+	defer b.recycle()
+	if err := d.ReadKeys(b, []string{key}); err != nil {
+		return Location{}, err
+	}
+	c, err := d.chunks()
+	if err != nil {
+		return Location{}, err
+	}
+	chunk, place := c.places.Find(b.Row(0))
+	return Location{b.Row(0), chunk, place}, nil
+}

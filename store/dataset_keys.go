@@ -1,0 +1,271 @@
+package store
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/samplestore/samplestore/codec"
+	"github.com/samplestore/samplestore/index"
+	"github.com/samplestore/samplestore/store/internal/blocks"
+)
+
+// keyRun is one hash table of a dataset's key index.
+type keyRun struct {
+	index.KeyRun `msgpack:"shape,noinline"`
+	Blocks       blocks.Refs `msgpack:"blocks"`
+}
+
+// A keyRunReader probes mapped pages without checking them, since a row that it finds is
+// confirmed by that row's own record. Only to say that a key is absent must a page be checked.
+type keyRunReader struct {
+	keyRun
+	pages   [][]byte
+	checked []atomic.Bool
+}
+
+func (d *Dataset) openKeys() {
+	for _, run := range d.m.Keys {
+		d.keys = append(d.keys, keyRunReader{run, d.file.Map(run.Blocks...), make([]atomic.Bool, len(run.Blocks))})
+	}
+}
+
+// home returns the mapped slots from which to probe for h.
+func (r *keyRunReader) home(h index.KeyHash) []byte {
+	page, offset := r.Home(h)
+	return r.pages[page][min(codec.HeaderSize+offset, len(r.pages[page])):]
+}
+
+// ReadKeys fills b with the sequences of these keys, in this order.
+// A missing key is ErrNotFound. After an error b is empty.
+func (d *Dataset) ReadKeys(b *Batch, keys []string) error {
+	if d.guessRows(b, keys) && d.ReadRows(b, b.guesses) == nil && (d.keys == nil || b.hasKeys(keys)) {
+		return nil
+	}
+	// A key is missing, shares its hash with another, or is on a damaged page.
+	for i, key := range keys {
+		row, err := d.rowOf(key)
+		if err != nil {
+			b.reset(nil, nil, nil)
+			return err
+		}
+		b.guesses[i] = row
+	}
+	return d.ReadRows(b, b.guesses)
+}
+
+// guessRows puts in b.guesses the first row with the hash of each key, and reports whether each has one.
+func (d *Dataset) guessRows(b *Batch, keys []string) bool {
+	b.guesses = slices.Grow(b.guesses[:0], len(keys))[:len(keys)]
+	if d.keys == nil {
+		for i, key := range keys {
+			b.guesses[i] = parseRow(key)
+		}
+		return true
+	}
+	b.hashes = b.hashes[:0]
+	for i, key := range keys {
+		b.guesses[i], b.hashes = -1, append(b.hashes, index.HashKey(key))
+	}
+	left := len(keys)
+	err := d.file.Guard(func() error {
+		for r := 0; r < len(d.keys) && left > 0; r++ {
+			run := &d.keys[r]
+			if len(keys) > 1 {
+				b.touched = run.touch(b.hashes, d.warmth.Cold())
+			}
+			for i, h := range b.hashes {
+				if b.guesses[i] < 0 {
+					if b.guesses[i], _ = index.Probe(run.home(h), h); b.guesses[i] >= 0 {
+						left--
+					}
+				}
+			}
+		}
+		return nil
+	})
+	return err == nil && left == 0
+}
+
+// touch loads the slots of many hashes with no branch on their contents, so that the misses overlap.
+func (r *keyRunReader) touch(hashes []index.KeyHash, cold bool) (sum byte) {
+	const likely = 48 // bytes that a probe reads
+	for i := 0; cold && i < len(hashes); i++ {
+		slots := r.home(hashes[i])
+		blocks.WillNeed(slots[:min(len(slots), likely)])
+	}
+	for _, h := range hashes {
+		if slots := r.home(h); len(slots) >= likely {
+			sum += slots[0] + slots[likely-1]
+		}
+	}
+	return sum
+}
+
+// parseRow returns the row whose number is spelled exactly as key, or -1.
+func parseRow(key string) int {
+	if key == "" || key[0] < '0' || key[0] > '9' || key[0] == '0' && len(key) > 1 {
+		return -1
+	}
+	if row, err := strconv.Atoi(key); err == nil {
+		return row
+	}
+	return -1
+}
+
+// rowOf finds a key with every check.
+func (d *Dataset) rowOf(key string) (int, error) {
+	if row := parseRow(key); d.keys == nil && row >= 0 && row < d.m.Rows {
+		return row, nil
+	}
+	rows, err := d.candidates(nil, d.keys, index.HashKey(key))
+	if err != nil {
+		return 0, d.about(fmt.Errorf("key %q: %w", key, err))
+	}
+	for _, row := range rows {
+		seq, err := d.At(row)
+		if err != nil {
+			return 0, fmt.Errorf("key %q: %w", key, err)
+		}
+		if seq.Key == key {
+			return row, nil
+		}
+	}
+	return 0, errorf(ErrNotFound, "dataset %q has no key %q", d.name, key)
+}
+
+// candidates appends every row that has the hash h in these runs.
+func (d *Dataset) candidates(rows []int, runs []keyRunReader, h index.KeyHash) ([]int, error) {
+	for i := range runs {
+		run := &runs[i]
+		if page, _ := run.Home(h); !run.checked[page].Load() {
+			if err := d.file.Check(run.Blocks[page]); err != nil {
+				return nil, fmt.Errorf("key index: %w", err)
+			}
+			run.checked[page].Store(true)
+		}
+		err := d.file.Guard(func() error {
+			for row, rest := index.Probe(run.home(h), h); row >= 0; row, rest = index.Probe(rest, h) {
+				rows = append(rows, row)
+			}
+			return nil
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return rows, nil
+}
+
+// maxBufferedKeys bounds a writer's memory, at 12 bytes a key. Tests lower it.
+var maxBufferedKeys = 12 << 20
+
+// A keyWriter extends a dataset's key index, and finds duplicate keys. While
+// every key is a row number there is no index. From the first other key on, it has all rows.
+type keyWriter struct {
+	w       *DatasetWriter
+	buffer  *index.KeyBuffer
+	spilled []keyRun
+}
+
+// add notes a row's key, which is "" for its number.
+func (k *keyWriter) add(key string, row int) error {
+	if k.buffer == nil {
+		if key == "" && k.w.m.Keys == nil {
+			return nil
+		}
+		k.buffer = new(index.KeyBuffer)
+		for earlier := 0; earlier < row && k.w.m.Keys == nil; earlier++ {
+			if err := k.add("", earlier); err != nil {
+				return err
+			}
+		}
+	}
+	if k.buffer.Len() == maxBufferedKeys {
+		run, err := k.merge(nil, func([]index.KeySlot) error { return nil })
+		if err != nil {
+			return err
+		}
+		k.spilled = append(k.spilled, run)
+	}
+	if key == "" {
+		digits := strconv.AppendInt(k.w.scratch[:0], int64(row), 10)
+		key = unsafe.String(&digits[0], len(digits))
+	}
+	k.buffer.Add(index.HashKey(key), row)
+	return nil
+}
+
+// finish returns the index's runs. Each is over twice the size of the next,
+// so that there are few, and a key is rewritten only a few times however it was appended.
+func (k *keyWriter) finish() ([]keyRun, error) {
+	old := k.w.m.Keys
+	if k.buffer == nil {
+		return old, nil
+	}
+	keys := k.buffer.Len() + len(k.spilled)*maxBufferedKeys
+	kept := len(old)
+	for ; kept > 0 && old[kept-1].Keys <= 2*keys; kept-- {
+		keys += old[kept-1].Keys
+	}
+	if len(k.spilled) > 0 {
+		if err := k.w.stage.Flush(); err != nil {
+			return nil, err
+		}
+	}
+	run, err := k.merge(slices.Concat(old[kept:], k.spilled), func(slots []index.KeySlot) error {
+		return k.findDuplicate(slots, kept)
+	})
+	return append(old[:kept:kept], run), err
+}
+
+func (k *keyWriter) merge(runs []keyRun, inspect func([]index.KeySlot) error) (merged keyRun, err error) {
+	sources := make([]index.KeySource, len(runs))
+	for i, run := range runs {
+		var block []byte
+		sources[i] = index.KeySource{KeyRun: run.KeyRun, Page: func(page int) (_ []byte, err error) {
+			if block, err = k.w.store.file.Read(block, run.Blocks[page]); err != nil {
+				return nil, fmt.Errorf("key index: %w", err)
+			}
+			return block[codec.HeaderSize:], nil
+		}}
+	}
+	merged.KeyRun, err = k.buffer.Merge(sources, inspect, func(page []byte) error {
+		ref, err := k.w.stage.PutPayload(codec.KindIndex, page)
+		merged.Blocks = append(merged.Blocks, ref)
+		return err
+	})
+	return merged, err
+}
+
+// findDuplicate compares the keys of rows that share a hash, among sorted slots and the first kept old runs.
+func (k *keyWriter) findDuplicate(slots []index.KeySlot, kept int) (err error) {
+	var earlier []int
+	for i, slot := range slots {
+		if i == 0 || slots[i-1].Hash() != slot.Hash() {
+			earlier = earlier[:0]
+			if kept > 0 {
+				if earlier, err = k.w.base.candidates(earlier, k.w.base.keys[:kept], slot.Hash()); err != nil {
+					return err
+				}
+			}
+		}
+		for _, row := range earlier {
+			first, err := k.w.keyOf(row)
+			if err != nil {
+				return err
+			}
+			second, err := k.w.keyOf(slot.Row())
+			if err != nil {
+				return err
+			}
+			if first == second {
+				return &DuplicateKeyError{first, [2]int{row, slot.Row()}}
+			}
+		}
+		earlier = append(earlier, slot.Row())
+	}
+	return nil
+}

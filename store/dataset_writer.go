@@ -1,0 +1,306 @@
+package store
+
+import (
+	"cmp"
+	"math"
+	"math/bits"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/vmihailenco/msgpack/v5"
+	"github.com/zeebo/xxh3"
+
+	"github.com/samplestore/samplestore/codec"
+	"github.com/samplestore/samplestore/index"
+	"github.com/samplestore/samplestore/pool"
+	"github.com/samplestore/samplestore/store/internal/blocks"
+)
+
+// Limits on one sequence, in bytes.
+const (
+	MaxKeySize   = 32 << 10
+	MaxLabelSize = 32 << 10
+	MaxDataSize  = 1 << 30
+)
+
+const (
+	defaultChunkSize = 32 << 20
+	recordBlockSize  = 256 << 10
+	classesPerPage   = 4096
+)
+
+// DatasetOptions describe a new dataset.
+type DatasetOptions struct {
+	// ChunkSize bounds the bytes of a chunk, the unit of a window shuffle: 0 means 32 MiB.
+	ChunkSize int
+	Schema    Schema
+}
+
+// A DatasetWriter adds sequences to a dataset, all of them or none, in bounded memory.
+// It is for one goroutine, and must end with Commit or Abort.
+type DatasetWriter struct {
+	store *Store
+	name  string
+	stage *blocks.Stage
+	base  *Dataset // what is appended to, or nil
+	m     datasetManifest
+	sum   uint64
+	err   error
+
+	builder codec.Builder
+	loan    pool.Buffer[byte]
+	scratch []byte
+	layouts []codec.Layout // of the new blocks
+
+	chunker             index.Chunker
+	chunks              columnWriter[int]
+	sizes, sampleCounts columnWriter[uint32]
+	labels              columnWriter[int32]
+	keys                keyWriter
+	classNames          []string
+	classIDs            map[string]int
+}
+
+// CreateDataset starts a new dataset, which appears when the writer commits. A name in use is ErrExists.
+func (s *Store) CreateDataset(name string, options *DatasetOptions) (*DatasetWriter, error) {
+	o := cmp.Or(options, &DatasetOptions{})
+	if o.ChunkSize < 0 {
+		return nil, errorf(ErrInvalid, "chunk size %d is negative", o.ChunkSize)
+	}
+	stage, err := s.beginObject(name)
+	if err != nil {
+		return nil, err
+	}
+	w := &DatasetWriter{store: s, name: name, stage: stage}
+	w.m.Schema, w.m.ChunkSize = o.Schema.clone(), cmp.Or(o.ChunkSize, defaultChunkSize)
+	return w.start()
+}
+
+// AppendDataset starts adding to a dataset. Handles that are already open keep the rows that they had.
+func (s *Store) AppendDataset(name string) (*DatasetWriter, error) {
+	if s.file.ReadOnly() {
+		return nil, ErrReadOnly
+	}
+	base, err := s.Dataset(name)
+	if err != nil {
+		return nil, err
+	}
+	w := &DatasetWriter{store: s, name: name, stage: s.file.Stage(), base: base, m: base.m}
+	w.classNames, w.err = base.classNames()
+	return w.start()
+}
+
+func (w *DatasetWriter) start() (*DatasetWriter, error) {
+	m := &w.m
+	w.sum, w.keys.w, w.scratch = m.version().Sum, w, make([]byte, 0, 64)
+	w.chunker = index.Chunker{Limit: m.ChunkSize, Open: index.Chunk{Rows: m.LastChunk[0], Samples: m.LastChunk[1], Bytes: m.LastChunk[2]}}
+	w.classIDs = make(map[string]int, len(w.classNames))
+	for id, name := range w.classNames {
+		w.classIDs[name] = id
+	}
+	err := cmp.Or(w.err,
+		w.chunks.start(w.stage, codec.KindIndex, m.Chunks),
+		w.sizes.start(w.stage, codec.KindIndex, m.Sizes),
+		w.sampleCounts.start(w.stage, codec.KindIndex, m.SampleCounts),
+		w.labels.start(w.stage, codec.KindIndex, m.Labels))
+	if err != nil {
+		_ = w.Abort()
+		return nil, about(KindDataset, w.name, err)
+	}
+	return w, nil
+}
+
+// Len returns the number of rows so far, which is also the row of the next sequence.
+func (w *DatasetWriter) Len() int { return w.m.Rows }
+
+// Append adds a sequence, and keeps no reference to it. One that is ErrInvalid is left out,
+// and the writer can go on. Duplicate keys are found by Commit.
+func (w *DatasetWriter) Append(seq Sequence) error {
+	if w.err != nil {
+		return w.err
+	}
+	if err := w.check(&seq); err != nil {
+		return about(KindDataset, w.name, err)
+	}
+	row, samples, size := w.m.Rows, max(seq.Samples, 1), len(seq.Data)
+	if seq.Key != "" && seq.Key[0] <= '9' && seq.Key == string(strconv.AppendInt(w.scratch[:0], int64(row), 10)) {
+		seq.Key = ""
+	}
+	if err := w.keys.add(seq.Key, row); err != nil {
+		return w.fail(err)
+	}
+	class := w.classOf(seq.Label)
+	w.scratch = index.AppendEntry(w.scratch[:0], seq.Key, class, samples)
+	if !w.builder.Fits(len(w.scratch), size) {
+		if err := w.finishBlock(); err != nil {
+			return w.fail(err)
+		}
+		need := max(codec.BlockSize(len(w.scratch), size), blocks.Fill(recordBlockSize))
+		w.loan = blocks.Buffer(need)
+		w.builder.Reset(w.loan.Data())
+	}
+	w.sum = fold(w.sum, uint64(w.builder.Append(w.scratch, seq.Data))<<32|uint64(size))
+
+	if closed, ok := w.chunker.Add(samples, size); ok {
+		w.chunks.add(closed.Rows)
+		w.chunks.add(closed.Samples)
+		w.chunks.add(closed.Bytes)
+	}
+	w.sizes.add(uint32(size))
+	w.sampleCounts.add(uint32(samples))
+	w.labels.add(int32(class))
+	w.m.Rows++
+	w.m.Samples += samples
+	w.m.Bytes += size
+	return nil
+}
+
+// fold extends a fingerprint. It is one-to-one in each argument, so no difference is forgotten.
+func fold(sum, value uint64) uint64 {
+	return bits.RotateLeft64((sum^value)*0x9e3779b97f4a7c15, 29) + 1
+}
+
+func (w *DatasetWriter) check(seq *Sequence) error {
+	switch row := w.m.Rows; {
+	case len(seq.Data) > MaxDataSize:
+		return errorf(ErrInvalid, "row %d has %d bytes of data, and the limit is %d", row, len(seq.Data), MaxDataSize)
+	case len(seq.Key) > MaxKeySize:
+		return errorf(ErrInvalid, "row %d has a key of %d bytes, and the limit is %d", row, len(seq.Key), MaxKeySize)
+	case len(seq.Label) > MaxLabelSize:
+		return errorf(ErrInvalid, "row %d has a label of %d bytes, and the limit is %d", row, len(seq.Label), MaxLabelSize)
+	case seq.Key != "" && !utf8.ValidString(seq.Key):
+		return errorf(ErrInvalid, "row %d has the key %.80q, which is not UTF-8", row, seq.Key)
+	case seq.Label != "" && !utf8.ValidString(seq.Label):
+		return errorf(ErrInvalid, "row %d has the label %.80q, which is not UTF-8", row, seq.Label)
+	case uint(seq.Samples) > math.MaxUint32:
+		return errorf(ErrInvalid, "row %d has %d samples, outside 1 to %d", row, seq.Samples, math.MaxUint32)
+	case row == index.MaxRows:
+		return errorf(ErrInvalid, "a dataset holds at most %d rows", index.MaxRows)
+	}
+	return nil
+}
+
+func (w *DatasetWriter) classOf(label string) int {
+	if label == "" {
+		return -1
+	}
+	id, ok := w.classIDs[label]
+	if !ok {
+		id, label = len(w.classNames), strings.Clone(label)
+		w.classIDs[label], w.classNames = id, append(w.classNames, label)
+		w.sum = fold(w.sum, xxh3.HashString(label))
+	}
+	return id
+}
+
+func (w *DatasetWriter) finishBlock() error {
+	if w.loan.Data() == nil {
+		return nil
+	}
+	block := w.builder.Finish(codec.KindSequences)
+	w.layouts = append(w.layouts, codec.LayoutOf(block))
+	ref, err := w.stage.PutLoan(block, w.loan)
+	w.m.Blocks, w.loan = append(w.m.Blocks, ref), pool.Buffer[byte]{}
+	return err
+}
+
+// keyOf reads back the key of any row, once all blocks are finished.
+func (w *DatasetWriter) keyOf(row int) (string, error) {
+	if err := w.stage.Flush(); err != nil {
+		return "", err
+	}
+	d := &Dataset{name: w.name, file: w.store.file, m: w.m}
+	d.classNames = func() ([]string, error) { return w.classNames, nil }
+	if err := d.openBlocks(); err != nil {
+		return "", err
+	}
+	seq, err := d.At(row)
+	return seq.Key, err
+}
+
+// Commit makes the sequences visible and durable, and ends the writer.
+// If two rows have one key it returns a *DuplicateKeyError, and the store is unchanged.
+func (w *DatasetWriter) Commit() error {
+	if w.err != nil {
+		return w.err
+	}
+	defer func() { _ = w.Abort() }()
+	var old blocks.Ref
+	if w.base != nil {
+		old = w.base.pin.ref
+	}
+	err := w.finishManifest()
+	if err == nil {
+		err = w.store.commitObject(w.stage, KindDataset, w.name, &w.m, old)
+	}
+	return about(KindDataset, w.name, err)
+}
+
+func (w *DatasetWriter) finishManifest() (err error) {
+	m := &w.m
+	if err := cmp.Or(w.finishBlock(), w.finishLayouts(), w.finishClasses()); err != nil {
+		return err
+	}
+	open := w.chunker.Open
+	m.Chunks, m.LastChunk = w.chunks.finish(), [3]int{open.Rows, open.Samples, open.Bytes}
+	m.Sizes, m.SampleCounts, m.Labels = w.sizes.finish(), w.sampleCounts.finish(), w.labels.finish()
+	if m.Rows > m.version().Rows {
+		m.Versions = append(m.Versions, datasetVersion{Rows: m.Rows, Sum: w.sum})
+	}
+	m.Keys, err = w.keys.finish()
+	return err
+}
+
+func (w *DatasetWriter) finishLayouts() error {
+	for i, c := range []*column{&w.m.BlockRows, &w.m.BlockStrides, &w.m.BlockSalts} {
+		var cw columnWriter[uint32]
+		if err := cw.start(w.stage, codec.KindIndex, *c); err != nil {
+			return err
+		}
+		for _, l := range w.layouts {
+			cw.add([]uint32{l.Count, l.Stride, l.Salt}[i])
+		}
+		*c = cw.finish()
+	}
+	return nil
+}
+
+func (w *DatasetWriter) finishClasses() error {
+	if w.m.Classes == len(w.classNames) {
+		return nil
+	}
+	full := w.m.Classes / classesPerPage
+	w.m.Classes, w.m.ClassNames = len(w.classNames), w.m.ClassNames[:full:full]
+	for page := range slices.Chunk(w.classNames[full*classesPerPage:], classesPerPage) {
+		payload, err := msgpack.Marshal(page)
+		if err != nil {
+			return err
+		}
+		ref, err := w.stage.PutPayload(codec.KindIndex, payload)
+		if err != nil {
+			return err
+		}
+		w.m.ClassNames = append(w.m.ClassNames, ref)
+	}
+	return nil
+}
+
+func (w *DatasetWriter) fail(err error) error {
+	_ = w.Abort()
+	w.err = about(KindDataset, w.name, err)
+	return w.err
+}
+
+// Abort drops the sequences and ends the writer. After Commit it does nothing, so it can be deferred.
+func (w *DatasetWriter) Abort() error {
+	w.stage.Release()
+	_ = w.loan.Release()
+	if w.base != nil {
+		w.base.pin.release()
+	}
+	w.err = errorf(ErrClosed, "the writer of dataset %q has ended", w.name)
+	w.keys, w.classIDs, w.loan = keyWriter{}, nil, pool.Buffer[byte]{}
+	return nil
+}

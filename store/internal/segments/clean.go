@@ -1,0 +1,120 @@
+package segments
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/samplestore/samplestore/codec"
+	"github.com/samplestore/samplestore/pool"
+)
+
+const (
+	// maxSpace is the most bytes kept for each live one. With uniform overwrites the segments that
+	// are cleaned are then about 30% live, so that 1.4 bytes are written for each byte put.
+	maxSpace = 1.7
+	// smallSegment is the size under which a segment is joined with the one after it.
+	smallSegment = segmentSize / 4
+)
+
+func (s *Set) liveBytes(g *segment) int { return g.size * int(s.live[g.handle]) / int(g.layout.Count) }
+
+// victims returns the emptiest segments, enough to bring the set within maxSpace.
+func (s *Set) victims() []*segment {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.dropDead()
+	excess := float64(s.size)
+	for _, g := range s.sealed {
+		excess -= maxSpace * float64(s.liveBytes(g))
+	}
+	if excess <= 0 {
+		return nil
+	}
+	emptiest := slices.DeleteFunc(slices.Clone(s.sealed), func(g *segment) bool { return g.damaged })
+	slices.SortFunc(emptiest, func(a, b *segment) int {
+		return cmp.Compare(int(s.live[a.handle])*int(b.layout.Count), int(s.live[b.handle])*int(a.layout.Count))
+	})
+	n := 0
+	for ; n < len(emptiest) && excess > 0; n++ {
+		excess -= float64(emptiest[n].size - s.liveBytes(emptiest[n]))
+	}
+	return emptiest[:n]
+}
+
+// smallNeighbour returns the newest sealed segment if it should join the open one. It must not
+// be much larger, so that frequent small cuts rewrite a record only a logarithmic number of times.
+func (s *Set) smallNeighbour() *segment {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.dropDead()
+	if s.open == nil || len(s.sealed) == 0 {
+		return nil
+	}
+	g := s.sealed[len(s.sealed)-1]
+	if g.damaged || g.size >= smallSegment || s.builder.Size() >= smallSegment || s.liveBytes(g) > 2*s.builder.Size() {
+		return nil
+	}
+	return g
+}
+
+// A cleaner moves live records out of segments. Its user holds s.saving.
+type cleaner struct {
+	*Set
+	slots  []uint32
+	moving []int
+	gather codec.Gather
+	buf    pool.Buffer[byte]
+}
+
+// clean puts a segment's live records again. If it cannot read them it leaves the segment
+// alone from then on: whoever reads those slots is told, and checkpoints go on working.
+func (c *cleaner) clean(g *segment) (err error) {
+	slots := g.slots
+	if g.stored() {
+		if c.slots, err = readSlots(c.file, c.slots[:0], g.slotsRef); err != nil {
+			g.damaged = true
+			return nil
+		}
+		slots = c.slots
+	}
+	c.moving = c.moving[:0]
+	c.mu.RLock()
+	for place, slot := range slots {
+		if c.table[slot] == locate(g.handle, place) {
+			c.moving = append(c.moving, int(slot))
+		}
+	}
+	c.mu.RUnlock()
+	c.gather.Reset()
+	if g.damaged = c.Read(&c.gather, &c.buf, c.moving) != nil; g.damaged {
+		return nil
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for i, slot := range c.moving {
+		if c.table[slot].handle() != g.handle {
+			continue // overwritten meanwhile
+		}
+		if err := c.put(slot, c.gather.Data(i, i+1)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// tidy reclaims dead space, and before a cut also joins small segments. The caller holds s.saving.
+func (s *Set) tidy(cutting bool) error {
+	c := cleaner{Set: s}
+	defer func() { _ = c.buf.Release() }()
+	for _, g := range s.victims() {
+		if err := c.clean(g); err != nil {
+			return err
+		}
+	}
+	for g := s.smallNeighbour(); g != nil && cutting; g = s.smallNeighbour() {
+		if err := c.clean(g); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,225 @@
+// Package segments stores the slots of a reservoir as a log, so that saving costs only what changed.
+//
+// A put appends its record to the open segment, which is one record block with the list of slots
+// that its records fill. A table of 4 bytes a slot points at each slot's newest record. Segments
+// are immutable once sealed, and are written when enough have built up or at a cut. The live records
+// of mostly dead segments are put again, after which those segments are dropped.
+package segments
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+
+	"github.com/samplestore/samplestore/codec"
+	"github.com/samplestore/samplestore/pool"
+	"github.com/samplestore/samplestore/store/internal/blocks"
+)
+
+// MaxSlots is the largest capacity: a location must be able to name every record, dead ones included.
+const MaxSlots = 1 << 30
+
+const (
+	placeBits   = 14
+	maxRecords  = 1 << placeBits
+	maxSegments = 1 << (32 - placeBits)
+	segmentSize = 1 << 20
+)
+
+// A location is a segment's handle and a place in it. Handle 0 is no segment's.
+type location uint32
+
+func locate(handle, place int) location { return location(handle<<placeBits | place) }
+func (l location) handle() int          { return int(l >> placeBits) }
+func (l location) place() int           { return int(l % maxRecords) }
+
+type segment struct {
+	handle int
+	layout codec.Layout
+	size   int
+	// Until the segment is stored, its records are in loan and its slots are listed here.
+	loan  pool.Buffer[byte]
+	slots []uint32
+	// Once it is stored, it pins these.
+	recordsRef, slotsRef blocks.Ref
+	damaged              bool
+}
+
+func (g *segment) stored() bool { return !g.slotsRef.IsZero() }
+
+// A Set is the slots of one reservoir. It is safe for concurrent use.
+type Set struct {
+	file     *blocks.File
+	capacity int
+	warmth   blocks.Warmth
+
+	// saving is held while segments are cleaned, written or dropped. Puts and reads go on meanwhile.
+	saving sync.Mutex
+
+	mu       sync.RWMutex
+	released bool
+	table    []location
+	views    []codec.Records // by handle
+	live     []int32         // by handle: how many of its records the table points at
+	spare    []int           // handles
+	sealed   []*segment      // oldest first
+	open     *segment
+	builder  codec.Builder
+	size     int          // of the sealed segments
+	buffered atomic.Int64 // of those that are not stored
+}
+
+// New returns an empty set.
+func New(file *blocks.File, capacity int) *Set {
+	return &Set{file: file, capacity: capacity, views: make([]codec.Records, 1), live: make([]int32, 1)}
+}
+
+// Put fills or overwrites a slot. New slots are filled in order. Call MakeRoom first.
+func (s *Set) Put(slot int, data []byte) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.released {
+		return blocks.ErrClosed
+	}
+	return s.put(slot, data)
+}
+
+func (s *Set) put(slot int, data []byte) error {
+	if s.open == nil || !s.builder.Fits(0, len(data)) || s.builder.Len() == maxRecords {
+		s.seal()
+		if err := s.begin(len(data)); err != nil {
+			return err
+		}
+	}
+	if slot == len(s.table) {
+		s.table = append(s.grown(slot+1), 0)
+	}
+	at := locate(s.open.handle, s.builder.Len())
+	s.builder.Append(nil, data)
+	s.open.slots = append(s.open.slots, uint32(slot))
+	s.live[s.table[slot].handle()]--
+	s.live[s.open.handle]++
+	s.table[slot] = at
+	return nil
+}
+
+// grown returns the table with room for n slots. It grows in steps that end exactly at the capacity.
+func (s *Set) grown(n int) []location {
+	if n <= cap(s.table) {
+		return s.table
+	}
+	room := s.capacity
+	for room/4 >= n {
+		room /= 4
+	}
+	return append(make([]location, 0, room), s.table...)
+}
+
+func (s *Set) begin(first int) error {
+	handle, err := s.newHandle()
+	if err != nil {
+		return err
+	}
+	// Segments grow with a huge reservoir, so that handles do not run out.
+	size := max(blocks.Fill(max(segmentSize, s.size/(maxSegments/16))), codec.BlockSize(0, first))
+	s.open = &segment{handle: handle, loan: blocks.Buffer(size)}
+	s.builder.Reset(s.open.loan.Data())
+	return nil
+}
+
+func (s *Set) newHandle() (handle int, err error) {
+	if n := len(s.spare); n > 0 {
+		handle, s.spare = s.spare[n-1], s.spare[:n-1]
+		return handle, nil
+	}
+	if len(s.views) == maxSegments {
+		return 0, errors.New("the reservoir has too many segments")
+	}
+	s.views, s.live = append(s.views, codec.Records{}), append(s.live, 0)
+	return len(s.views) - 1, nil
+}
+
+func (s *Set) seal() {
+	g := s.open
+	if g == nil {
+		return
+	}
+	block := s.builder.Finish(codec.KindReservoir)
+	g.layout, g.size = codec.LayoutOf(block), len(block)
+	s.views[g.handle], _ = codec.ViewRecords(block, g.layout) // a builder's block is sound
+	s.open, s.sealed = nil, append(s.sealed, g)
+	s.size += g.size
+	s.buffered.Add(int64(g.size))
+}
+
+// Len returns the number of filled slots.
+func (s *Set) Len() int {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return len(s.table)
+}
+
+// Read gathers the records of filled slots into an empty gather and its buffer.
+func (s *Set) Read(g *codec.Gather, buf *pool.Buffer[byte], slots []int) error {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	if s.released {
+		return blocks.ErrClosed
+	}
+	var found [256]location
+	for rest := slots; len(rest) > 0; {
+		some := found[:min(len(rest), len(found))]
+		for i := range some {
+			some[i] = s.table[rest[i]] // in a loop of its own, so that the cache misses overlap
+		}
+		for i, at := range some {
+			if view := &s.views[at.handle()]; at.place() < view.Len() {
+				g.Add(view, at.place())
+			} else if s.open != nil && at.handle() == s.open.handle {
+				g.AddUnfinished(&s.builder, at.place())
+			} else {
+				return fmt.Errorf("slot %d: its segment is missing: %w", rest[i], codec.ErrCorrupt)
+			}
+		}
+		rest = rest[len(some):]
+	}
+	err := s.file.Guard(func() error { return s.warmth.Copy(g, buf) })
+	if bad, ok := errors.AsType[*codec.RecordError](err); ok {
+		return fmt.Errorf("slot %d: %w", slots[bad.Index], err)
+	}
+	return err
+}
+
+// Release gives up the set's memory and pins.
+func (s *Set) Release() {
+	s.saving.Lock()
+	defer s.saving.Unlock()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.seal()
+	clear(s.live)
+	s.dropDead()
+	s.released, s.table = true, nil
+}
+
+// dropDead drops the sealed segments that no slot points at. The caller holds both locks.
+func (s *Set) dropDead() {
+	kept := s.sealed[:0]
+	for _, g := range s.sealed {
+		if s.live[g.handle] > 0 {
+			kept = append(kept, g)
+			continue
+		}
+		s.size -= g.size
+		if g.stored() {
+			s.file.Unpin(g.recordsRef, g.slotsRef)
+		} else {
+			s.buffered.Add(-int64(g.size))
+			_ = g.loan.Release()
+		}
+		s.views[g.handle], s.spare = codec.Records{}, append(s.spare, g.handle)
+	}
+	clear(s.sealed[len(kept):])
+	s.sealed = kept
+}

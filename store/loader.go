@@ -1,0 +1,167 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"iter"
+	"sync"
+
+	"github.com/samplestore/samplestore/sampler"
+)
+
+// A Source is what a loader reads, such as a *Dataset.
+type Source interface {
+	sampler.Data
+	// ReadRows fills b with the sequences of these rows.
+	ReadRows(b *Batch, rows []int) error
+	// identify fills in the state's Datasets, Rows and Fingerprint.
+	identify(state *LoaderState)
+}
+
+func (d *Dataset) identify(state *LoaderState) {
+	state.Datasets, state.Rows = []string{d.name}, d.m.Rows
+	state.Fingerprint = fmt.Sprintf("%016x", d.m.version().Sum)
+}
+
+// LoaderOptions adjust a loader. None of them changes the global stream of batches.
+type LoaderOptions struct {
+	// Rank and World select one rank's share of each batch. World 0 means 1.
+	Rank, World int
+	// Prefetch is how many batches are read ahead: 0 means 4, and a negative number none.
+	Prefetch int
+	// Restart drops any saved position of this name and starts at step 0.
+	Restart bool
+}
+
+const defaultPrefetch = 4
+
+// A Loader yields the batches of a source in a sampler's order. Its position is part of the run state.
+type Loader struct {
+	name     string
+	source   Source
+	shard    sampler.Shard
+	prefetch int
+	cursor   *cursor
+
+	mu     sync.Mutex // guards stream
+	stream *sampler.Stream
+}
+
+// Loader binds a sampler to a source, and continues from the position that has this name. If that was
+// made with another spec (Epochs aside) or other data, it is ErrMismatch. The name "" is never saved.
+func (s *Store) Loader(name string, source Source, spec sampler.Spec, options *LoaderOptions) (*Loader, error) {
+	o := cmp.Or(options, &LoaderOptions{})
+	l := &Loader{
+		name: name, source: source,
+		shard:    sampler.Shard{Rank: o.Rank, World: o.World},
+		prefetch: cmp.Or(o.Prefetch, defaultPrefetch),
+	}
+	state := LoaderState{Version: spec.Version()}
+	source.identify(&state)
+	var err error
+	if l.stream, err = sampler.New(spec, source); err == nil {
+		err = l.stream.Check(sampler.Position{}, l.shard)
+	}
+	if err == nil {
+		spec.Epochs = 0
+		state.Spec, err = json.Marshal(spec)
+	}
+	if err == nil {
+		l.cursor, err = s.openCursor(name, state, o.Restart)
+	}
+	if err != nil {
+		return nil, l.about(err)
+	}
+	return l, nil
+}
+
+func (l *Loader) about(err error) error {
+	if l.name == "" {
+		return err
+	}
+	return about(KindLoader, l.name, err)
+}
+
+// Position returns the place of the next batch.
+func (l *Loader) Position() sampler.Position { return l.State().Position }
+
+// State returns what another loader, on any rank or machine, needs to continue from here.
+func (l *Loader) State() LoaderState { return l.cursor.snapshot() }
+
+// SetState moves the loader to a state's position. A state of another spec or other data is ErrMismatch.
+func (l *Loader) SetState(state LoaderState) error {
+	if err := state.match(l.State()); err != nil {
+		return l.about(err)
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if err := l.stream.Check(state.Position, l.shard); err != nil {
+		return l.about(err)
+	}
+	l.cursor.set(state.Position)
+	return nil
+}
+
+// Seek moves the loader to a step, counted from 0 over all epochs. It reads no data.
+func (l *Loader) Seek(step int) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	at, err := l.stream.Seek(step)
+	if err == nil {
+		l.cursor.set(at)
+	}
+	return l.about(err)
+}
+
+// A fetched is the outcome of reading the batch at a position.
+type fetched struct {
+	batch    Batch
+	draw     sampler.Draw
+	at, next sampler.Position
+	ok       bool // false past the last epoch, or on an error
+	err      error
+}
+
+func (l *Loader) fetch(f *fetched, at sampler.Position) {
+	l.mu.Lock()
+	f.next, f.ok = l.stream.Next(&f.draw, at, l.shard)
+	f.at, f.err = at, l.stream.Err()
+	l.mu.Unlock()
+	if f.ok {
+		f.err = l.source.ReadRows(&f.batch, f.draw.Rows)
+		f.ok = f.err == nil
+		f.batch.Step, f.batch.Epoch = at.Step, at.Epoch
+		f.batch.Padding, f.batch.EndsEpoch = f.draw.Padding, f.draw.EndsEpoch
+	}
+}
+
+// Batches yields the batches that follow the loader's position, and stops after an error. A batch is
+// valid until the next is yielded. It counts as consumed once yielded; prefetched ones do not.
+// If the loop's body moves the position, by Seek, Resume or Rollback, the loop goes on from there.
+func (l *Loader) Batches(ctx context.Context) iter.Seq2[*Batch, error] {
+	return func(yield func(*Batch, error) bool) {
+		p := newPrefetcher(l)
+		defer p.close()
+		for {
+			if err := ctx.Err(); err != nil {
+				yield(nil, err)
+				return
+			}
+			at, err := l.cursor.position()
+			var f *fetched
+			if err == nil {
+				f = p.take(at)
+				err = f.err
+			}
+			if err != nil {
+				yield(nil, l.about(err))
+				return
+			}
+			if !f.ok || l.cursor.advance(at, f.next) && !yield(&f.batch, nil) {
+				return
+			}
+		}
+	}
+}

@@ -1,0 +1,193 @@
+package store
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/samplestore/samplestore/store/internal/blocks"
+)
+
+// Kind is the kind of a named object.
+type Kind string
+
+// The kinds of object. Datasets, arrays and reservoirs share one set of names, and loaders have their own.
+const (
+	KindDataset   Kind = "dataset"
+	KindArray     Kind = "array"
+	KindReservoir Kind = "reservoir"
+	KindLoader    Kind = "loader"
+)
+
+// MaxNameSize is the longest name of an object, checkpoint or blob, in bytes.
+const MaxNameSize = 1024
+
+// An Object is an entry in a store's list.
+type Object struct {
+	Name string
+	Kind Kind
+}
+
+// object is a dataset or array in the catalog.
+type object struct {
+	Name     string     `msgpack:"name"`
+	Kind     Kind       `msgpack:"kind"`
+	Manifest blocks.Ref `msgpack:"manifest"`
+}
+
+func checkName(name string) error {
+	if name == "" || len(name) > MaxNameSize || !utf8.ValidString(name) || strings.ContainsFunc(name, unicode.IsControl) {
+		return errorf(ErrInvalid, "bad name %.80q: a name is 1 to %d bytes of UTF-8 with no control characters", name, MaxNameSize)
+	}
+	return nil
+}
+
+func (state *savedState) search(name string) (int, bool) {
+	return slices.BinarySearchFunc(state.objects, name, func(o object, name string) int { return cmp.Compare(o.Name, name) })
+}
+
+// kindOf returns the kind of the dataset, array or reservoir with this name, or "".
+func (s *Store) kindOf(name string) Kind {
+	if i, ok := s.saved.search(name); ok {
+		return s.saved.objects[i].Kind
+	}
+	if s.run.reservoirs[name] != nil {
+		return KindReservoir
+	}
+	return ""
+}
+
+// checkKind says why name is not an object of this kind, if it is not.
+func (s *Store) checkKind(kind Kind, name string) error {
+	switch found := s.kindOf(name); found {
+	case kind:
+		return nil
+	case "":
+		return errorf(ErrNotFound, "%s has no %s %q", s.path, kind, name)
+	default:
+		return errorf(ErrNotFound, "%s has no %s %q, but one of kind %s", s.path, kind, name, found)
+	}
+}
+
+// checkFree says why a new dataset, array or reservoir cannot have this name, if it cannot.
+func (s *Store) checkFree(name string) error {
+	if kind := s.kindOf(name); kind != "" {
+		return errorf(ErrExists, "%s %q already exists", kind, name)
+	}
+	if s.file.ReadOnly() {
+		return ErrReadOnly
+	}
+	return checkName(name)
+}
+
+// beginObject starts the writing of a new dataset or array.
+func (s *Store) beginObject(name string) (*blocks.Stage, error) {
+	if err := s.lock(); err != nil {
+		return nil, err
+	}
+	defer s.mu.Unlock()
+	if err := s.checkFree(name); err != nil {
+		return nil, err
+	}
+	return s.file.Stage(), nil
+}
+
+// openObject pins a dataset or array, and decodes its manifest.
+func (s *Store) openObject(kind Kind, name string, manifest any) (*pin, error) {
+	if err := s.lock(); err != nil {
+		return nil, err
+	}
+	defer s.mu.Unlock()
+	if err := s.checkKind(kind, name); err != nil {
+		return nil, err
+	}
+	i, _ := s.saved.search(name)
+	ref := s.saved.objects[i].Manifest
+	if err := s.file.Manifest(ref, manifest); err != nil {
+		return nil, about(kind, name, err)
+	}
+	return s.pin(ref), nil
+}
+
+// commitObject lists a dataset or array under its name, which must still have the manifest old, or be free if that is zero.
+func (s *Store) commitObject(stage *blocks.Stage, kind Kind, name string, manifest any, old blocks.Ref) error {
+	ref, err := stage.PutManifest(manifest)
+	if err != nil {
+		return err
+	}
+	if err := s.lock(); err != nil {
+		return err
+	}
+	defer s.mu.Unlock()
+	next := s.saved
+	next.objects, next.Catalog = slices.Clone(next.objects), blocks.Ref{}
+	switch i, found := next.search(name); {
+	case old.IsZero():
+		if err := s.checkFree(name); err != nil {
+			return err
+		}
+		next.objects = slices.Insert(next.objects, i, object{name, kind, ref})
+	case found && next.objects[i].Manifest == old:
+		next.objects[i].Manifest = ref
+	default:
+		return errorf(ErrMismatch, "it was changed or removed while this writer was open")
+	}
+	return s.commit(stage, next)
+}
+
+// List returns the datasets, arrays and reservoirs by name, and then the loaders.
+func (s *Store) List() []Object {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var list []Object
+	for _, o := range s.saved.objects {
+		list = append(list, Object{o.Name, o.Kind})
+	}
+	for name := range s.run.reservoirs {
+		list = append(list, Object{name, KindReservoir})
+	}
+	slices.SortFunc(list, func(a, b Object) int { return cmp.Compare(a.Name, b.Name) })
+	for _, name := range sortedKeys(s.run.cursors) {
+		list = append(list, Object{name, KindLoader})
+	}
+	return list
+}
+
+// RemoveOptions adjust Remove.
+type RemoveOptions struct {
+	// Force removes a dataset although checkpoints have loaders that read it.
+	Force bool
+}
+
+// Remove deletes a dataset, array or reservoir, or else the loader of that name. Handles to a
+// dataset or array keep working. A reservoir or loader stays in the checkpoints that have it.
+func (s *Store) Remove(name string, options *RemoveOptions) error {
+	if err := s.lock(); err != nil {
+		return err
+	}
+	defer s.mu.Unlock()
+	if s.file.ReadOnly() {
+		return ErrReadOnly
+	}
+	i, found := s.saved.search(name)
+	if !found {
+		if !s.run.remove(name) {
+			return errorf(ErrNotFound, "%s has nothing named %q", s.path, name)
+		}
+		return s.flush()
+	}
+	if options == nil || !options.Force {
+		for cp := range s.saved.history.newestFirst() {
+			if slices.Contains(cp.Datasets, name) {
+				return errorf(ErrInUse, "checkpoint %d has a loader that reads dataset %q; force the removal if it need not resume", cp.ID, name)
+			}
+		}
+	}
+	stage := s.file.Stage()
+	defer stage.Release()
+	next := s.saved
+	next.objects, next.Catalog = slices.Delete(slices.Clone(next.objects), i, i+1), blocks.Ref{}
+	return s.commit(stage, next)
+}

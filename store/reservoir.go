@@ -1,0 +1,313 @@
+package store
+
+import (
+	"cmp"
+	"fmt"
+	"iter"
+	"slices"
+	"sync"
+
+	"github.com/samplestore/samplestore/codec"
+	"github.com/samplestore/samplestore/store/internal/blocks"
+	"github.com/samplestore/samplestore/store/internal/segments"
+)
+
+// A Policy says which samples a full reservoir keeps.
+type Policy string
+
+const (
+	// Uniform holds each sample seen with the same probability.
+	Uniform Policy = "uniform"
+	// Newest holds the latest samples, as a circular buffer: sample n is in slot n modulo the capacity.
+	Newest Policy = "newest"
+)
+
+// MaxCapacity is the most samples that a reservoir can hold.
+const MaxCapacity = segments.MaxSlots
+
+// ReservoirOptions describe a reservoir. The zero value opens an existing one, whatever its options.
+type ReservoirOptions struct {
+	Capacity int
+	Seed     uint64
+	// Stream tells apart workers that share a seed and whose reservoirs will be merged.
+	Stream uint64
+	// Policy is Uniform if empty.
+	Policy Policy
+}
+
+func (o ReservoirOptions) header(codec string) reservoirHeader {
+	return reservoirHeader{Codec: codec, Policy: cmp.Or(o.Policy, Uniform), Capacity: o.Capacity, Seed: o.Seed, Stream: o.Stream}
+}
+
+// match says how a saved reservoir differs from what is asked for, if it does.
+func (o ReservoirOptions) match(codec string, saved reservoirHeader) error {
+	differs := func(what string, was, is any) error {
+		return errorf(ErrMismatch, "it was made with %s %v, not %v", what, was, is)
+	}
+	switch h := o.header(codec); {
+	case saved.Codec != h.Codec:
+		return differs("codec", saved.Codec, h.Codec)
+	case o == ReservoirOptions{}:
+		return nil
+	case saved.Capacity != h.Capacity:
+		return differs("capacity", saved.Capacity, h.Capacity)
+	case saved.Seed != h.Seed:
+		return differs("seed", saved.Seed, h.Seed)
+	case saved.Stream != h.Stream:
+		return differs("stream id", saved.Stream, h.Stream)
+	case saved.Policy != h.Policy:
+		return differs("policy", saved.Policy, h.Policy)
+	}
+	return nil
+}
+
+// A Reservoir holds a bounded sample of a stream of values, and may be larger than memory.
+// It is part of the run state. The same adds in the same order give the same contents,
+// whatever checkpoints and restarts fall between them.
+type Reservoir[T any] struct {
+	*reservoir
+	codec codec.Codec[T]
+}
+
+// OpenReservoir opens a reservoir, and creates it if it is missing and the options have a capacity.
+// A codec or option that differs from the saved one is ErrMismatch. It reads no sample.
+func OpenReservoir[T any](s *Store, name string, c codec.Codec[T], options ReservoirOptions) (*Reservoir[T], error) {
+	r, err := s.openReservoir(name, c.Name(), options)
+	if err != nil {
+		return nil, err
+	}
+	return &Reservoir[T]{r, c}, nil
+}
+
+func (s *Store) openReservoir(name, codec string, o ReservoirOptions) (*reservoir, error) {
+	if err := s.lockRun(); err != nil {
+		return nil, err
+	}
+	defer s.mu.Unlock()
+	if err := s.checkKind(KindReservoir, name); err != nil {
+		if o == (ReservoirOptions{}) || s.file.ReadOnly() {
+			return nil, err
+		}
+		h := o.header(codec)
+		if err := h.check(); err != nil {
+			return nil, about(KindReservoir, name, err)
+		}
+		return s.addReservoir(name, emptyContents(s.file, h))
+	}
+	r := s.run.reservoirs[name]
+	if !r.open {
+		c, err := loadContents(s.file, r.ref)
+		if err != nil {
+			return nil, r.about(err)
+		}
+		r.replace(c)
+		r.open = true
+	}
+	return r, r.about(o.match(codec, r.snapshot()))
+}
+
+// addReservoir enters new contents in the run state, or releases them. The caller holds s.mu.
+func (s *Store) addReservoir(name string, c contents) (*reservoir, error) {
+	if err := s.checkFree(name); err != nil {
+		c.set.Release()
+		return nil, err
+	}
+	r := newReservoir(s.file, name, blocks.Ref{})
+	r.replace(c)
+	r.open, s.run.reservoirs[name] = true, r
+	return r, nil
+}
+
+var encodeBuffers = sync.Pool{New: func() any { return new([]byte) }}
+
+// Add offers a sample, and keeps no reference to it. One that is dropped is
+// counted without being encoded. After an error the sample is not counted.
+func (r *Reservoir[T]) Add(sample T) error {
+	if r.skips.Add(-1) >= 0 {
+		return nil
+	}
+	return r.encodeAndOffer(sample)
+}
+
+func (r *Reservoir[T]) encodeAndOffer(sample T) (err error) {
+	buf := encodeBuffers.Get().(*[]byte)
+	defer encodeBuffers.Put(buf)
+	if *buf, err = r.codec.Encode((*buf)[:0], sample); err == nil {
+		err = r.offer(*buf)
+	}
+	return r.about(err)
+}
+
+// AddBatch offers samples in order. It stops at the first error.
+func (r *Reservoir[T]) AddBatch(samples []T) error {
+	for i := r.skip(len(samples)); i < len(samples); i += 1 + r.skip(len(samples)-i-1) {
+		if err := r.encodeAndOffer(samples[i]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *reservoir) snapshot() reservoirHeader {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	return r.current()
+}
+
+// Len returns the number of samples held. Their slots are 0 to Len-1.
+func (r *Reservoir[T]) Len() int { return r.snapshot().held() }
+
+// Seen returns the number of samples offered so far.
+func (r *Reservoir[T]) Seen() int { return r.snapshot().Seen }
+
+// Stats returns the reservoir's options and counts.
+func (r *Reservoir[T]) Stats() ReservoirStats { return r.snapshot().stats() }
+
+// ReadSlots fills b with the encoded samples of these slots.
+func (r *Reservoir[T]) ReadSlots(b *Batch, slots []int) error {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	b.reset(nil, nil, nil)
+	held := r.current().held()
+	for _, slot := range slots {
+		if uint(slot) >= uint(held) {
+			return errorf(ErrNotFound, "reservoir %q has no slot %d among the %d filled", r.name, slot, held)
+		}
+	}
+	b.rows = append(b.rows, slots...)
+	return r.read(b)
+}
+
+// ReadRandom fills b with n encoded samples, drawn uniformly with replacement. The count of draws
+// is part of the run state, so a resumed run draws the same. An empty reservoir is ErrNotFound.
+func (r *Reservoir[T]) ReadRandom(b *Batch, n int) error {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	b.reset(nil, nil, nil)
+	held := r.current().held()
+	switch {
+	case n < 0 || n > MaxCapacity:
+		return errorf(ErrInvalid, "cannot draw %d samples from reservoir %q", n, r.name)
+	case r.ended != nil:
+		return r.about(r.ended)
+	case held == 0:
+		return errorf(ErrNotFound, "reservoir %q is empty", r.name)
+	}
+	b.rows = slices.Grow(b.rows, n)[:n]
+	r.choices.Draw(b.rows, int(r.draws.Add(int64(n)))-n, held)
+	return r.read(b)
+}
+
+// Sample is ReadRandom with decoding: it overwrites each element of dst, and may reuse its memory.
+func (r *Reservoir[T]) Sample(dst []T) error {
+	b := scratchBatches.Get().(*Batch)
+	defer b.recycle()
+	err := r.ReadRandom(b, len(dst))
+	for i := 0; err == nil && i < len(dst); i++ {
+		err = r.decode(&dst[i], b, i)
+	}
+	return err
+}
+
+// At returns the sample in a slot. The caller owns it.
+func (r *Reservoir[T]) At(slot int) (sample T, err error) {
+	b := scratchBatches.Get().(*Batch)
+	defer b.recycle()
+	if err = r.ReadSlots(b, []int{slot}); err == nil {
+		err = r.decode(&sample, b, 0)
+	}
+	return sample, err
+}
+
+func (r *Reservoir[T]) decode(dst *T, b *Batch, i int) error {
+	if err := r.codec.Decode(dst, b.Data(i)); err != nil {
+		return r.about(fmt.Errorf("slot %d: %w", b.Row(i), err))
+	}
+	return nil
+}
+
+// All yields the samples in slot order, and stops after an error. The caller owns them.
+// Adds may go on meanwhile: each slot then shows a sample that it held during the loop.
+func (r *Reservoir[T]) All() iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
+		more := true
+		err := readInBatches(upTo(r.Len()), r.ReadSlots, func(b *Batch, i int) error {
+			var sample T
+			if err := r.decode(&sample, b, i); err != nil {
+				return err
+			}
+			if more = yield(sample, nil); !more {
+				return ErrClosed
+			}
+			return nil
+		})
+		if err != nil && more {
+			yield(*new(T), err)
+		}
+	}
+}
+
+func upTo(n int) iter.Seq[int] {
+	return func(yield func(int) bool) {
+		for i := 0; i < n && yield(i); i++ { //nolint:revive // the condition does the work
+		}
+	}
+}
+
+// readInBatches visits the samples of slots, reading about a megabyte at a time.
+func readInBatches(slots iter.Seq[int], read func(*Batch, []int) error, visit func(b *Batch, i int) error) error {
+	var b Batch
+	defer b.Release()
+	var some []int
+	limit := 1
+	flush := func() error {
+		err := read(&b, some)
+		for i := 0; err == nil && i < b.Len(); i++ {
+			err = visit(&b, i)
+		}
+		limit, some = max(1, min(2*limit, 1024, limit<<20/(len(b.Bytes())+1))), some[:0]
+		return err
+	}
+	for slot := range slots {
+		if some = append(some, slot); len(some) == limit {
+			if err := flush(); err != nil {
+				return err
+			}
+		}
+	}
+	return flush()
+}
+
+// ReservoirStats are a reservoir's options and counts.
+type ReservoirStats struct {
+	Capacity int    `json:"capacity"`
+	Held     int    `json:"held"`
+	Seen     int    `json:"seen"`
+	Draws    int    `json:"draws"` // samples drawn at random so far
+	Policy   Policy `json:"policy"`
+	Codec    string `json:"codec"`
+	Seed     uint64 `json:"seed"`
+	Stream   uint64 `json:"stream"`
+}
+
+func (h reservoirHeader) stats() ReservoirStats {
+	return ReservoirStats{h.Capacity, h.held(), h.Seen, h.Draws, h.Policy, h.Codec, h.Seed, h.Stream}
+}
+
+// ReservoirStats describes a reservoir without opening it.
+func (s *Store) ReservoirStats(name string) (ReservoirStats, error) {
+	if err := s.lockRun(); err != nil {
+		return ReservoirStats{}, err
+	}
+	defer s.mu.Unlock()
+	if err := s.checkKind(KindReservoir, name); err != nil {
+		return ReservoirStats{}, err
+	}
+	r := s.run.reservoirs[name]
+	if r.open {
+		return r.snapshot().stats(), nil
+	}
+	var m reservoirManifest
+	err := s.file.Manifest(r.ref, &m)
+	return m.Header.stats(), r.about(err)
+}

@@ -1,0 +1,169 @@
+package store
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+
+	"github.com/samplestore/samplestore/codec"
+)
+
+// fill appends a sample to contents that are being built.
+func (c contents) fill(data []byte) error {
+	if err := c.set.MakeRoom(); err != nil {
+		return err
+	}
+	return c.set.Put(c.set.Len(), data)
+}
+
+// visit shows the encoded samples of some slots. The caller holds r.mu.
+func (r *reservoir) visit(slots iter.Seq[int], show func(data []byte) error) error {
+	read := func(b *Batch, some []int) error {
+		b.reset(nil, nil, some)
+		return r.read(b)
+	}
+	return readInBatches(slots, read, func(b *Batch, i int) error { return show(b.Data(i)) })
+}
+
+// Resize changes the capacity. Shrinking keeps a uniform sample of the stream, or its newest
+// samples. Growing is ErrInvalid once any sample was dropped, since the result would be biased.
+// It rewrites the samples kept, and adds wait meanwhile.
+func (r *Reservoir[T]) Resize(capacity int) error {
+	r.resizing.Lock()
+	defer r.resizing.Unlock()
+	old := r.freeze()
+	c, err := r.resized(old, capacity)
+	if err != nil || capacity == old.Capacity {
+		r.thaw()
+		return r.about(err)
+	}
+	r.install(c)
+	return nil
+}
+
+func (r *reservoir) resized(old reservoirHeader, capacity int) (contents, error) {
+	h := old
+	h.Capacity = capacity
+	if err := cmp.Or(r.writable(), h.check()); err != nil || capacity == old.Capacity {
+		return contents{}, err
+	}
+	if h.held() > old.held() {
+		return contents{}, errorf(ErrInvalid, "it cannot grow to %d, because it has dropped samples: it holds %d of %d", capacity, old.held(), old.Seen)
+	}
+	kept := h.slots().Pick(old.Seen, old.held(), h.held())
+	if h.Policy == Newest {
+		kept = func(yield func(int) bool) {
+			for slot := range h.held() {
+				newest := slot + (h.Seen-1-slot)/capacity*capacity
+				if !yield(newest % old.Capacity) {
+					return
+				}
+			}
+		}
+	}
+	c := emptyContents(r.file, h)
+	if err := r.visit(kept, c.fill); err != nil {
+		c.set.Release()
+		return contents{}, err
+	}
+	return c, nil
+}
+
+// MergeReservoirs makes a new reservoir in s that is a uniform sample of all the inputs' streams
+// together, and can be added to. The inputs may be in other stores, and adds to them wait meanwhile.
+//
+// Capacity 0 means the smallest input's. It is ErrInvalid to ask for more than the capacity of an input
+// that has dropped samples, or to merge inputs with one seed and stream id, whose choices are the same.
+func MergeReservoirs[T any](s *Store, name string, options ReservoirOptions, inputs ...*Reservoir[T]) (*Reservoir[T], error) {
+	if len(inputs) == 0 {
+		return nil, errorf(ErrInvalid, "there is nothing to merge into reservoir %q", name)
+	}
+	cores := make([]*reservoir, len(inputs))
+	for i, in := range inputs {
+		cores[i] = in.reservoir
+	}
+	return buildReservoir(s, name, inputs[0].codec, func() (contents, error) {
+		return s.merge(options.header(inputs[0].codec.Name()), cores)
+	})
+}
+
+// buildReservoir adds the contents that build makes, without holding the store's lock while it does.
+func buildReservoir[T any](s *Store, name string, codec codec.Codec[T], build func() (contents, error)) (*Reservoir[T], error) {
+	stage, err := s.beginObject(name) // refuse a bad name before the work
+	if err != nil {
+		return nil, err
+	}
+	stage.Release()
+	c, err := build()
+	if err == nil {
+		err = s.lockRun()
+	}
+	if err != nil {
+		if c.set != nil {
+			c.set.Release()
+		}
+		return nil, about(KindReservoir, name, err)
+	}
+	defer s.mu.Unlock()
+	r, err := s.addReservoir(name, c)
+	if err != nil {
+		return nil, err
+	}
+	return &Reservoir[T]{r, codec}, nil
+}
+
+func (s *Store) merge(h reservoirHeader, inputs []*reservoir) (contents, error) {
+	for _, in := range slices.Compact(slices.SortedFunc(slices.Values(inputs), byRank)) {
+		in.mu.RLock()
+		defer in.mu.RUnlock()
+	}
+	headers, lengths, choices := make([]reservoirHeader, len(inputs)), make([]int, len(inputs)), h.slots()
+	for i, in := range inputs {
+		headers[i] = in.current()
+		lengths[i], choices = headers[i].Seen, choices.With(headers[i].slots())
+	}
+	h, err := mergedHeader(h, headers)
+	if err != nil {
+		return contents{}, err
+	}
+	c := emptyContents(s.file, h)
+	for i, share := range choices.Shares(lengths, h.held()) {
+		if err := inputs[i].visit(choices.Pick(i, headers[i].held(), share), c.fill); err != nil {
+			return c, err
+		}
+	}
+	return c, nil
+}
+
+// mergedHeader completes h, if a uniform merge of these inputs is possible.
+func mergedHeader(h reservoirHeader, inputs []reservoirHeader) (reservoirHeader, error) {
+	if h.Capacity == 0 {
+		h.Capacity = slices.MinFunc(inputs, func(a, b reservoirHeader) int { return cmp.Compare(a.Capacity, b.Capacity) }).Capacity
+	}
+	owner := map[[2]uint64]int{}
+	for i, in := range inputs {
+		switch {
+		case in.Policy != Uniform || h.Policy != Uniform:
+			return h, errorf(ErrInvalid, "only uniform reservoirs can be merged")
+		case in.Codec != h.Codec:
+			return h, errorf(ErrMismatch, "input %d has codec %s, not %s", i+1, in.Codec, h.Codec)
+		case in.Seen > in.Capacity && h.Capacity > in.Capacity:
+			return h, errorf(ErrInvalid, "input %d has dropped samples, so the capacity can be at most its %d, not %d", i+1, in.Capacity, h.Capacity)
+		}
+		streams := slices.Clip(in.Merged)
+		if in.Seen > in.Inherited {
+			streams = append(streams, [2]uint64{in.Seed, in.Stream})
+		}
+		for _, stream := range streams {
+			if first, ok := owner[stream]; !ok {
+				owner[stream], h.Merged = i, append(h.Merged, stream)
+			} else if first != i {
+				return h, errorf(ErrInvalid, "inputs %d and %d both have seed %d and stream id %d, so they kept the same places "+
+					"of their streams; give each worker its own stream id", first+1, i+1, stream[0], stream[1])
+			}
+		}
+		h.Seen += in.Seen
+	}
+	h.Inherited = h.Seen
+	return h, h.check()
+}

@@ -1,0 +1,226 @@
+package store
+
+import (
+	"cmp"
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/sys/cpu"
+
+	"github.com/samplestore/samplestore/sampler"
+	"github.com/samplestore/samplestore/store/internal/blocks"
+	"github.com/samplestore/samplestore/store/internal/segments"
+)
+
+// reservoirHeader is all of a reservoir but its samples.
+type reservoirHeader struct {
+	Codec    string `msgpack:"codec" json:"codec"`
+	Policy   Policy `msgpack:"policy" json:"policy"`
+	Capacity int    `msgpack:"capacity" json:"capacity"`
+	Seed     uint64 `msgpack:"seed" json:"seed"`
+	Stream   uint64 `msgpack:"stream" json:"stream"`
+	Seen     int    `msgpack:"seen" json:"seen"`
+	Draws    int    `msgpack:"draws" json:"draws"`
+	// Merged has the seed and stream id of each stream that was merged in. Together they saw Inherited samples.
+	Merged    [][2]uint64 `msgpack:"merged" json:"merged,omitempty"`
+	Inherited int         `msgpack:"inherited" json:"inherited,omitempty"`
+}
+
+func (h reservoirHeader) held() int { return min(h.Seen, h.Capacity) }
+
+func (h reservoirHeader) slots() sampler.Slots { return sampler.NewSlots(h.Seed, h.Stream) }
+
+func (h reservoirHeader) emptied() reservoirHeader {
+	h.Seen, h.Draws, h.Merged, h.Inherited = 0, 0, nil, 0
+	return h
+}
+
+func (h reservoirHeader) check() error {
+	switch {
+	case h.Capacity < 1 || h.Capacity > MaxCapacity:
+		return errorf(ErrInvalid, "capacity %d is outside 1 to %d", h.Capacity, MaxCapacity)
+	case h.Policy != Uniform && h.Policy != Newest:
+		return errorf(ErrInvalid, "policy %q is neither %s nor %s", h.Policy, Uniform, Newest)
+	}
+	return nil
+}
+
+type reservoirManifest struct {
+	Header   reservoirHeader `msgpack:"header"`
+	Segments segments.Saved  `msgpack:"segments"`
+}
+
+// A reservoir is the untyped state behind every handle of one name.
+type reservoir struct {
+	name string
+	file *blocks.File
+	rank uint64 // whoever locks several reservoirs does so by ascending rank
+	// Until the reservoir is open, it is only this manifest. The store's lock guards both fields.
+	ref  blocks.Ref
+	open bool
+
+	// resizing keeps the set from being replaced while it is saved.
+	resizing sync.Mutex
+
+	// skips is how many more offers will be dropped, for which adders need no lock.
+	_     cpu.CacheLinePad
+	skips atomic.Int64
+	_     cpu.CacheLinePad
+
+	mu       sync.RWMutex
+	header   reservoirHeader // but for Seen and Draws
+	choices  sampler.Slots
+	set      *segments.Set
+	draws    atomic.Int64
+	next     int // the offer that follows the skipped ones
+	nextSlot int // where it goes, or -1
+	frozen   int // the count seen, between freeze and thaw
+	ended    error
+	readOnly bool
+}
+
+var reservoirRanks atomic.Uint64
+
+func newReservoir(file *blocks.File, name string, ref blocks.Ref) *reservoir {
+	return &reservoir{name: name, file: file, rank: reservoirRanks.Add(1), ref: ref, readOnly: file.ReadOnly()}
+}
+
+func byRank(a, b *reservoir) int { return cmp.Compare(a.rank, b.rank) }
+
+func (r *reservoir) about(err error) error { return about(KindReservoir, r.name, err) }
+
+// contents is a state that a reservoir can be set to.
+type contents struct {
+	header reservoirHeader
+	set    *segments.Set
+}
+
+func emptyContents(file *blocks.File, h reservoirHeader) contents {
+	return contents{h, segments.New(file, h.Capacity)}
+}
+
+func loadContents(file *blocks.File, ref blocks.Ref) (contents, error) {
+	var m reservoirManifest
+	if err := file.Manifest(ref, &m); err != nil {
+		return contents{}, err
+	}
+	set, err := segments.Load(file, m.Header.Capacity, m.Header.held(), m.Segments)
+	return contents{m.Header, set}, err
+}
+
+// replace sets the reservoir to c.
+func (r *reservoir) replace(c contents) {
+	r.freeze()
+	r.install(c)
+}
+
+// install sets a frozen reservoir to c, and thaws it.
+func (r *reservoir) install(c contents) {
+	old := r.set
+	r.header, r.choices, r.set = c.header, c.header.slots(), c.set
+	r.draws.Store(int64(c.header.Draws))
+	r.plan(c.header.Seen)
+	r.mu.Unlock()
+	if old != nil {
+		old.Release()
+	}
+}
+
+// plan looks ahead to the next offer that is kept, once seen have been made.
+func (r *reservoir) plan(seen int) {
+	const lookAhead = 1 << 14
+	if r.header.Policy == Newest {
+		r.next, r.nextSlot = seen, seen%r.header.Capacity
+	} else {
+		r.next, r.nextSlot = r.choices.NextKept(r.header.Capacity, seen, seen+lookAhead)
+	}
+	if r.readOnly || r.ended != nil {
+		r.next = seen // every add goes on to its error
+	}
+	r.skips.Store(int64(r.next - seen))
+}
+
+// current returns the header with its counts. The caller holds r.mu and has not frozen it.
+func (r *reservoir) current() reservoirHeader {
+	h := r.header
+	h.Seen, h.Draws = r.next-int(max(r.skips.Load(), 0)), int(r.draws.Load())
+	return h
+}
+
+// freeze stops all adds and draws, even the adds that take no lock, until thaw or install.
+func (r *reservoir) freeze() reservoirHeader {
+	r.mu.Lock()
+	r.frozen = r.next - int(max(r.skips.Swap(0), 0))
+	h := r.header
+	h.Seen, h.Draws = r.frozen, int(r.draws.Load())
+	return h
+}
+
+func (r *reservoir) thaw() {
+	r.skips.Store(int64(r.next - r.frozen))
+	r.mu.Unlock()
+}
+
+// end makes all further use fail. The contents can still be saved.
+func (r *reservoir) end(why error) {
+	r.freeze()
+	r.next, r.ended = r.frozen, why
+	r.thaw()
+}
+
+func (r *reservoir) writable() error {
+	if r.readOnly {
+		return ErrReadOnly
+	}
+	return r.ended
+}
+
+// offer counts a sample that found no skip left, and stores it if it is kept.
+func (r *reservoir) offer(data []byte) error {
+	if len(data) > MaxDataSize {
+		return errorf(ErrInvalid, "a sample has %d bytes, and the limit is %d", len(data), MaxDataSize)
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if set := r.set; set.Full() && r.writable() == nil {
+		r.mu.Unlock()
+		err := set.MakeRoom()
+		r.mu.Lock()
+		if err != nil {
+			return err
+		}
+	}
+	if err := r.writable(); err != nil || r.skips.Add(-1) >= 0 {
+		return err
+	}
+	if r.nextSlot >= 0 {
+		if err := r.set.Put(r.nextSlot, data); err != nil {
+			return err
+		}
+	}
+	r.plan(r.next + 1)
+	return nil
+}
+
+// skip drops up to n offers, and returns how many.
+func (r *reservoir) skip(n int) int {
+	for {
+		left := r.skips.Load()
+		take := min(max(left, 0), int64(n))
+		if take == 0 || r.skips.CompareAndSwap(left, left-take) {
+			return int(take)
+		}
+	}
+}
+
+// read fills b with the samples of b.rows. The caller holds r.mu.
+func (r *reservoir) read(b *Batch) error {
+	err := r.ended
+	if err == nil {
+		err = r.set.Read(&b.gather, &b.buf, b.rows)
+	}
+	if err != nil {
+		b.reset(nil, nil, nil)
+	}
+	return r.about(err)
+}

@@ -1,0 +1,144 @@
+package store
+
+import (
+	"bytes"
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/samplestore/samplestore/codec"
+)
+
+// An exported reservoir is streamMagic and then envelopes. The first has the header as JSON. Each
+// other has the slot of its first sample, and then samples with their lengths before them, as uvarints.
+const (
+	streamMagic     = "samplestore reservoir\n"
+	streamFrameSize = 1 << 20
+)
+
+// Export writes the reservoir as a checksummed stream, from which
+// ImportReservoir makes an exact copy on any machine. Adds wait meanwhile.
+func (r *Reservoir[T]) Export(w io.Writer) error {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	h := r.current()
+	header, err := json.Marshal(h)
+	if err != nil {
+		return err
+	}
+	if _, err := w.Write(append([]byte(streamMagic), codec.Wrap(codec.KindStream, header)...)); err != nil {
+		return err
+	}
+	var frame []byte
+	slot := 0
+	return r.visit(upTo(h.held()), func(data []byte) error {
+		if len(frame) == 0 {
+			frame = binary.AppendUvarint(append(frame, make([]byte, codec.HeaderSize)...), uint64(slot))
+		}
+		frame = append(binary.AppendUvarint(frame, uint64(len(data))), data...)
+		if slot++; slot < h.held() && len(frame) < streamFrameSize {
+			return nil
+		}
+		codec.Seal(codec.KindStream, frame)
+		_, err := w.Write(frame)
+		frame = frame[:0]
+		return err
+	})
+}
+
+// ImportReservoir makes a new reservoir from what Export wrote, and reads no further.
+// A stream that is damaged or cut short is ErrInvalid, and adds nothing.
+func ImportReservoir[T any](s *Store, name string, c codec.Codec[T], stream io.Reader) (*Reservoir[T], error) {
+	return buildReservoir(s, name, c, func() (contents, error) {
+		frames := frameReader{stream: stream}
+		h, err := frames.header()
+		if err == nil {
+			err = ReservoirOptions{}.match(c.Name(), h)
+		}
+		if err != nil {
+			return contents{}, err
+		}
+		built := emptyContents(s.file, h)
+		for err == nil && built.set.Len() < h.held() {
+			err = frames.samples(built)
+		}
+		return built, err
+	})
+}
+
+type frameReader struct {
+	stream io.Reader
+	frame  bytes.Buffer
+}
+
+func badStream(format string, args ...any) error {
+	return errorf(ErrInvalid, "not a sound reservoir export: %s", fmt.Sprintf(format, args...))
+}
+
+// more appends n bytes of the stream to the frame, which grows only as they arrive.
+func (f *frameReader) more(n int) error {
+	_, err := io.CopyN(&f.frame, f.stream, int64(n))
+	if errors.Is(err, io.EOF) {
+		return badStream("it ends early")
+	}
+	return err
+}
+
+func (f *frameReader) next() ([]byte, error) {
+	f.frame.Reset()
+	if err := f.more(codec.HeaderSize); err != nil {
+		return nil, err
+	}
+	if err := f.more(max(codec.Peek(f.frame.Bytes()).Size-codec.HeaderSize, 0)); err != nil {
+		return nil, err
+	}
+	payload, err := codec.Open(codec.KindStream, f.frame.Bytes())
+	if errors.Is(err, ErrCorrupt) {
+		return nil, badStream("%v", err)
+	}
+	return payload, err
+}
+
+func (f *frameReader) header() (h reservoirHeader, err error) {
+	if err := f.more(len(streamMagic)); err != nil {
+		return h, err
+	}
+	if f.frame.String() != streamMagic {
+		return h, badStream("it does not start with %q", streamMagic)
+	}
+	payload, err := f.next()
+	if err != nil {
+		return h, err
+	}
+	if err := json.Unmarshal(payload, &h); err != nil {
+		return h, badStream("%v", err)
+	}
+	if min(h.Draws, h.Inherited, h.Seen) < 0 || max(h.Draws, h.Seen) > 1<<60 {
+		return h, badStream("a count is out of range")
+	}
+	return h, h.check()
+}
+
+func (f *frameReader) samples(c contents) error {
+	rest, err := f.next()
+	if err != nil {
+		return err
+	}
+	first, n := binary.Uvarint(rest)
+	if n <= 0 || first != uint64(c.set.Len()) {
+		return badStream("the frame for slot %d is missing", c.set.Len())
+	}
+	for rest = rest[n:]; len(rest) > 0; {
+		size, n := binary.Uvarint(rest)
+		if n <= 0 || size > uint64(min(len(rest)-n, MaxDataSize)) || c.set.Len() == c.header.held() {
+			return badStream("slot %d does not fit", c.set.Len())
+		}
+		if err := c.fill(rest[n : n+int(size)]); err != nil {
+			return err
+		}
+		rest = rest[n+int(size):]
+	}
+	return nil
+}

@@ -1,0 +1,273 @@
+package store
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/samplestore/samplestore/store/internal/blocks"
+	"github.com/samplestore/samplestore/store/internal/segments"
+)
+
+// runState is the live positions and reservoirs, by name.
+type runState struct {
+	cursors    map[string]*cursor
+	reservoirs map[string]*reservoir
+	// damage is why the head could not be loaded. Datasets work meanwhile, and Resume or Rollback ends it.
+	damage error
+}
+
+// headManifest is a saved run state. Its lists are sorted by name.
+type headManifest struct {
+	Loaders    []savedLoader    `msgpack:"loaders"`
+	Reservoirs []savedReservoir `msgpack:"reservoirs"`
+}
+
+type savedLoader struct {
+	Name  string      `msgpack:"name"`
+	State LoaderState `msgpack:"state"`
+}
+
+type savedReservoir struct {
+	Name     string     `msgpack:"name"`
+	Manifest blocks.Ref `msgpack:"manifest"`
+}
+
+func newRunState() runState {
+	return runState{cursors: map[string]*cursor{}, reservoirs: map[string]*reservoir{}}
+}
+
+func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
+
+// lockRun is lock for a use of the run state.
+func (s *Store) lockRun() error {
+	if err := s.lock(); err != nil {
+		return err
+	}
+	if err := s.run.damage; err != nil {
+		s.mu.Unlock()
+		return err
+	}
+	return nil
+}
+
+// end stops every loader and reservoir where it is.
+func (run *runState) end() {
+	for _, c := range run.cursors {
+		c.end(ErrClosed)
+	}
+	for _, r := range run.reservoirs {
+		r.end(ErrClosed)
+	}
+}
+
+// remove drops the reservoir, or else the position, with this name.
+func (run *runState) remove(name string) bool {
+	removed := errorf(ErrClosed, "it was removed")
+	if r := run.reservoirs[name]; r != nil {
+		delete(run.reservoirs, name)
+		if r.end(removed); r.open {
+			r.set.Release()
+		}
+		return true
+	}
+	c := run.cursors[name]
+	if c != nil {
+		delete(run.cursors, name)
+		c.end(removed)
+	}
+	return c != nil
+}
+
+// A runCut is the run state at one instant, on its way to the file.
+type runCut struct {
+	head       headManifest
+	reservoirs []reservoirCut // the open ones
+}
+
+type reservoirCut struct {
+	*reservoir
+	cut    *segments.Cut
+	header reservoirHeader
+}
+
+func (c *runCut) end() {
+	for _, r := range c.reservoirs {
+		r.cut.End()
+		r.resizing.Unlock()
+	}
+}
+
+// cut takes the run state. Adds and batches wait only for the instant. The caller must end the cut.
+func (run *runState) cut() (*runCut, error) {
+	c := new(runCut)
+	for _, r := range slices.SortedFunc(maps.Values(run.reservoirs), byRank) {
+		if !r.open {
+			continue
+		}
+		r.resizing.Lock()
+		cut, err := r.set.BeginCut()
+		if err != nil {
+			r.resizing.Unlock()
+			return c, r.about(err)
+		}
+		c.reservoirs = append(c.reservoirs, reservoirCut{reservoir: r, cut: cut})
+	}
+	for i := range c.reservoirs {
+		r := &c.reservoirs[i]
+		r.header = r.freeze()
+		defer r.thaw()
+		r.cut.Take()
+	}
+	for _, name := range sortedKeys(run.cursors) {
+		cursor := run.cursors[name]
+		cursor.mu.Lock()
+		defer cursor.mu.Unlock()
+		c.head.Loaders = append(c.head.Loaders, savedLoader{name, cursor.state})
+	}
+	return c, nil
+}
+
+// put stages the cut, and returns its head manifest, which is zero if there is no run state.
+func (c *runCut) put(stage *blocks.Stage, run *runState) (blocks.Ref, error) {
+	refs := map[string]blocks.Ref{}
+	for name, r := range run.reservoirs {
+		refs[name] = r.ref
+	}
+	for _, r := range c.reservoirs {
+		saved, err := r.cut.Put(stage)
+		if err == nil {
+			refs[r.name], err = stage.PutManifest(reservoirManifest{r.header, saved})
+		}
+		if err != nil {
+			return blocks.Ref{}, err
+		}
+	}
+	for _, name := range sortedKeys(refs) {
+		c.head.Reservoirs = append(c.head.Reservoirs, savedReservoir{name, refs[name]})
+	}
+	if len(c.head.Loaders)+len(c.head.Reservoirs) == 0 {
+		return blocks.Ref{}, nil
+	}
+	return stage.PutManifest(c.head)
+}
+
+// saveRun commits the run state as the head, together with what edit changes, and
+// releases the stage. With no edit and no change it writes nothing. The caller holds s.mu.
+func (s *Store) saveRun(stage *blocks.Stage, edit func(next *savedState, head headManifest)) error {
+	c, err := s.run.cut()
+	defer c.end()
+	defer stage.Release() // first, since it may still be reading the cut's memory
+	if err != nil {
+		return err
+	}
+	next := s.saved
+	if next.Head, err = c.put(stage, &s.run); err != nil {
+		return err
+	}
+	if edit != nil {
+		edit(&next, c.head)
+	}
+	if edit == nil && next.Head == s.saved.Head {
+		err = stage.Flush()
+	} else {
+		err = s.commit(stage, next)
+	}
+	if err != nil {
+		return err
+	}
+	for _, r := range c.reservoirs {
+		r.cut.Stored()
+	}
+	return nil
+}
+
+// A restoration is a saved run state, loaded and found to suit the open handles, but not yet in force.
+type restoration struct {
+	run      *runState
+	file     *blocks.File
+	loaders  map[string]LoaderState
+	refs     map[string]blocks.Ref
+	contents map[*reservoir]contents
+}
+
+// prepare loads a head. The caller holds s.mu, and must discard the result, also after applying it.
+func (s *Store) prepare(ref blocks.Ref) (*restoration, error) {
+	p := &restoration{&s.run, s.file, map[string]LoaderState{}, map[string]blocks.Ref{}, map[*reservoir]contents{}}
+	var head headManifest
+	if err := s.file.Manifest(ref, &head); err != nil {
+		return p, fmt.Errorf("run state: %w", err)
+	}
+	for _, l := range head.Loaders {
+		p.loaders[l.Name] = l.State
+		if c := s.run.cursors[l.Name]; c != nil && c.open {
+			if err := l.State.match(c.snapshot()); err != nil {
+				return p, about(KindLoader, l.Name, err)
+			}
+		}
+	}
+	for _, r := range head.Reservoirs {
+		p.refs[r.Name] = r.Manifest
+		if _, taken := s.saved.search(r.Name); taken {
+			return p, errorf(ErrExists, "the name of reservoir %q is now another object's; remove that first", r.Name)
+		}
+	}
+	for name, r := range s.run.reservoirs {
+		switch ref := p.refs[name]; {
+		case !r.open:
+		case ref.IsZero():
+			p.contents[r] = emptyContents(s.file, r.snapshot().emptied())
+		default:
+			c, err := loadContents(s.file, ref)
+			if err == nil {
+				p.contents[r] = c
+				err = ReservoirOptions{}.match(r.snapshot().Codec, c.header)
+			}
+			if err != nil {
+				return p, r.about(err)
+			}
+		}
+	}
+	return p, nil
+}
+
+func (p *restoration) discard() {
+	for _, c := range p.contents {
+		c.set.Release()
+	}
+}
+
+// apply sets the run state. Open handles follow it, and what it lacks goes back to empty or step 0.
+func (p *restoration) apply() {
+	run := p.run
+	run.damage = nil
+	maps.DeleteFunc(run.cursors, func(_ string, c *cursor) bool { return !c.open })
+	for name, c := range run.cursors {
+		c.set(p.loaders[name].Position)
+	}
+	for name, state := range p.loaders {
+		if run.cursors[name] == nil {
+			run.cursors[name] = &cursor{state: state}
+		}
+	}
+	maps.DeleteFunc(run.reservoirs, func(_ string, r *reservoir) bool { return !r.open })
+	for r, c := range p.contents {
+		r.replace(c)
+	}
+	clear(p.contents)
+	for name, ref := range p.refs {
+		if run.reservoirs[name] == nil {
+			run.reservoirs[name] = newReservoir(p.file, name, ref)
+		}
+	}
+}
+
+// restore sets the run state to a saved head, in memory only.
+func (s *Store) restore(head blocks.Ref) error {
+	p, err := s.prepare(head)
+	defer p.discard()
+	if err == nil {
+		p.apply()
+	}
+	return err
+}

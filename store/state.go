@@ -1,0 +1,80 @@
+package store
+
+import (
+	"crypto/rand"
+	"encoding/binary"
+	"slices"
+
+	"github.com/samplestore/samplestore/store/internal/blocks"
+)
+
+// rootManifest lists all that a store holds.
+type rootManifest struct {
+	Lineage        []branch    `msgpack:"lineage"`
+	Catalog        blocks.Ref  `msgpack:"catalog"`
+	Head           blocks.Ref  `msgpack:"head"`
+	History        blocks.Refs `msgpack:"history"`
+	LastCheckpoint int         `msgpack:"last_checkpoint"`
+}
+
+// A branch is the commits of one writing Open. A saved state's id is its last branch with that
+// count, and its ancestors are the lower counts and the earlier branches. So two copies of a store
+// can tell whether one continues the other.
+type branch struct {
+	_msgpack struct{} `msgpack:",as_array"` //nolint:unused // read by msgpack
+	ID       uint64
+	Commits  int
+}
+
+const maxLineage = 4096
+
+func newBranch() uint64 {
+	var id [8]byte
+	_, _ = rand.Read(id[:]) // it never fails
+	return binary.LittleEndian.Uint64(id[:])
+}
+
+// savedState is the root with its lists decoded. Its slices are never changed in place.
+type savedState struct {
+	rootManifest
+	objects []object // by name
+	history history
+}
+
+func loadState(file *blocks.File, root blocks.Ref) (state savedState, err error) {
+	if err := file.Manifest(root, &state.rootManifest); err != nil {
+		return state, err
+	}
+	if err := file.Manifest(state.Catalog, &state.objects); err != nil {
+		return state, err
+	}
+	state.history, err = loadHistory(file, state.History)
+	return state, err
+}
+
+// commit makes next the saved state, with the stage's blocks. A caller
+// that changed next.objects has cleared next.Catalog. The caller holds s.mu.
+func (s *Store) commit(stage *blocks.Stage, next savedState) (err error) {
+	if next.Catalog.IsZero() && len(next.objects) > 0 {
+		if next.Catalog, err = stage.PutManifest(next.objects); err != nil {
+			return err
+		}
+	}
+	if next.History, err = next.history.put(stage); err != nil {
+		return err
+	}
+	next.Lineage = slices.Clone(next.Lineage[max(0, len(next.Lineage)-maxLineage+1):])
+	if n := len(next.Lineage); n == 0 || next.Lineage[n-1].ID != s.branch {
+		next.Lineage = append(next.Lineage, branch{ID: s.branch})
+	}
+	next.Lineage[len(next.Lineage)-1].Commits++
+	root, err := stage.PutManifest(next.rootManifest)
+	if err != nil {
+		return err
+	}
+	if err := stage.Commit(root); err != nil {
+		return err
+	}
+	s.saved = next
+	return nil
+}

@@ -1,0 +1,135 @@
+package store
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"runtime"
+	"sync"
+	"time"
+
+	"github.com/samplestore/samplestore/store/internal/blocks"
+)
+
+// Options say how to open a store. The zero value opens it for writing, and creates it if missing.
+type Options struct {
+	// ReadOnly never creates or changes the file. Loaders then keep their position in memory.
+	ReadOnly bool
+	// MustExist makes a missing file ErrNotFound instead of creating it.
+	MustExist bool
+	// Keep is how many checkpoints without a name are kept: 0 means 5, and a negative number all.
+	Keep int
+	// LockTimeout is how long Open waits for other processes before ErrLocked: 0 means 0.9 s.
+	LockTimeout time.Duration
+}
+
+const (
+	defaultKeep        = 5
+	defaultLockTimeout = 900 * time.Millisecond
+)
+
+// A Store is an open store file.
+type Store struct {
+	path string
+	file *blocks.File
+	keep int
+
+	// mu orders commits, and guards the fields below it. Reads, batches and adds do not take it.
+	mu     sync.Mutex
+	closed bool
+	saved  savedState
+	branch uint64 // names this handle's commits in the lineage
+	run    runState
+	// amending holds flushes back while Amend's change runs.
+	amending bool
+}
+
+// Open opens the store at path, creating it unless the options say otherwise. It
+// shows the run state as last saved; Resume goes back to the newest checkpoint.
+func Open(path string, options *Options) (*Store, error) {
+	o := *cmp.Or(options, &Options{})
+	create := !o.ReadOnly && !o.MustExist
+	file, err := blocks.Open(path, blocks.Options{
+		ReadOnly:    o.ReadOnly,
+		Create:      create,
+		LockTimeout: cmp.Or(o.LockTimeout, defaultLockTimeout),
+	})
+	if errors.Is(err, fs.ErrNotExist) && !create {
+		return nil, errorf(ErrNotFound, "there is no store at %s", path)
+	} else if err != nil {
+		return nil, fmt.Errorf("opening %s: %w", path, err)
+	}
+	s := &Store{path: path, file: file, keep: cmp.Or(o.Keep, defaultKeep), branch: newBranch(), run: newRunState()}
+	if s.saved, err = loadState(file, file.Root()); err != nil {
+		return nil, errors.Join(fmt.Errorf("opening %s: %w", path, err), file.Close())
+	}
+	s.run.damage = s.restore(s.saved.Head)
+	return s, nil
+}
+
+// Path returns the path that the store was opened with.
+func (s *Store) Path() string { return s.path }
+
+// lock takes s.mu, unless the store is closed.
+func (s *Store) lock() error {
+	s.mu.Lock()
+	if s.closed {
+		s.mu.Unlock()
+		return ErrClosed
+	}
+	return nil
+}
+
+// Flush saves the run state, without making a checkpoint. On a read-only store it does nothing.
+func (s *Store) Flush() error {
+	if err := s.lock(); err != nil {
+		return err
+	}
+	defer s.mu.Unlock()
+	return s.flush()
+}
+
+func (s *Store) flush() error {
+	if s.file.ReadOnly() || s.run.damage != nil || s.amending {
+		return nil
+	}
+	return s.saveRun(s.file.Stage(), nil)
+}
+
+// Close saves the run state and releases the file. Writers that have not
+// committed are dropped, and every handle then gives ErrClosed. A second Close does nothing.
+func (s *Store) Close() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed {
+		return nil
+	}
+	s.closed = true
+	s.run.end()
+	return errors.Join(s.flush(), s.file.Close())
+}
+
+// A pin keeps a manifest, and the blocks that it lists, for a handle that has no Close.
+type pin struct {
+	once    sync.Once
+	file    *blocks.File
+	ref     blocks.Ref
+	cleanup runtime.Cleanup
+}
+
+// pin holds ref until the result is released or unreachable. The caller holds s.mu.
+func (s *Store) pin(ref blocks.Ref) *pin {
+	file := s.file
+	file.Pin(ref)
+	p := &pin{file: file, ref: ref}
+	p.cleanup = runtime.AddCleanup(p, func(ref blocks.Ref) { file.Unpin(ref) }, ref)
+	return p
+}
+
+func (p *pin) release() {
+	p.once.Do(func() {
+		p.cleanup.Stop()
+		p.file.Unpin(p.ref)
+	})
+}
