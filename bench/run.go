@@ -46,6 +46,8 @@ type Contestant struct {
 	Name string
 	// Target, for a peer, is the ratio to reach against it. 0 means none.
 	Target float64
+	// Once limits a slow contestant to one repeat.
+	Once bool
 	// Before and After, if set, run untimed around each repeat.
 	Before, After func() error
 	// Run is timed, and returns how many units of work it did. Contestants may
@@ -83,6 +85,9 @@ func (r *Run) Compare(c Comparison) error {
 	for repeat := range cmp.Or(r.settings.repeats, c.Repeats, defaultRepeats) {
 		for turn := range field {
 			i := (turn + repeat) % len(field)
+			if field[i].Once && repeat > 0 {
+				continue
+			}
 			rate, err := field[i].rate()
 			if err != nil {
 				return fmt.Errorf("%s: %s: %w", c.Row, cmp.Or(field[i].Name, "samplestore"), err)

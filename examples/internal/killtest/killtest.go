@@ -115,11 +115,14 @@ func (p *process) finish(t *testing.T) Result {
 	return p.Result
 }
 
-// killAfter fails the test if the program complained before it was killed.
+// killAfter kills the program after the delay, or at its next line if that comes
+// sooner. It fails the test if the program had complained.
 func (p *process) killAfter(t *testing.T, delay time.Duration) {
 	t.Helper()
-	time.Sleep(delay)
-	_ = p.cmd.Process.Kill() // it may have finished
-	_ = p.wait()             // the status is that of the kill
+	kill := func() { _ = p.cmd.Process.Kill() } // it may have finished
+	defer time.AfterFunc(delay, kill).Stop()
+	p.awaitLines(len(p.Lines) + 1)
+	kill()
+	_ = p.wait() // the status is that of the kill
 	require.Empty(t, p.stderr.String())
 }
