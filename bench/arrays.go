@@ -10,8 +10,9 @@ package main
 // Every contestant reuses its output buffer, except that Encode always returns a new array.
 // "width" rows are 1 Mi uniform values; real columns are small, and so are in cache for all.
 //
-// Random access: independent reads of random rows, one call each or a Gather of 256, against
-// the same reads of a []uint32 of 64 Mi values, which misses the cache. Ratios of 0.25 and 0.05
+// Random access: reads of random rows, one call each or a Gather of 256, against the same reads
+// of a []uint32 of 64 Mi values, which misses the cache. A "chained" row depends on the value
+// before it, so each read waits out its miss; in the others misses overlap. Ratios of 0.25 and 0.05
 // stand for at most 4 and 20 times the slice's time.
 //
 // Sumup: counts and target sums of 1 Mi rows in 255 bins, against a C loop over bytes at -O3
@@ -174,7 +175,7 @@ func arraysAccess(r *Run) error {
 		{intarray.Patched, func(int) uint32 { return rarely(20, random.Uint32N(1<<20), random.Uint32N(256)) }},
 		{intarray.Delta, func(int) uint32 { last += uint32(random.ExpFloat64() * 20); return last }},
 	} {
-		if !r.Wants("At, "+c.form.String(), "Gather, "+c.form.String()) {
+		if !r.Wants("At, "+c.form.String()+", chained", "At, "+c.form.String()+", independent", "Gather, "+c.form.String()) {
 			continue
 		}
 		values := arraysGenerate(r.Scaled(64<<20), c.value)
@@ -187,53 +188,68 @@ func arraysAccess(r *Run) error {
 }
 
 func arraysAccessForm(r *Run, a intarray.Array, values []uint32, rows []int) error {
-	sumSlice := func() (sum uint32, _ error) {
+	target := 1.0 / 20
+	if a.Form() == intarray.Dense {
+		target = 1.0 / 4
+	}
+	compare := func(row string, ours, slice func() (uint32, error)) error {
+		want, _ := slice()
+		contestant := func(name string, read func() (uint32, error)) Contestant {
+			return Contestant{Name: name, Target: target, Run: func() (int, error) {
+				sum, err := read()
+				if err == nil && sum != want {
+					err = errors.New("wrong values")
+				}
+				return len(rows), err
+			}}
+		}
+		row = fmt.Sprintf(row, a.Form())
+		return r.Compare(Comparison{Row: row, Repeats: 3, Ours: contestant("", ours), Peers: []Contestant{contestant("slice", slice)}})
+	}
+	slice := func() (sum uint32, _ error) {
 		for _, row := range rows {
 			sum += values[row]
 		}
 		return sum, nil
 	}
-	want, _ := sumSlice()
-	contestant := func(name string, target float64, read func() (uint32, error)) Contestant {
-		return Contestant{Name: name, Target: target, Run: func() (int, error) {
-			sum, err := read()
-			if err == nil && sum != want {
-				err = errors.New("wrong values")
+	at := func() (sum uint32, _ error) {
+		for _, row := range rows {
+			v, err := intarray.At[uint32](a, row)
+			if err != nil {
+				return 0, err
 			}
-			return len(rows), err
-		}}
+			sum += v
+		}
+		return sum, nil
 	}
-	target := 1.0 / 20
-	if a.Form() == intarray.Dense {
-		target = 1.0 / 4
-	}
-	compare := func(call string, read func() (uint32, error)) error {
-		return r.Compare(Comparison{
-			Row:  call + ", " + a.Form().String(),
-			Ours: contestant("", 0, read), Peers: []Contestant{contestant("slice", target, sumSlice)},
-		})
-	}
-	return errors.Join(
-		compare("At", func() (sum uint32, _ error) {
-			for _, row := range rows {
-				v, err := intarray.At[uint32](a, row)
-				if err != nil {
-					return 0, err
-				}
+	gather := func() (sum uint32, err error) {
+		var got []uint32
+		for batch := range slices.Chunk(rows, 256) {
+			if got, err = intarray.Gather(got[:0], a, batch); err != nil {
+				return 0, err
+			}
+			for _, v := range got {
 				sum += v
 			}
-			return sum, nil
-		}),
-		compare("Gather", func() (sum uint32, err error) {
-			var got []uint32
-			for batch := range slices.Chunk(rows, 256) {
-				if got, err = intarray.Gather(got[:0], a, batch); err != nil {
-					return 0, err
-				}
-				for _, v := range got {
-					sum += v
-				}
+		}
+		return sum, nil
+	}
+	chainedSlice := func() (v uint32, _ error) {
+		for _, row := range rows {
+			v = values[row&^int(v&1)]
+		}
+		return v, nil
+	}
+	chainedAt := func() (v uint32, err error) {
+		for _, row := range rows {
+			if v, err = intarray.At[uint32](a, row&^int(v&1)); err != nil {
+				break
 			}
-			return sum, nil
-		}))
+		}
+		return v, err
+	}
+	return errors.Join(
+		compare("At, %s, chained", chainedAt, chainedSlice),
+		compare("At, %s, independent", at, slice),
+		compare("Gather, %s", gather, slice))
 }

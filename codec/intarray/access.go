@@ -1,9 +1,11 @@
 package intarray
 
 import (
+	"encoding/binary"
 	"fmt"
 	"iter"
 	"slices"
+	"unsafe"
 )
 
 const (
@@ -11,24 +13,77 @@ const (
 	windowShift = 9
 	windowRows  = 1 << windowShift
 	clusterRows = 8
+	// Reads of an array over cachedBytes prefetch, lookAhead rows before their turn.
+	cachedBytes = 1 << 20
+	lookAhead   = 8
 )
+
+// directBlock is all that a read of a Dense block needs. A table of these is small enough to
+// stay in cache, which leaves one miss for a read.
+type directBlock struct {
+	packed     unsafe.Pointer
+	base, mask uint64
+	width      uint32
+	// types has the typeBit of each type that holds the whole array. It is 0 unless the block
+	// is Dense, with fields that one load can fetch.
+	types uint32
+}
+
+func typeBit[T Integer]() uint32 {
+	if ^T(0) < 0 {
+		return uint32(unsafe.Sizeof(T(0))) << 4
+	}
+	return uint32(unsafe.Sizeof(T(0)))
+}
+
+func typeBitIfHolds[T Integer](p *parsed) uint32 {
+	if holds[T](p) {
+		return typeBit[T]()
+	}
+	return 0
+}
+
+// directTable returns a directBlock for each block.
+func (p *parsed) directTable() []directBlock {
+	types := typeBitIfHolds[int8](p) | typeBitIfHolds[int16](p) | typeBitIfHolds[int32](p) | typeBitIfHolds[int64](p) |
+		typeBitIfHolds[uint8](p) | typeBitIfHolds[uint16](p) | typeBitIfHolds[uint32](p) | typeBitIfHolds[uint64](p)
+	table := make([]directBlock, len(p.blocks))
+	for i := range table {
+		if b := &p.blocks[i]; b.form == Dense && b.width <= windowBits {
+			table[i] = directBlock{start(b.packed), b.base, lowMask(b.width), uint32(b.width), types}
+		}
+	}
+	return table
+}
+
+// at takes a row of the array that lies in the block. Parse has checked the bounds.
+func (d *directBlock) at(row int) uint64 {
+	bit := uint64(row) % blockRows * uint64(d.width)
+	return d.base + binary.LittleEndian.Uint64((*[8]byte)(unsafe.Add(d.packed, bit>>3))[:])>>(bit&7)&d.mask
+}
 
 // At returns the value of row i, in a time that does not depend on the array's length.
 func At[T Integer](a Array, i int) (T, error) {
-	p := a.get()
+	if p := a.p; p != nil && uint(i) < uint(p.n) {
+		if d := &p.direct[i>>blockShift]; d.types&typeBit[T]() != 0 {
+			return T(d.at(i)), nil
+		}
+	}
+	return anyAt[T](a.get(), i)
+}
+
+func anyAt[T Integer](p *parsed, i int) (T, error) {
 	if uint(i) >= uint(p.n) {
 		return 0, rowError[T](p, i)
 	}
-	var v uint64
-	if b := &p.blocks[i>>blockShift]; b.form == Dense {
-		v = b.base + field(b.packed, i&(blockRows-1), b.width)
-	} else {
-		v = b.at(i & (blockRows - 1))
+	b, row := &p.blocks[i>>blockShift], i&(blockRows-1)
+	if len(p.data) > cachedBytes {
+		b.prefetch(row)
 	}
-	if !fits[T](v, p.signed) {
-		return 0, rowError[T](p, i)
+	if v := b.at(row); fits[T](v, p.signed) {
+		return T(v), nil
 	}
-	return T(v), nil
+	return 0, rowError[T](p, i)
 }
 
 // rowError explains why a row cannot be read as T.
@@ -59,6 +114,9 @@ func Gather[T Integer](dst []T, a Array, rows []int) ([]T, error) {
 			i += gatherWindow(values[i:], p, rows[i:])
 			continue
 		}
+		if ahead := rows[min(i+lookAhead, len(rows)-1)]; len(p.data) > cachedBytes && uint(ahead) < uint(p.n) {
+			p.blocks[ahead>>blockShift].prefetch(ahead & (blockRows - 1))
+		}
 		v := p.blocks[row>>blockShift].at(row & (blockRows - 1))
 		if checked && !fits[T](v, p.signed) {
 			return dst, rowError[T](p, row)
@@ -72,17 +130,17 @@ func Gather[T Integer](dst []T, a Array, rows []int) ([]T, error) {
 // gatherDense reads rows until it meets one that is not in a dense block, and returns
 // how many it read. Its loop is short, so that many cache misses overlap.
 func gatherDense[T Integer](dst []T, p *parsed, rows []int) int {
-	n, blocks := uint(p.n), p.blocks
+	n, direct := uint(p.n), p.direct
 	dst = dst[:len(rows)]
 	for i, row := range rows {
 		if uint(row) >= n {
 			return i
 		}
-		b := &blocks[row>>blockShift]
-		if b.form != Dense {
+		d := &direct[row>>blockShift]
+		if d.types == 0 {
 			return i
 		}
-		dst[i] = T(b.base + field(b.packed, row&(blockRows-1), b.width))
+		dst[i] = T(d.at(row))
 	}
 	return len(rows)
 }

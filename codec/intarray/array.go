@@ -48,6 +48,7 @@ type Array struct {
 
 type parsed struct {
 	n      int
+	direct []directBlock
 	blocks []block
 	bounds
 	data []byte
@@ -168,6 +169,7 @@ func ParseTrusted(b []byte) (Array, error) {
 	if r.at != r.end {
 		return Array{}, fmt.Errorf("%w: %d bytes follow the last block", ErrCorrupt, r.end-r.at)
 	}
+	p.direct = p.directTable()
 	return Array{p: p}, nil
 }
 

@@ -12,7 +12,11 @@ import (
 // more than 32 bits. Arithmetic on lanes wraps, and is exact once the base is added back.
 type lane interface{ uint32 | uint64 }
 
-const narrowWidth = 32
+const (
+	narrowWidth = 32
+	// Fields up to this width lie within four bytes, which is what the AVX-512 unpacker reads.
+	maxWidth512 = 25
+)
 
 func sizeOf[T Integer]() int { return int(unsafe.Sizeof(T(0))) }
 
@@ -42,6 +46,11 @@ func unpack[L lane](dst []L, packed []byte, from int, width uint8, base L) {
 		fill(dst, base)
 		return
 	}
+	if vectorized512 && sizeOf[L]() == 4 && width <= maxWidth512 && len(dst) > 0 {
+		bit := from * int(width)
+		unpack512(start(dst), len(dst), start(packed[bit>>3:packedSize(from+len(dst), width)]), bit&7, int(width), uint32(base))
+		return
+	}
 	for ; from&7 != 0 && len(dst) > 0; from++ {
 		dst[0] = base + L(field(packed, from, width))
 		dst = dst[1:]
@@ -61,9 +70,22 @@ func appendPacked[L lane](out []byte, values []L, width uint8) []byte {
 	if size == 0 {
 		return out
 	}
-	out = slices.Grow(out, size)
-	bitpack.Pack(out[len(out):len(out)+size], values, uint(width))
+	out = slices.Grow(out, size+8)
+	dst := out[len(out) : len(out)+size]
+	if n := narrowPart[L](len(values), 16); n > 0 && vectorized512 && width <= 8 {
+		packBytes512(start(dst), start(values), n, int(width))
+		dst, values = dst[packedSize(n, width):], values[n:]
+	}
+	if len(values) > 0 {
+		bitpack.Pack(dst, values, uint(width))
+	}
 	return out[:len(out)+size]
+}
+
+// nearRow returns the address that is as far along size bytes of data as row is in a full
+// block. It is a guess, only fit for prefetch.
+func nearRow(data []byte, size, row int) uintptr {
+	return uintptr(start(data)) + uintptr(size*row>>blockShift)
 }
 
 func uint16At(table []byte, i int) int { return int(binary.LittleEndian.Uint16(table[2*i:])) }

@@ -67,8 +67,8 @@ func (b *block) parse(r *reader, n int, previous uint64, nested bool) {
 		if b.form == Patched {
 			b.low = r.small(b.width)
 		}
-		b.count = int32(r.uvarint(uint64(n)))
 		b.fill = r.uvarint(lowMask(b.width) - lowMask(b.low))
+		b.count = int32(r.uvarint(uint64(n)))
 		b.listed = parseRowSet(r, n, int(b.count))
 		b.values = r.take(packedSize(int(b.count), b.width-b.low))
 		b.packed = r.take(packedSize(n, b.low))
@@ -110,6 +110,26 @@ func (b *block) parseSegments(r *reader) {
 func (b *block) segment(i int) ([]byte, uint8) {
 	before := uint16At(b.values, i)
 	return b.packed[before<<(b.shift-3):], uint8(uint16At(b.values, i+1) - before)
+}
+
+// prefetch starts to load what at will read, so that its cache misses overlap.
+func (b *block) prefetch(row int) {
+	switch b.form {
+	case Sparse, Patched, RunLength:
+		prefetch(b.listed.near(row))
+		lows := nearRow(b.packed, packedSize(blockRows, b.low), row)
+		prefetch(lows, lows+8*uintptr(b.low), nearRow(b.values, packedSize(int(b.count), b.width-b.low), row))
+	case Segmented:
+		table := nearRow(b.values, 2*blockRows>>b.shift, row)
+		prefetch(table, table, table)
+	case Delta:
+		b.steps.prefetch(row &^ (anchorRows - 1))
+		anchor := nearRow(b.packed, packedSize(blockRows>>anchorShift, b.width), row)
+		prefetch(anchor, anchor, anchor)
+	default:
+		first := nearRow(b.packed, packedSize(blockRows, b.width), row)
+		prefetch(first, first, first)
+	}
 }
 
 // at returns the value of a row of the block.

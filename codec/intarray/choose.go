@@ -11,6 +11,7 @@ import (
 const (
 	sortedSamples = 24
 	widthSamples  = 192
+	stepSamples   = 64
 
 	// Dense is the fastest to read, so another form has to be smaller by one part in denseMargin.
 	denseMargin = 32
@@ -44,11 +45,11 @@ func (p plan) or(other plan) plan {
 func uvarintSize(v uint64) int { return (bits.Len64(v|1) + 6) / 7 }
 
 // choose plans offsets in the given form, or else in the best form other than Delta.
-func (e *encoder[L]) choose(offsets, steps []L, width uint8, form Form) plan {
+func (e *encoder[L]) choose(offsets []L, width uint8, form Form) plan {
 	dense := plan{shape{form: Dense, width: width}, packedSize(len(offsets), width)}
 	switch {
 	case form == RunLength:
-		return e.planRuns(steps, width)
+		return e.planRuns(offsets, width)
 	case form == Segmented:
 		return e.planSegments(offsets, width)
 	case form == Delta || width == 0 && !isPlain(form):
@@ -59,28 +60,55 @@ func (e *encoder[L]) choose(offsets, steps []L, width uint8, form Form) plan {
 	slices.Sort(sample[:min(sortedSamples, len(sample))])
 	switch form {
 	case Sparse:
-		return e.planSparse(offsets, sample, width)
+		return e.planSparse(offsets, sample, width, true)
 	case Patched:
 		return e.planPatched(offsets, sample, width)
 	default:
-		return dense.or(e.planSegments(offsets, width)).or(e.planPatched(offsets, sample, width)).
-			or(e.planSparse(offsets, sample, width)).or(e.planRuns(steps, width))
+		best := dense.or(e.planSegments(offsets, width)).or(e.planPatched(offsets, sample, width)).
+			or(e.planSparse(offsets, sample, width, false))
+		if runsMayPay(offsets, width, best.size) {
+			best = best.or(e.planRuns(offsets, width))
+		}
+		return best
 	}
 }
 
-// takeSample steps by the golden ratio, which spreads evenly and follows no period in the data.
+// sampleRow steps by the golden ratio, which spreads evenly and follows no period in the data.
+func sampleRow(i, n int) int {
+	const goldenRatio = 0x9e3779b9
+	return int(uint64(uint32(i+1)*goldenRatio) * uint64(n) >> 32)
+}
+
 func takeSample[L lane](sample, values []L) []L {
 	if len(values) <= len(sample) {
 		return sample[:copy(sample, values)]
 	}
-	const goldenRatio = 0x9e3779b9
 	for i := range sample {
-		sample[i] = values[uint64(uint32(i+1)*goldenRatio)*uint64(len(values))>>32]
+		sample[i] = values[sampleRow(i, len(values))]
 	}
 	return sample
 }
 
-func (e *encoder[L]) planRuns(steps []L, width uint8) plan {
+// sampleSteps samples the differences between neighbours.
+func sampleSteps[L lane](values []L) (steps [stepSamples]L) {
+	for i := range min(stepSamples, (len(values)-1)*stepSamples) {
+		row := sampleRow(i, len(values)-1)
+		steps[i] = values[row+1] - values[row]
+	}
+	return steps
+}
+
+// runsMayPay reports whether neighbours are so often equal that RunLength might take under size bytes.
+func runsMayPay[L lane](offsets []L, width uint8, size int) bool {
+	const samplingError = stepSamples / 8
+	steps := sampleSteps(offsets)
+	changes := max(0, countAbove(steps[:], 0)-samplingError)
+	return len(offsets)*changes*(int(width)+1) < size*8*stepSamples
+}
+
+func (e *encoder[L]) planRuns(offsets []L, width uint8) plan {
+	steps := e.scratch[:len(offsets)]
+	differences(steps, offsets)
 	changes := markOutside(e.marks[:], steps, 0, 0)
 	return plan{
 		shape{form: RunLength, width: width, count: int32(changes)},
@@ -129,8 +157,8 @@ func (e *encoder[L]) sizePatched(offsets []L, s shape) plan {
 	return plan{s, size}
 }
 
-// planSparse tries the least value and the sample's commonest as the fill.
-func (e *encoder[L]) planSparse(offsets, sample []L, width uint8) plan {
+// planSparse tries the sample's commonest value as the fill, and the block's least.
+func (e *encoder[L]) planSparse(offsets, sample []L, width uint8, forced bool) plan {
 	sorted := sample[:min(sortedSamples, len(sample))]
 	mode, longest := sorted[0], 1
 	for i := 1; i < len(sorted); i++ {
@@ -138,9 +166,12 @@ func (e *encoder[L]) planSparse(offsets, sample []L, width uint8) plan {
 			mode, longest = sorted[i], longest+1
 		}
 	}
-	best := e.sizePatched(offsets, shape{form: Sparse, width: width})
-	if mode != 0 && longest > 1 {
-		best = best.or(e.sizePatched(offsets, shape{form: Sparse, width: width, fill: uint64(mode)}))
+	best := noPlan
+	if longest > 1 || forced {
+		best = e.sizePatched(offsets, shape{form: Sparse, width: width, fill: uint64(mode)})
+	}
+	if (mode != 0 || best == noPlan) && slices.Contains(sample, 0) {
+		best = best.or(e.sizePatched(offsets, shape{form: Sparse, width: width}))
 	}
 	return best
 }
@@ -159,6 +190,9 @@ func (e *encoder[L]) planPatched(offsets, sample []L, width uint8) plan {
 			s.low, s.fill = low, uint64(floor)
 		}
 	}
+	if far := L(lowMask(width - 1)); s.low == width && countAbove(sample, far) > 2*len(sample)/outlierShare {
+		return best // even one bit less would leave too many outliers
+	}
 	guess := min(s.low, width-1)
 	found := noPlan
 	for s.low = guess; s.low < width; s.low++ {
@@ -172,6 +206,11 @@ func (e *encoder[L]) planPatched(offsets, sample []L, width uint8) plan {
 		found = found.or(e.sizePatched(offsets, s))
 	}
 	return best.or(found)
+}
+
+func countAbove[L lane](sample []L, limit L) int {
+	var marks [widthSamples / 64]uint64
+	return markOutside(marks[:], sample, 0, limit)
 }
 
 // bulkFloor returns the least value of the sample that is not far below its quartiles.
@@ -210,15 +249,21 @@ func guessLowWidth[L lane](sample []L, fill L, n int, width uint8) (low uint8, s
 	return low, size
 }
 
-// stepsMayPay reports whether the steps vary little enough that Delta might take under size bytes.
-func stepsMayPay[L lane](steps []L, size int) bool {
-	var buf [2 * sortedSamples]L
-	sample := takeSample(buf[:], steps)
+// stepsMayPay reports whether the steps vary little enough that Delta might beat a plan.
+func stepsMayPay[L lane](offsets []L, best plan) bool {
+	const tooSmallToGain = 32
+	if best.size <= tooSmallToGain {
+		return false
+	}
+	sample := sampleSteps(offsets)
 	total := 0
 	for i := 1; i < len(sample); i++ {
 		total += bits.Len64(uint64(min(sample[i]-sample[i-1], sample[i-1]-sample[i])))
 	}
-	// Two steps differ by about a bit less than it takes to store either.
-	total += min(total/2, len(sample)*3/2)
-	return total*len(steps) < size*8*len(sample)
+	if best.form == Dense || best.form == Patched {
+		total += min(total/2, len(sample)*3/2) // two steps differ by a bit or so less than it takes to store one
+	} else {
+		total /= 3 // a rare step counts against both neighbours, and repeats cost next to nothing
+	}
+	return total*len(offsets) < best.size*8*len(sample)
 }

@@ -45,10 +45,20 @@ func TestPlansKnowTheirSize(t *testing.T) {
 	for seed := range uint64(60) {
 		r := seeded(seed)
 		offsets := randomColumn[uint32](r, 1+r.IntN(3000))
-		steps := make([]uint32, len(offsets))
-		differences(steps, offsets)
-		p := e.choose(offsets, steps, 32, allForms[seed%6])
+		p := e.choose(offsets, 32, allForms[seed%6])
 		require.Len(t, e.appendPlain(nil, offsets, p.shape, 0), headerBytes(p.shape, 0)+p.size, "seed %d", seed)
+	}
+}
+
+func TestChoiceIsCloseToTheBestForm(t *testing.T) {
+	for seed := range uint64(300) {
+		r := seeded(seed)
+		values := randomColumn[int64](r, 1+r.IntN(3000))
+		size := Encode(values).Size()
+		for _, form := range allForms {
+			best := EncodeAs(values, form).Size()
+			require.LessOrEqual(t, size, best+best/20+32, "seed %d, %s", seed, form)
+		}
 	}
 }
 

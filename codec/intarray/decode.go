@@ -99,6 +99,10 @@ func decodeBlock[L lane](dst []L, b *block, from int, base L) {
 // patch gives the outliers in dst their high bits. The sum wraps at the block's width,
 // which is how an outlier can lie below the fill.
 func patch[L lane](dst []L, b *block, from int, base L) {
+	if vectorized512 && sizeOf[L]() == 4 && b.listed.plain && from&7 == 0 {
+		done := spread(dst, b, from, base)
+		dst, from = dst[done:], from+done
+	}
 	j, _ := b.listed.rank(from)
 	count := int(b.count)
 	if len(dst)*count > fewListed*b.rows {
@@ -119,24 +123,32 @@ func patch[L lane](dst []L, b *block, from int, base L) {
 func patchMany[L lane](dst []L, b *block, from, j int, base L) {
 	var rows [listChunk]uint32
 	var highs [listChunk]L
+	mask := L(lowMask(b.width))
+	if b.fill == 0 {
+		mask = ^L(0) // no outlier lies below the fill, and this mask has a faster loop
+	}
 	end, _ := b.listed.rank(from + len(dst))
 	for bit := b.listed.firstBit(j, from); j < end; {
 		n := min(end-j, listChunk-j&7)
 		bit = b.listed.members(rows[:n], j, bit, uint32(-from))
 		unpack(highs[:n], b.values, j, b.width-b.low, 0)
-		addHighs(dst, rows[:n], highs[:n], b.low, base, L(lowMask(b.width)))
+		addHighs(dst, rows[:n], highs[:n], b.low, base, mask)
 		j += n
 	}
 }
 
-func addHighs[L lane](dst []L, rows []uint32, highs []L, low uint8, base, mask L) {
-	scale := L(1) << low
-	highs = highs[:len(rows)]
-	for k, row := range rows {
-		if i := uint(row); i < uint(len(dst)) {
-			dst[i] = base + (dst[i]-base+highs[k]*scale)&mask
-		}
+// spread patches whole vectors at the front of dst straight from a plain bitmap, and returns how many rows.
+func spread[L lane](dst []L, b *block, from int, base L) (done int) {
+	var highs [stagedRows]L
+	for j, _ := b.listed.rank(from); len(dst)-done >= 16; {
+		n := min(len(dst)-done, stagedRows) &^ 15
+		end, _ := b.listed.rank(from + done + n)
+		unpack(highs[:end-j], b.values, j, b.width-b.low, 0)
+		bitmap := b.listed.data[int(b.listed.bitmapAt)+(from+done)>>3:]
+		spread512(start(dst[done:]), n, start(bitmap), start(highs[:]), uint32(b.low), uint32(base), uint32(lowMask(b.width)))
+		j, done = end, done+n
 	}
+	return done
 }
 
 func decodeRuns[L lane](dst []L, b *block, from int, base L) {

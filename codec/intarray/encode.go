@@ -129,16 +129,15 @@ func (e *encoder[L]) appendBlock(out []byte, offsets []L, width uint8, rise uint
 		return e.appendPlain(out, offsets, shape{form: Dense, width: width}, rise)
 	}
 	n := len(offsets)
-	steps := e.steps[:n]
-	differences(steps, offsets)
-	best := e.choose(offsets, steps, width, form)
-	if form != Delta && (isPlain(form) || !stepsMayPay(steps, best.size)) {
+	best := e.choose(offsets, width, form)
+	if form != Delta && (isPlain(form) || !stepsMayPay(offsets, best)) {
 		return e.appendPlain(out, offsets, best.shape, rise)
 	}
 
+	steps := e.steps[:n]
+	differences(steps, offsets)
 	leastStep, stepWidth := normalizeSteps(steps)
-	differences(e.scratch[:n], steps)
-	inner := e.choose(steps, e.scratch[:n], stepWidth, Auto)
+	inner := e.choose(steps, stepWidth, Auto)
 	anchors := inner.anchors(n)
 	size := inner.size + headerBytes(inner.shape, leastStep) + packedSize(anchors, width)
 	if form != Delta && size >= best.toBeat() {
@@ -195,48 +194,50 @@ func (e *encoder[L]) appendPlain(out []byte, offsets []L, s shape, rise uint64) 
 	}
 }
 
-// outside lists the rows whose value is not within [from, from+span].
-func (e *encoder[L]) outside(values []L, from, span L) []uint32 {
-	rows := e.listed[:markOutside(e.marks[:], values, from, span)]
-	for i, j := 0, 0; j < len(rows); i++ {
-		for word := e.marks[i]; word != 0; word &= word - 1 {
-			rows[j] = uint32(i<<6 + bits.TrailingZeros64(word))
-			j++
-		}
+// appendOutside appends the count and the set of the rows whose value is not within
+// [from, from+span]. It leaves their bits in e.marks.
+func (e *encoder[L]) appendOutside(out []byte, values []L, from, span L) []byte {
+	count := markOutside(e.marks[:], values, from, span)
+	out = binary.AppendUvarint(out, uint64(count))
+	s := layRowSet(len(values), count)
+	if s.plain {
+		return s.appendBitmap(out, e.marks[:(len(values)+63)/64])
 	}
-	return rows
+	return s.appendBuckets(out, keepMarked(e.listed[:], rowNumbers()[:len(values)], e.marks[:]))
 }
 
-func (e *encoder[L]) appendPatched(out []byte, offsets []L, s shape) []byte {
-	rows := e.outside(offsets, L(s.fill), L(lowMask(s.low)))
-	highs := e.scratch[:len(rows)]
-	for j, row := range rows {
-		highs[j] = (offsets[row] - L(s.fill)) >> (s.low & 63)
+var rowNumbers = sync.OnceValue(func() []uint32 {
+	rows := make([]uint32, blockRows)
+	for i := range rows {
+		rows[i] = uint32(i)
 	}
+	return rows
+})
+
+func (e *encoder[L]) appendPatched(out []byte, offsets []L, s shape) []byte {
 	if s.form == Patched {
 		out = append(out, s.low)
 	}
-	out = binary.AppendUvarint(out, uint64(len(rows)))
 	out = binary.AppendUvarint(out, s.fill)
-	out = appendRowSet(out, len(offsets), rows)
-	out = appendPacked(out, highs, s.width-s.low)
-	if s.low > 0 && s.fill > 0 {
+	if s.fill > 0 {
 		add(offsets, offsets, -L(s.fill))
 	}
+	out = e.appendOutside(out, offsets, 0, L(lowMask(s.low)))
+	highs := keepMarked(e.scratch[:], offsets, e.marks[:])
+	if s.low > 0 {
+		for j := range highs {
+			highs[j] >>= s.low & 63
+		}
+	}
+	out = appendPacked(out, highs, s.width-s.low)
 	return appendPacked(out, offsets, s.low)
 }
 
 func (e *encoder[L]) appendRuns(out []byte, offsets []L, s shape) []byte {
 	n := len(offsets)
 	differences(e.scratch[:n], offsets)
-	ends := e.outside(e.scratch[:n], 0, 0)
-	for j, row := range ends {
-		offsets[j] = offsets[row]
-	}
-	offsets[len(ends)] = offsets[n-1]
-	out = binary.AppendUvarint(out, uint64(len(ends)))
-	out = appendRowSet(out, n, ends)
-	return appendPacked(out, offsets[:len(ends)+1], s.width)
+	out = e.appendOutside(out, e.scratch[:n], 0, 0)
+	return appendPacked(out, append(keepMarked(e.scratch[:], offsets, e.marks[:]), offsets[n-1]), s.width)
 }
 
 func (e *encoder[L]) appendSegments(out []byte, offsets []L, s shape) []byte {

@@ -20,7 +20,7 @@ type Gradients struct {
 // span is the part of Gradients that lies in one block.
 type span struct {
 	block            int
-	rows             []int // nil if every row counts
+	rows             []uint16 // within the block; nil if every row counts
 	targets, weights []float64
 	total            Bin
 	places           *places // of rows, if they are many
@@ -62,12 +62,12 @@ func NewGradientsAt(rows []int, targets, weights []float64) (*Gradients, error) 
 	if err := checkWeights(targets, weights); err != nil {
 		return nil, err
 	}
-	previous := -1
+	previous, within := -1, make([]uint16, len(rows))
 	for i, row := range rows {
 		if row <= previous {
 			return nil, fmt.Errorf("row %d at place %d: rows must ascend from 0 without repeats: %w", row, i, ErrRange)
 		}
-		previous = row
+		previous, within[i] = row, uint16(row%blockRows)
 	}
 	g := &Gradients{listed: true, lastRow: previous, count: len(rows)}
 	for from := 0; from < len(rows); {
@@ -79,7 +79,7 @@ func NewGradientsAt(rows []int, targets, weights []float64) (*Gradients, error) 
 		if err != nil {
 			return nil, err
 		}
-		s.block, s.rows = rows[from]>>blockShift, rows[from:from+n]
+		s.block, s.rows = rows[from]>>blockShift, within[from:from+n]
 		if n >= minPlaces {
 			s.places = newPlaces(s.rows)
 		}
@@ -144,10 +144,16 @@ func sumFloats(values []float64) float64 {
 	return ((a + b) + (c + d)) + ((e + f) + (g + h))
 }
 
-func newPlaces(rows []int) *places {
+func newPlaces(rows []uint16) *places {
 	p := new(places)
+	var word uint64
+	var last uint16
 	for _, row := range rows {
-		p.words[row&(blockRows-1)>>6] |= 1 << (row & 63)
+		if (row^last)>>6 != 0 {
+			word = 0
+		}
+		word, last = word|1<<(row&63), row
+		p.words[row%blockRows>>6] = word
 	}
 	for i := 1; i < len(p.words); i++ {
 		p.before[i] = p.before[i-1] + uint16(bits.OnesCount64(p.words[i-1]))

@@ -113,8 +113,10 @@ func differences[L lane](dst, src []L) {
 
 // runningSums replaces each step by sum plus the steps before it.
 func runningSums[L lane](steps []L, sum L) {
-	n := narrowPart[L](len(steps), 8)
-	if n > 0 {
+	n := narrowPart[L](len(steps), 16)
+	if n > 0 && vectorized512 {
+		sum = L(runningSums512(start(steps), n, uint32(sum)))
+	} else if n > 0 {
 		sum = L(runningSumsVector(start(steps), n, uint32(sum)))
 	}
 	for i := n; i < len(steps); i++ {
@@ -127,7 +129,9 @@ func runningSums[L lane](steps []L, sum L) {
 func markOutside[L lane](marks []uint64, values []L, from, span L) (count int) {
 	marks = marks[:(len(values)+63)/64]
 	n := narrowPart[L](len(values), 64)
-	if n > 0 {
+	if n > 0 && vectorized512 {
+		count = markOutside512(start(marks), start(values), n, uint32(from), uint32(span))
+	} else if n > 0 {
 		count = markOutsideVector(start(marks), start(values), n, uint32(from), uint32(span))
 	}
 	for ; n < len(values); n += 64 {
@@ -175,24 +179,76 @@ func fillRuns[L lane](dst []L, at int, values []L, ends []uint32) int {
 	return at
 }
 
-// addBuckets completes the low bits in dst of a rowSet's members from j on. It reads as many
-// ones of bitmap from the given bit on, which must exist, and returns the bit after the last.
-func addBuckets(dst []uint32, bitmap []byte, j, bit int, lowWidth uint8) int {
-	if vectorized && len(dst) > 0 {
-		return addBucketsVector(start(dst), len(dst), start(bitmap), j, bit, uint64(lowWidth))
+// findOnes fills dst with the places of the ones of bitmap from the given bit on, which must
+// exist, and returns the bit after the last.
+func findOnes(dst []uint32, bitmap []byte, bit int) int {
+	if len(dst) == 0 {
+		return bit
 	}
-	at := bit &^ 63
-	word := binary.LittleEndian.Uint64(bitmap[at>>3:]) >> (bit & 63) << (bit & 63)
-	for i := range dst {
-		for word == 0 {
-			at += 64
-			word = binary.LittleEndian.Uint64(bitmap[at>>3:])
+	switch {
+	case vectorized512:
+		findOnes512(start(dst), len(dst), start(bitmap), bit)
+	default:
+		at := bit &^ 63
+		word := binary.LittleEndian.Uint64(bitmap[at>>3:]) >> (bit & 63) << (bit & 63)
+		for i := range dst {
+			for word == 0 {
+				at += 64
+				word = binary.LittleEndian.Uint64(bitmap[at>>3:])
+			}
+			dst[i] = uint32(at + bits.TrailingZeros64(word))
+			word &= word - 1
 		}
-		bit = at + bits.TrailingZeros64(word) + 1
-		word &= word - 1
-		dst[i] += uint32(bit-1-j-i) << (lowWidth & 31)
 	}
-	return bit
+	return int(dst[len(dst)-1]) + 1
+}
+
+// joinBuckets turns the places of ones in a rowSet's bitmap, from member j on, into rows plus offset.
+func joinBuckets(ones []uint32, packedLows []byte, j int, lowWidth uint8, offset uint32) {
+	var buf [listChunk]uint32
+	lows := buf[:len(ones)]
+	unpack(lows, packedLows, j, lowWidth, offset)
+	n := vectorPart(len(ones), 8)
+	if n > 0 {
+		joinBucketsVector(start(ones), start(lows), n, j, int(lowWidth))
+	}
+	for i := n; i < len(ones); i++ {
+		ones[i] = (ones[i]-uint32(j+i))<<(lowWidth&31) + lows[i]
+	}
+}
+
+// addHighs adds highs, shifted by low, to the rows of dst that are listed and exist.
+// The sum, less base, wraps at mask.
+func addHighs[L lane](dst []L, rows []uint32, highs []L, low uint8, base, mask L) {
+	highs = highs[:len(rows)]
+	if narrowPart[L](len(rows), 1) > 0 {
+		addHighsVector(start(dst), len(dst), start(rows), start(highs), len(rows), uint32(low), uint32(base), uint32(mask))
+		return
+	}
+	scale := L(1) << low
+	for k, row := range rows {
+		if i := uint(row); i < uint(len(dst)) {
+			dst[i] = base + (dst[i]-base+highs[k]*scale)&mask
+		}
+	}
+}
+
+// keepMarked copies the values whose bit is set in marks to the front of dst, which may be values.
+func keepMarked[L lane](dst, values []L, marks []uint64) []L {
+	dst = dst[:len(values)]
+	n, kept := 0, 0
+	if vectorized512 {
+		if n = narrowPart[L](len(values), 64); n > 0 {
+			kept = keepMarked512(start(dst), start(values), start(marks), n)
+		}
+	}
+	for ; n < len(values); n += 64 {
+		for word := marks[n/64]; word != 0; word &= word - 1 {
+			dst[kept] = values[n+bits.TrailingZeros64(word)]
+			kept++
+		}
+	}
+	return dst[:kept]
 }
 
 // cell holds one bin's sums in a cache line, several times over, so that neighbouring rows
@@ -200,31 +256,26 @@ func addBuckets(dst []uint32, bitmap []byte, j, bit int, lowWidth uint8) int {
 // and with them twice {target, count, weight, unused}.
 type cell [8]float64
 
-// accumulate adds each row's target and weight to the cell of its bin. Bins wrap at
-// len(cells), which is a power of two and at least 256. weights may be nil.
-func accumulate[B uint8 | uint32](cells []cell, bins []B, targets, weights []float64) {
-	targets = targets[:len(bins)]
+// accumulate adds each target and weight to the cell of its bin, which is bins[i], or
+// bins[rows[i]] if rows is not nil. Rows must be within bins. Bins wrap at len(cells), which is
+// a power of two and at least 256. weights may be nil.
+func accumulate[B uint8 | uint32](cells []cell, bins []B, rows []uint16, targets, weights []float64) {
 	mask := len(cells) - 1
-	n := vectorPart(len(bins), 8)
-	if weights == nil {
-		if n > 0 {
-			accumulateVector(start(cells), mask, start(bins), sizeOf[B](), start(targets), n)
-		}
-		for i := n; i < len(bins); i++ {
-			c, k := &cells[int(bins[i])&mask], i&3*2
-			c[k] += targets[i]
-			c[k+1]++
-		}
-		return
-	}
-	weights = weights[:len(bins)]
+	n := vectorPart(len(targets), 8)
 	if n > 0 {
-		accumulateWeightedVector(start(cells), mask, start(bins), sizeOf[B](), start(targets), n, start(weights))
+		accumulateVector(start(cells), mask, start(bins), sizeOf[B](), start(rows), start(targets), start(weights), n)
 	}
-	for i := n; i < len(bins); i++ {
-		c, k := &cells[int(bins[i])&mask], i&1*4
+	for i := n; i < len(targets); i++ {
+		row := i
+		if rows != nil {
+			row = int(rows[i])
+		}
+		c, k := &cells[int(bins[row])&mask], i&3*2
+		if weights != nil {
+			k = i & 1 * 4
+			c[k+2] += weights[i]
+		}
 		c[k] += targets[i]
 		c[k+1]++
-		c[k+2] += weights[i]
 	}
 }

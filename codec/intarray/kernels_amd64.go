@@ -8,8 +8,11 @@ import (
 	"golang.org/x/sys/cpu"
 )
 
-// vectorized selects the assembly kernels. Their contracts are those of their callers in kernels.go.
-var vectorized = cpu.X86.HasAVX2 && cpu.X86.HasBMI1 && cpu.X86.HasBMI2 && cpu.X86.HasPOPCNT
+// These select the assembly kernels, whose contracts are those of their callers.
+var (
+	vectorized    = cpu.X86.HasAVX2 && cpu.X86.HasBMI1 && cpu.X86.HasBMI2 && cpu.X86.HasPOPCNT
+	vectorized512 = vectorized && cpu.X86.HasAVX512BW && cpu.X86.HasAVX512VBMI && cpu.X86.HasAVX512VBMI2
+)
 
 //go:noescape
 func minMaxVector(found *[8]uint64, src unsafe.Pointer, bytes int, flip uint64, size int)
@@ -42,10 +45,34 @@ func segmentWidthsVector(widths, src unsafe.Pointer, n int)
 func fillRunsVector(dst unsafe.Pointer, limit, at int, values, ends unsafe.Pointer, n int) (runs, end int)
 
 //go:noescape
-func addBucketsVector(dst unsafe.Pointer, n int, bitmap unsafe.Pointer, j, bit int, lowWidth uint64) (after int)
+func joinBucketsVector(ones, lows unsafe.Pointer, n, j, lowWidth int)
 
 //go:noescape
-func accumulateVector(cells unsafe.Pointer, mask int, bins unsafe.Pointer, size int, targets unsafe.Pointer, n int)
+func addHighsVector(dst unsafe.Pointer, limit int, rows, highs unsafe.Pointer, n int, low, base, mask uint32)
 
 //go:noescape
-func accumulateWeightedVector(cells unsafe.Pointer, mask int, bins unsafe.Pointer, size int, targets unsafe.Pointer, n int, weights unsafe.Pointer)
+func accumulateVector(cells unsafe.Pointer, mask int, bins unsafe.Pointer, size int, rows, targets, weights unsafe.Pointer, n int)
+
+//go:noescape
+func prefetch(a, b, c uintptr)
+
+//go:noescape
+func unpack512(dst unsafe.Pointer, n int, src unsafe.Pointer, bit, width int, base uint32)
+
+//go:noescape
+func packBytes512(dst, src unsafe.Pointer, n, width int)
+
+//go:noescape
+func runningSums512(steps unsafe.Pointer, n int, sum uint32) (total uint32)
+
+//go:noescape
+func markOutside512(marks, src unsafe.Pointer, n int, from, span uint32) (count int)
+
+//go:noescape
+func findOnes512(dst unsafe.Pointer, n int, bitmap unsafe.Pointer, bit int)
+
+//go:noescape
+func keepMarked512(dst, src, marks unsafe.Pointer, n int) (kept int)
+
+//go:noescape
+func spread512(dst unsafe.Pointer, n int, bitmap, highs unsafe.Pointer, low, base, mask uint32)

@@ -370,39 +370,77 @@ done:
 	VZEROUPPER
 	RET
 
-TEXT ·addBucketsVector(SB), NOSPLIT, $0-56
-	MOVQ  dst+0(FP), DI
-	MOVQ  n+8(FP), CX
-	MOVQ  bitmap+16(FP), SI
-	MOVQ  j+24(FP), R8
-	MOVQ  bit+32(FP), BX
-	MOVQ  lowWidth+40(FP), R9
-	LEAQ  (R8)(CX*1), R10
-	MOVQ  BX, DX
-	SHRQ  $6, DX
-	LEAQ  (SI)(DX*8), SI
-	SHLQ  $6, DX
-	SUBQ  R8, DX      // the word's first bit, less the member's number
-	SHRXQ BX, (SI), AX
-	SHLXQ BX, AX, AX
+TEXT ·joinBucketsVector(SB), NOSPLIT, $0-40
+	MOVQ      ones+0(FP), DI
+	MOVQ      lows+8(FP), SI
+	MOVQ      n+16(FP), CX
+	MOVQ      j+24(FP), AX
+	MOVQ      lowWidth+32(FP), BX
+	BROADCAST(AX, X6, Y6)
+	VMOVQ     BX, X5
+	MOVQ      $0x0706050403020100, AX
+	VMOVQ     AX, X0
+	VPMOVZXBD X0, Y0
+	VPADDD    Y0, Y6, Y6 // the members' numbers
+	MOVL      $8, AX
+	BROADCAST(AX, X7, Y7)
 
-member:
-	TZCNTQ AX, BX
-	JCS    word
-	BLSRQ  AX, AX
-	ADDQ   DX, BX
-	SHLXL  R9, BX, R11
-	ADDL   R11, (DI)
-	ADDQ   $4, DI
-	DECQ   DX
-	DECQ   CX
-	JNZ    member
-	ADDQ   R10, BX
-	MOVQ   BX, after+48(FP)
+loop:
+	VMOVDQU (DI), Y0
+	VPSUBD  Y6, Y0, Y0
+	VPSLLD  X5, Y0, Y0
+	VPADDD  (SI), Y0, Y0
+	VPADDD  Y7, Y6, Y6
+	NEXT8(loop, 32)
+
+TEXT ·addHighsVector(SB), NOSPLIT, $0-52
+	MOVQ dst+0(FP), DI
+	MOVQ limit+8(FP), R8
+	MOVQ rows+16(FP), SI
+	MOVQ highs+24(FP), R9
+	MOVQ n+32(FP), CX
+	MOVL low+40(FP), R10
+	MOVL base+44(FP), R11
+	MOVL mask+48(FP), R12
+	XORL DX, DX
+	CMPL R12, $-1
+	JNE  loop
+
+unmasked:
+	MOVL  (SI)(DX*4), AX
+	CMPQ  AX, R8
+	JCC   skip
+	SHLXL R10, (R9)(DX*4), BX
+	ADDL  BX, (DI)(AX*4)
+
+skip:
+	INCQ DX
+	CMPQ DX, CX
+	JLT  unmasked
 	RET
 
-word:
-	ADDQ $8, SI
-	ADDQ $64, DX
-	MOVQ (SI), AX
-	JMP  member
+loop:
+	MOVL  (SI)(DX*4), AX
+	CMPQ  AX, R8
+	JCC   next
+	SHLXL R10, (R9)(DX*4), BX
+	SUBL  R11, BX
+	ADDL  (DI)(AX*4), BX
+	ANDL  R12, BX
+	ADDL  R11, BX
+	MOVL  BX, (DI)(AX*4)
+
+next:
+	INCQ DX
+	CMPQ DX, CX
+	JLT  loop
+	RET
+
+TEXT ·prefetch(SB), NOSPLIT, $0-24
+	MOVQ       a+0(FP), AX
+	MOVQ       b+8(FP), BX
+	MOVQ       c+16(FP), CX
+	PREFETCHT0 (AX)
+	PREFETCHT0 (BX)
+	PREFETCHT0 (CX)
+	RET

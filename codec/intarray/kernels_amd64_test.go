@@ -8,14 +8,20 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// portably runs f with the assembly kernels switched off.
-func portably[T any](t *testing.T, f func() T) T {
+// onLesserCPUs runs f without AVX-512, and then without any assembly.
+func onLesserCPUs(t *testing.T, f func()) {
 	if !vectorized {
 		t.Skip("this CPU lacks AVX2")
 	}
+	defer func(had512 bool) { vectorized, vectorized512 = true, had512 }(vectorized512)
+	vectorized512 = false
+	f()
 	vectorized = false
-	defer func() { vectorized = true }()
-	return f()
+	f()
+}
+
+func TestTwinsBearDamage(t *testing.T) {
+	onLesserCPUs(t, func() { TestDamageIsRefused(t) })
 }
 
 func TestTwinsEncodeAndDecodeAlike(t *testing.T) {
@@ -32,8 +38,10 @@ func testTwins[T Integer](t *testing.T) {
 		values := randomColumn[T](r, randomLength(r))
 		for _, form := range allForms {
 			a := EncodeAs(values, form)
-			requireSame(t, a.Bytes(), portably(t, func() []byte { return EncodeAs(values, form).Bytes() }), "bytes")
-			requireSame(t, values, portably(t, func() []T { return mustDecode[T](t, a) }), "values")
+			onLesserCPUs(t, func() {
+				requireSame(t, a.Bytes(), EncodeAs(values, form).Bytes(), "bytes")
+				checkReads(t, values, form, seed)
+			})
 		}
 	}
 }
@@ -42,17 +50,23 @@ func TestTwinsSumToTheSameBits(t *testing.T) {
 	r := seeded(1)
 	const n = 20_003
 	targets := generate(n, func(int) float64 { return r.NormFloat64() })
-	for _, weights := range [][]float64{nil, generate(n, func(int) float64 { return r.Float64() })} {
+	for i, weights := range [][]float64{nil, nil, targets, targets} {
 		g, err := NewGradients(targets, weights)
+		rows := n
+		if i%2 == 1 {
+			rows = 2 * n
+			g, err = NewGradientsAt(generate(n, func(i int) int { return 2 * i }), targets, weights)
+		}
 		require.NoError(t, err)
 		for _, bins := range []int{3, 255, 1000} {
-			a := Encode(generate(n, func(int) int { return r.IntN(bins) }))
+			a := Encode(generate(rows, func(int) int { return r.IntN(bins) }))
 			sum := func() []Bin {
 				hist := make([]Bin, bins)
 				require.NoError(t, Sumup(hist, a, g))
 				return hist
 			}
-			requireSame(t, sum(), portably(t, sum), "sums")
+			want := sum()
+			onLesserCPUs(t, func() { requireSame(t, want, sum(), "sums") })
 		}
 	}
 }

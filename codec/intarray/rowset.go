@@ -9,15 +9,20 @@ import (
 // are packed, and its high bits name a bucket. The bitmap has, for each bucket in turn,
 // a one for each member and then a zero. A skip table counts the members before every
 // 64th bucket, so that a search starts near its goal.
+//
+// A set of over a quarter of the rows is smaller as a plain bitmap with a bit for each row.
+// Its skip table counts the members before every 256th row.
 type rowSet struct {
 	data             []byte // skip table, bitmap, low bits
 	bitmapAt, lowsAt uint16
 	count, rows      uint16
 	lowWidth         uint8
+	plain            bool
 }
 
 const (
-	skipShift = 6
+	skipShift      = 6
+	plainSkipShift = 8
 	// windowBits of a bitmap can be had with one load, whatever the offset.
 	windowBits = 56
 	windowMask = 1<<windowBits - 1
@@ -26,7 +31,10 @@ const (
 // layRowSet places the parts of a set of count rows out of n.
 func layRowSet(n, count int) rowSet {
 	s := rowSet{count: uint16(count), rows: uint16(n)}
-	if count > 0 {
+	if s.plain = count > n/4; s.plain {
+		s.bitmapAt = uint16((n - 1) >> plainSkipShift * 2)
+		s.lowsAt = s.bitmapAt + uint16(packedSize(n, 1))
+	} else if count > 0 {
 		s.lowWidth = uint8(bits.Len(uint(n/count)) - 1)
 		s.bitmapAt = uint16((s.buckets() - 1) >> skipShift * 2)
 		s.lowsAt = s.bitmapAt + uint16(packedSize(count+s.buckets(), 1))
@@ -43,8 +51,8 @@ func rowSetSize(n, count int) int {
 	return s.size()
 }
 
-func appendRowSet(out []byte, n int, members []uint32) []byte {
-	s := layRowSet(n, len(members))
+// appendBuckets appends a set that is not plain.
+func (s *rowSet) appendBuckets(out []byte, members []uint32) []byte {
 	start := len(out)
 	out = append(out, make([]byte, int(s.lowsAt)+8)...)
 	skips, bitmap := out[start:][:s.bitmapAt], out[start+int(s.bitmapAt):]
@@ -68,12 +76,34 @@ func appendRowSet(out []byte, n int, members []uint32) []byte {
 	return appendPacked(out[:start+int(s.lowsAt)], members, s.lowWidth)
 }
 
+// appendBitmap appends a plain set.
+func (s *rowSet) appendBitmap(out []byte, marks []uint64) []byte {
+	end, before := len(out)+s.size(), 0
+	for i, word := range marks {
+		if i > 0 && i<<6%(1<<plainSkipShift) == 0 {
+			out = binary.LittleEndian.AppendUint16(out, uint16(before))
+		}
+		before += bits.OnesCount64(word)
+	}
+	for _, word := range marks {
+		out = binary.LittleEndian.AppendUint64(out, word)
+	}
+	return out[:end]
+}
+
 // parseRowSet checks the bitmap and the skip table, on which searches rely to stay in bounds.
 // It does not read the low bits, so users must bear with members that are out of order.
 func parseRowSet(r *reader, n, count int) rowSet {
 	s := layRowSet(n, count)
 	s.data = r.take(s.size())
 	if r.failed || count == 0 {
+		return s
+	}
+	if s.plain {
+		for row := 1 << plainSkipShift; row < n; row += 1 << plainSkipShift {
+			r.require(s.plainRank(row-1)+s.bit(row-1) == s.plainRank(row))
+		}
+		r.require(s.plainRank(n-1)+s.bit(n-1) == count)
 		return s
 	}
 	bit, members := 0, 0
@@ -99,6 +129,20 @@ func (s *rowSet) window(bit int) uint64 {
 	return binary.LittleEndian.Uint64(s.data[int(s.bitmapAt)+bit>>3:]) >> (bit & 7)
 }
 
+func (s *rowSet) bit(i int) int { return int(s.data[int(s.bitmapAt)+i>>3] >> (i & 7) & 1) }
+
+func (s *rowSet) plainRank(row int) (j int) {
+	skip := row >> plainSkipShift
+	if skip > 0 {
+		j = uint16At(s.data, skip-1)
+	}
+	bit := skip << plainSkipShift
+	for ; bit+64 <= row; bit += 64 {
+		j += bits.OnesCount64(s.window(bit))
+	}
+	return j + bits.OnesCount64(s.window(bit)&(1<<(row&63)-1))
+}
+
 func (s *rowSet) low(j int) uint32 {
 	bit := j * int(s.lowWidth)
 	return binary.LittleEndian.Uint32(s.data[int(s.lowsAt)+bit>>3:]) >> (bit & 7) & (1<<(s.lowWidth&31) - 1)
@@ -108,6 +152,9 @@ func (s *rowSet) low(j int) uint32 {
 func (s *rowSet) rank(row int) (j int, member bool) {
 	if s.count == 0 || row >= int(s.rows) {
 		return int(s.count), false
+	}
+	if s.plain {
+		return s.plainRank(row), s.bit(row) == 1
 	}
 	bucket := row >> (s.lowWidth & 31)
 	bit := 0
@@ -139,15 +186,34 @@ func (s *rowSet) next(j, bit int) (row, after int) {
 		bit += windowBits
 	}
 	bit += bits.TrailingZeros64(s.window(bit))
+	if s.plain {
+		return bit, bit + 1
+	}
 	return (bit-j)<<(s.lowWidth&31) + int(s.low(j)), bit + 1
 }
 
-func (s *rowSet) firstBit(j, row int) int { return row>>(s.lowWidth&31) + j }
+func (s *rowSet) firstBit(j, row int) int {
+	if s.plain {
+		return row
+	}
+	return row>>(s.lowWidth&31) + j
+}
 
 // members is next for len(dst) members at once. It adds offset to each.
 func (s *rowSet) members(dst []uint32, j, bit int, offset uint32) (after int) {
-	unpack(dst, s.data[s.lowsAt:], j, s.lowWidth, offset)
-	return addBuckets(dst, s.data[s.bitmapAt:], j, bit, s.lowWidth)
+	after = findOnes(dst, s.data[s.bitmapAt:], bit)
+	if s.plain {
+		add(dst, dst, offset)
+		return after
+	}
+	joinBuckets(dst, s.data[s.lowsAt:], j, s.lowWidth, offset)
+	return after
+}
+
+// near returns where a search for row is likely to read: skip table, bitmap and low bits.
+func (s *rowSet) near(row int) (skip, bitmap, lows uintptr) {
+	at := func(from, to int) uintptr { return uintptr(from) + nearRow(s.data, to-from, row) }
+	return at(0, int(s.bitmapAt)), at(int(s.bitmapAt), int(s.lowsAt)), at(int(s.lowsAt), s.size())
 }
 
 // nthOne returns the place of the one in word that has n ones below it.

@@ -1,7 +1,6 @@
 package intarray
 
 import (
-	"encoding/binary"
 	"fmt"
 	"math"
 	"runtime"
@@ -29,6 +28,8 @@ const (
 	// Lists of outliers and runs are walked when they have at most one entry for so many rows.
 	sparseShare = 4
 	runShare    = 32
+	// A Dense block is decoded whole when one row in so many is listed.
+	decodeShare = 12
 )
 
 // Sumup adds the count, target and weight of each row of g to hist[v], where v is the row's
@@ -94,8 +95,10 @@ type summer struct {
 	hist  []Bin
 	cells []cell // nil if rows go straight to hist
 	room  []cell
-	bins  [stagedRows]uint32
-	rows  [listChunk]uint32
+
+	bins             [blockRows]uint32
+	places           [listChunk]uint32
+	targets, weights [listChunk]float64
 }
 
 // The room has cells to spare, so that a block of bytes stays inside it whatever its base.
@@ -129,92 +132,105 @@ func (s *summer) add(bin uint64, share Bin) {
 }
 
 func (s *summer) addSpan(p *parsed, sp *span) {
-	b, n := &p.blocks[sp.block], len(sp.targets)
+	b := &p.blocks[sp.block]
+	n, count := len(sp.targets), int(b.count)
+	walkable := sp.rows == nil || sp.places != nil
 	switch {
 	case b.width == 0:
 		s.add(b.base, sp.total)
-	case b.form == Sparse && (sp.rows == nil || sp.places != nil) && int(b.count)*sparseShare <= n:
+	case b.form == Sparse && walkable && count <= min(b.rows/sparseShare, n*sparseShare):
 		s.addSparse(b, sp)
-	case b.form == RunLength && (sp.rows == nil || sp.places != nil) && int(b.count)*runShare <= n:
+	case b.form == RunLength && walkable && count*runShare <= n:
 		s.addRuns(b, sp)
-	case b.form == Dense && b.width == 8 && sp.rows == nil && s.cells != nil && b.base < uint64(len(s.hist)):
-		accumulate(s.cells[b.base:][:256], b.packed[:n], sp.targets, sp.weights)
-	default:
+	case b.form == Dense && b.width == 8 && s.cells != nil && b.base < uint64(len(s.hist)):
+		accumulate(s.cells[b.base:][:256], b.packed[:b.rows], sp.rows, sp.targets, sp.weights)
+	case sp.rows == nil:
 		for from := 0; from < n; from += stagedRows {
-			bins := s.bins[:min(stagedRows, n-from)]
-			if sp.rows == nil {
-				decodeBlock(bins, b, from, uint32(b.base))
-			} else {
-				gatherBins(bins, p, b, sp.rows[from:][:len(bins)])
-			}
-			s.addRows(bins, sp, from)
+			to := min(from+stagedRows, n)
+			decodeBlock(s.bins[:to-from], b, from, uint32(b.base))
+			s.addBins(nil, sp.targets[from:to], sp.weights[min(from, len(sp.weights)):])
 		}
+	case n*decodeShare >= b.rows || b.form != Dense && walkable:
+		decodeBlock(s.bins[:b.rows], b, 0, uint32(b.base))
+		s.addBins(sp.rows, sp.targets, sp.weights)
+	default:
+		readBins(s.bins[:n], b, p.direct[sp.block], sp.rows)
+		s.addBins(nil, sp.targets, sp.weights)
 	}
 }
 
-// gatherBins reads rows that are known to be in block b.
-func gatherBins(bins []uint32, p *parsed, b *block, rows []int) {
-	bins = bins[:len(rows)]
-	packed, base, width := b.packed, uint32(b.base), uint(b.width)
-	switch {
-	case b.form != Dense:
-		_, _ = Gather(bins[:0], Array{p: p}, rows) // checkSumup has ruled out both of its errors
-	case width == 8:
+func readBins(bins []uint32, b *block, d directBlock, rows []uint16) {
+	if d.types != 0 {
 		for i, row := range rows {
-			bins[i] = base + uint32(packed[row&(blockRows-1)])
+			bins[i] = uint32(d.at(int(row)))
 		}
-	default:
-		mask := uint32(lowMask(b.width))
-		for i, row := range rows {
-			bit := uint(row) % blockRows * width
-			bins[i] = base + uint32(binary.LittleEndian.Uint64(packed[bit>>3:bit>>3+8])>>(bit&7))&mask
-		}
+		return
+	}
+	for i, row := range rows {
+		bins[i] = uint32(b.at(int(row)))
 	}
 }
 
-// addRows adds the rows of sp from a place on, whose bins are given.
-func (s *summer) addRows(bins []uint32, sp *span, from int) {
-	switch {
-	case s.cells == nil:
-		for i, bin := range bins {
-			s.add(uint64(bin), sp.one(from+i))
+// addBins is accumulate on s.bins, with or without cells.
+func (s *summer) addBins(rows []uint16, targets, weights []float64) {
+	if s.cells != nil {
+		accumulate(s.cells, s.bins[:], rows, targets, weights)
+		return
+	}
+	part := span{targets: targets, weights: weights}
+	for i := range targets {
+		row := i
+		if rows != nil {
+			row = int(rows[i])
 		}
-	case sp.weights == nil:
-		accumulate(s.cells, bins, sp.targets[from:], nil)
-	default:
-		accumulate(s.cells, bins, sp.targets[from:], sp.weights[from:])
+		s.add(uint64(s.bins[row]), part.one(i))
 	}
 }
 
 // addSparse visits only the outliers. The fill's bin gets what they leave of the span's total.
 func (s *summer) addSparse(b *block, sp *span) {
-	var visited Bin
-	mask, base := uint32(lowMask(b.width)), uint32(b.base)
+	rest := sp.total
 	for j, bit := 0, 0; j < int(b.count); j += listChunk {
-		n := min(listChunk, int(b.count)-j)
-		places, offsets := s.rows[:n], s.bins[:n]
+		places := s.places[:min(listChunk, int(b.count)-j)]
+		bins := s.bins[:len(places)]
 		bit = b.listed.members(places, j, bit, 0)
-		unpack(offsets, b.values, j, b.width, uint32(b.fill))
+		unpack(bins, b.values, j, b.width, uint32(b.base+b.fill))
+		if b.fill != 0 {
+			for i, bin := range bins {
+				bins[i] = uint32(b.base) + (bin-uint32(b.base))&uint32(lowMask(b.width))
+			}
+		}
 		if sp.places != nil {
 			kept := 0
 			for i, row := range places {
 				place, listed := sp.places.find(row)
-				places[kept], offsets[kept] = uint32(place), offsets[i]
+				places[kept], bins[kept] = uint32(place), bins[i]
 				kept += listed
 			}
 			places = places[:kept]
 		}
-		for i, place := range places {
-			if int(place) < len(sp.targets) {
-				share := sp.one(int(place))
-				s.add(uint64(base+offsets[i]&mask), share)
-				visited.add(share)
-			}
+		visited := span{targets: pickFloats(s.targets[:], sp.targets, places), weights: pickFloats(s.weights[:], sp.weights, places)}
+		s.addBins(nil, visited.targets, visited.weights)
+		sum := visited.sum(0, len(places))
+		rest.add(Bin{-sum.Count, -sum.Target, -sum.Weight})
+	}
+	if rest.Count > 0 {
+		s.add(b.base+b.fill, rest)
+	}
+}
+
+// pickFloats copies the values at places, if there are values, to the front of dst.
+func pickFloats(dst, values []float64, places []uint32) []float64 {
+	if values == nil {
+		return nil
+	}
+	dst = dst[:len(places)]
+	for i, place := range places {
+		if int(place) < len(values) {
+			dst[i] = values[place]
 		}
 	}
-	if total := sp.total; visited.Count < total.Count {
-		s.add(b.base+b.fill, Bin{total.Count - visited.Count, total.Target - visited.Target, total.Weight - visited.Weight})
-	}
+	return dst
 }
 
 func (s *summer) addRuns(b *block, sp *span) {

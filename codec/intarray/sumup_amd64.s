@@ -3,9 +3,9 @@
 #include "textflag.h"
 
 // One vector addition updates a bin's target sum, count and weight sum.
-// DI: cells. SI: bins. R8: targets. R9: weights. R10: mask. Y7: all 1.0.
+// DI: cells. SI: bins. R8: targets. R9: weights. R11: rows. R10: mask. Y7: all 1.0.
 
-// BIN8 and BIN32 put the offset of row i's cell in AX.
+// The BIN macros put the offset of row i's cell in AX.
 #define BIN8(i) \
 	MOVBLZX i(SI), AX \
 	SHLL    $6, AX
@@ -14,6 +14,17 @@
 	MOVL (4*i)(SI), AX \
 	ANDL R10, AX       \
 	SHLL $6, AX
+
+#define LISTED_BIN8(i) \
+	MOVWLZX (2*i)(R11), AX \
+	MOVBLZX (SI)(AX*1), AX \
+	SHLL    $6, AX
+
+#define LISTED_BIN32(i) \
+	MOVWLZX (2*i)(R11), AX \
+	MOVL    (SI)(AX*4), AX \
+	ANDL    R10, AX        \
+	SHLL    $6, AX
 
 #define ADDTO(at, v) \
 	VADDPD  at(DI)(AX*1), v, v \
@@ -38,13 +49,13 @@
 	BIN((i+1))                        \
 	ADDTO(32, Y1)
 
-#define ROWS(loop, TWO, BIN, step) \
+#define ROWS(loop, TWO, BIN, step, reg) \
 loop:               \
 	TWO(BIN, 0, 0)  \
 	TWO(BIN, 2, 32) \
 	TWO(BIN, 4, 0)  \
 	TWO(BIN, 6, 32) \
-	ADDQ $step, SI  \
+	ADDQ $step, reg \
 	ADDQ $64, R8    \
 	ADDQ $64, R9    \
 	SUBQ $8, CX     \
@@ -52,32 +63,43 @@ loop:               \
 	VZEROUPPER      \
 	RET
 
-#define ONES \
-	MOVQ         $0x3ff0000000000000, AX \
-	VMOVQ        AX, X7                  \
+TEXT ·accumulateVector(SB), NOSPLIT, $0-64
+	MOVQ         cells+0(FP), DI
+	MOVQ         mask+8(FP), R10
+	MOVQ         bins+16(FP), SI
+	MOVQ         size+24(FP), DX
+	MOVQ         rows+32(FP), R11
+	MOVQ         targets+40(FP), R8
+	MOVQ         weights+48(FP), R9
+	MOVQ         n+56(FP), CX
+	MOVQ         $0x3ff0000000000000, AX
+	VMOVQ        AX, X7
 	VPBROADCASTQ X7, Y7
+	TESTQ        R9, R9
+	JNZ          weighted
+	TESTQ        R11, R11
+	JNZ          listed
+	CMPQ         DX, $1
+	JNE          words
+	ROWS(bytes, PAIR, BIN8, 8, SI)
+	ROWS(words, PAIR, BIN32, 32, SI)
 
-TEXT ·accumulateVector(SB), NOSPLIT, $0-48
-	MOVQ cells+0(FP), DI
-	MOVQ mask+8(FP), R10
-	MOVQ bins+16(FP), SI
-	MOVQ targets+32(FP), R8
-	MOVQ n+40(FP), CX
-	ONES
-	CMPQ size+24(FP), $1
-	JNE  wide
-	ROWS(bytes, PAIR, BIN8, 8)
-	ROWS(wide, PAIR, BIN32, 32)
+listed:
+	CMPQ DX, $1
+	JNE  listedWords
+	ROWS(listedBytes, PAIR, LISTED_BIN8, 16, R11)
+	ROWS(listedWords, PAIR, LISTED_BIN32, 16, R11)
 
-TEXT ·accumulateWeightedVector(SB), NOSPLIT, $0-56
-	MOVQ cells+0(FP), DI
-	MOVQ mask+8(FP), R10
-	MOVQ bins+16(FP), SI
-	MOVQ targets+32(FP), R8
-	MOVQ n+40(FP), CX
-	MOVQ weights+48(FP), R9
-	ONES
-	CMPQ size+24(FP), $1
-	JNE  wide
-	ROWS(bytes, WEIGHTED_PAIR, BIN8, 8)
-	ROWS(wide, WEIGHTED_PAIR, BIN32, 32)
+weighted:
+	TESTQ R11, R11
+	JNZ   weightedListed
+	CMPQ  DX, $1
+	JNE   weightedWords
+	ROWS(weightedBytes, WEIGHTED_PAIR, BIN8, 8, SI)
+	ROWS(weightedWords, WEIGHTED_PAIR, BIN32, 32, SI)
+
+weightedListed:
+	CMPQ DX, $1
+	JNE  weightedListedWords
+	ROWS(weightedListedBytes, WEIGHTED_PAIR, LISTED_BIN8, 16, R11)
+	ROWS(weightedListedWords, WEIGHTED_PAIR, LISTED_BIN32, 16, R11)
