@@ -30,7 +30,7 @@ func (v Saved) Size() (size int) {
 }
 
 func decodeInts(dst []uint32, encoded []byte) ([]uint32, error) {
-	a, err := intarray.Parse(encoded)
+	a, err := intarray.ParseTrusted(encoded)
 	if err == nil {
 		dst, err = intarray.Decode(dst, a)
 	}

@@ -1,0 +1,58 @@
+package store
+
+import (
+	"os"
+	"path/filepath"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func TestOneWriterOrManyReaders(t *testing.T) {
+	st := newStore(t)
+	_, err := Open(st.path, nil)
+	require.ErrorIs(t, err, ErrLocked)
+	require.NoError(t, st.Close())
+
+	readers := []*Store{openStore(t, st.path, &Options{ReadOnly: true}), openStore(t, st.path, &Options{ReadOnly: true})}
+	_, err = Open(st.path, &Options{LockTimeout: time.Millisecond})
+	require.ErrorIs(t, err, ErrLocked)
+	_, err = readers[0].CreateDataset("d", nil)
+	require.ErrorIs(t, err, ErrReadOnly)
+}
+
+func TestOnlyAWriterCreates(t *testing.T) {
+	dir := t.TempDir()
+	for _, o := range []Options{{ReadOnly: true}, {MustExist: true}} {
+		_, err := Open(filepath.Join(dir, "missing.db"), &o)
+		require.ErrorIs(t, err, ErrNotFound)
+	}
+	require.Empty(t, must(os.ReadDir(dir))(t))
+}
+
+func TestRacingCreatorsShareOneStore(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "race.db")
+	var wg sync.WaitGroup
+	for _, name := range []string{"a", "b", "c"} {
+		wg.Go(func() {
+			if st, err := Open(path, &Options{LockTimeout: time.Minute}); assert.NoError(t, err) {
+				_, err = OpenReservoir(st, name, numberCodec{}, ReservoirOptions{Capacity: 1})
+				assert.NoError(t, err)
+				assert.NoError(t, st.Close())
+			}
+		})
+	}
+	wg.Wait()
+	require.Len(t, openStore(t, path, nil).List(), 3)
+}
+
+func TestBadNames(t *testing.T) {
+	st := newStore(t)
+	for _, name := range []string{"", "a\nb", "\xff", string(make([]byte, MaxNameSize+1))} {
+		_, err := st.CreateDataset(name, nil)
+		require.ErrorIs(t, err, ErrInvalid)
+	}
+}
