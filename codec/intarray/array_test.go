@@ -245,6 +245,17 @@ func testTransforms[T Integer](t *testing.T) {
 	}
 }
 
+func TestConcatKeepsWholeBlocks(t *testing.T) {
+	r := seeded(1)
+	parts := [][]int{randomColumn[int](r, 2*blockRows), nil, make([]int, 2*blockRows), randomColumn[int](r, 100)}
+	for _, form := range allForms {
+		joined, err := Concat(generate(len(parts), func(i int) Array { return EncodeAs(parts[i], form) })...)
+		require.NoError(t, err)
+		requireSame(t, slices.Concat(parts...), mustDecode[int](t, joined), form.String())
+		require.True(t, form == Auto || form == joined.Form())
+	}
+}
+
 func TestTransformsRefuse(t *testing.T) {
 	a := Encode([]int{-1, 2})
 	for _, assignment := range [][]int{{0}, {0, 2}, {-1, 0}} {

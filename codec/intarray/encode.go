@@ -64,14 +64,19 @@ func (b *builder[T]) flush() {
 	b.pending = b.pending[:0]
 }
 
-func (b *builder[T]) appendBlock(w *workspace, values []T) {
-	least, greatest := minMax(values)
+// extend accounts for n more values within these bounds.
+func (b *builder[T]) extend(n int, least, greatest T) {
 	if b.n == 0 {
 		b.out = append(append(b.out, magic...), version)
 		b.min, b.max = least, greatest
 	}
-	b.n += len(values)
+	b.n += n
 	b.min, b.max = min(b.min, least), max(b.max, greatest)
+}
+
+func (b *builder[T]) appendBlock(w *workspace, values []T) {
+	least, greatest := minMax(values)
+	b.extend(len(values), least, greatest)
 	rise, width := uint64(least)-b.base, uint8(bits.Len64(uint64(greatest)-uint64(least)))
 	b.base = uint64(least)
 
@@ -103,10 +108,8 @@ func (b *builder[T]) finish() Array {
 	if b.n == 0 {
 		return Array{}
 	}
-	var room [trailerSize]byte
-	b.out = append(b.out, room[:]...)
-	data := slices.Clone(b.out)[:len(b.out)-trailerSize]
-	a, err := ParseTrusted(slices.Clip(seal(data, b.n, bounds{uint64(b.min), uint64(b.max), b.min < 0})))
+	data := append(make([]byte, 0, len(b.out)+trailerSize), b.out...)
+	a, err := ParseTrusted(seal(data, b.n, bounds{uint64(b.min), uint64(b.max), b.min < 0}))
 	if err != nil {
 		panic("intarray: the encoder wrote what the parser refuses: " + err.Error())
 	}

@@ -61,19 +61,49 @@ func Convert(a Array, form Form) Array {
 	return b.finish()
 }
 
-// Concat joins arrays end to end. It fails with [ErrOverflow] if no Go type
-// holds all values: some are negative and some beyond int64.
+// Concat joins arrays end to end. It fails with [ErrOverflow] if no Go type holds all values:
+// some are negative and some beyond int64. If the length of each but the last is a multiple
+// of 16,384, blocks are copied as they are.
 func Concat(arrays ...Array) (Array, error) {
-	b := newPatternBuilder(slices.ContainsFunc(arrays, Array.Signed), Auto)
+	arrays = slices.DeleteFunc(slices.Clone(arrays), func(a Array) bool { return a.Len() == 0 })
+	if slices.ContainsFunc(arrays, Array.Signed) {
+		return concatAs[int64](arrays)
+	}
+	return concatAs[uint64](arrays)
+}
+
+func concatAs[T int64 | uint64](arrays []Array) (Array, error) {
+	aligned, size := true, 0
 	for i, a := range arrays {
-		if p := a.get(); b.signed && !p.signed && p.max > math.MaxInt64 {
-			return Array{}, fmt.Errorf("array %d joins negative values: %w", i, overflow[int64](p.max, false))
+		if _, _, err := Bounds[T](a); err != nil {
+			return Array{}, fmt.Errorf("joining negative values to others: %w", err)
+		}
+		aligned, size = aligned && (a.Len()%blockRows == 0 || i == len(arrays)-1), size+a.Size()
+	}
+	b := builder[T]{out: make([]byte, 0, size)}
+	for _, a := range arrays {
+		if aligned {
+			b.splice(a.get())
+			continue
 		}
 		for _, tile := range a.tiles() {
-			b.add(tile)
+			b.add(recast[T](tile))
 		}
 	}
 	return b.finish(), nil
+}
+
+// splice copies the blocks of p. Only the first has to change: its base was stored as a rise from 0.
+func (b *builder[T]) splice(p *parsed) {
+	first := &p.blocks[0]
+	r := reader{data: p.data, at: headerSize, end: len(p.data) - trailerSize}
+	if r.small(uint8(Delta)) != tagRepeat {
+		r.small(64)
+		r.uvarint(math.MaxUint64)
+	}
+	b.extend(p.n, T(p.min), T(p.max))
+	b.out = append(appendHeader(b.out, first.shape, first.base-b.base), p.data[r.at:r.end]...)
+	b.base = p.blocks[len(p.blocks)-1].base
 }
 
 // Select is [Gather] with an array as its result.
