@@ -1,0 +1,98 @@
+package main
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"slices"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"github.com/samplestore/samplestore/store"
+)
+
+// An opener runs work on the store at path, and closes it.
+type opener func(path string, work func(*store.Store) error) error
+
+// readStore is the opener that never creates or changes the file.
+func readStore(path string, work func(*store.Store) error) error {
+	return withStore(path, &store.Options{ReadOnly: true}, work)
+}
+
+// writeStore is the opener that changes an existing store.
+func writeStore(path string, work func(*store.Store) error) error {
+	return withStore(path, &store.Options{MustExist: true, Keep: -1}, work)
+}
+
+// createStore is the opener that makes the store if it is missing. If work then fails, none is left behind.
+func createStore(path string, work func(*store.Store) error) error {
+	if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) {
+		return writeStore(path, work)
+	}
+	stillThere := false
+	err := withStore(path, &store.Options{Keep: -1}, func(st *store.Store) error {
+		err := work(st)
+		if err != nil && len(st.List())+len(st.Checkpoints()) == 0 {
+			stillThere = os.Remove(path) != nil // under the lock, except on Windows
+		}
+		return err
+	})
+	if stillThere {
+		err = errors.Join(err, os.Remove(path))
+	}
+	return err
+}
+
+func withStore(path string, options *store.Options, work func(*store.Store) error) error {
+	st, err := store.Open(path, options)
+	if err != nil {
+		return err
+	}
+	return errors.Join(work(st), st.Close())
+}
+
+// An amendment is a command's change to the run state: to a reservoir, or to a loader's position.
+type amendment struct {
+	allowed bool // on a store with checkpoints
+	// Checkpoint is the one that holds the change, or 0. Embed the amendment in a JSON result to show it.
+	Checkpoint int `json:"checkpoint,omitempty"`
+}
+
+// amendmentFlag gives a command the --checkpoint flag.
+func amendmentFlag(cmd *cobra.Command) *amendment {
+	m := new(amendment)
+	cmd.Flags().BoolVar(&m.allowed, "checkpoint", false, "on a store with checkpoints, apply the change to the newest and keep the result as a new one")
+	return m
+}
+
+// apply makes the change, all or nothing. Open loaders and reservoirs inside it.
+func (m *amendment) apply(st *store.Store, change func() error) error {
+	if newest := resumePoint(st); newest != nil && !m.allowed {
+		return usagef("%s has checkpoints, so the next resume would undo this change; "+
+			"add --checkpoint to apply it to checkpoint %d (step %d) and keep the result as a new one", st.Path(), newest.ID, newest.Step)
+	}
+	made, err := st.Amend(change)
+	if made != nil {
+		m.Checkpoint = made.ID
+	}
+	return err
+}
+
+// suffix ends a line that reports the change.
+func (m *amendment) suffix() string {
+	if m.Checkpoint == 0 {
+		return ""
+	}
+	return ", as checkpoint " + strconv.Itoa(m.Checkpoint)
+}
+
+// resumePoint returns the checkpoint that a training program would resume from, or nil.
+func resumePoint(st *store.Store) *store.Checkpoint {
+	for _, cp := range slices.Backward(st.Checkpoints()) {
+		if cp.Origin != store.OriginAutomatic {
+			return cp
+		}
+	}
+	return nil
+}
