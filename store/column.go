@@ -43,7 +43,7 @@ func (r *columnReader) page(number int) (values intarray.Array, err error) {
 			return values, err
 		}
 	}
-	if values, err = intarray.Parse(encoded); err != nil {
+	if values, err = intarray.ParseTrusted(encoded); err != nil {
 		return values, fmt.Errorf("%w: %w", err, ErrCorrupt)
 	}
 	r.last.Store(&numberedPage{number, values})
@@ -63,11 +63,19 @@ func readColumn[T intarray.Integer](r *columnReader, dst []T, from int) error {
 		at := from % columnPage
 		n := min(len(dst), columnPage-at)
 		if _, err := intarray.DecodeRange(dst[:0:n], values, at, at+n); err != nil {
-			return err
+			return inPage(from/columnPage, err)
 		}
 		dst, from = dst[n:], from+n
 	}
 	return nil
+}
+
+// inPage says where the rows that an error names are counted from.
+func inPage(number int, err error) error {
+	if number == 0 {
+		return err
+	}
+	return fmt.Errorf("counting from row %d, %w", number*columnPage, err)
 }
 
 // A columnWriter appends to a column. A failed write is reported by the stage.

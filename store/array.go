@@ -1,0 +1,165 @@
+package store
+
+import (
+	"cmp"
+	"iter"
+	"runtime"
+	"slices"
+
+	"github.com/samplestore/samplestore/codec/intarray"
+)
+
+type arrayManifest struct {
+	Values column        `msgpack:"values"` // the last page is a block too
+	Form   intarray.Form `msgpack:"form"`
+	Min    uint64        `msgpack:"min"` // with Max, an int64 if Signed is set
+	Max    uint64        `msgpack:"max"`
+	Signed bool          `msgpack:"signed"`
+
+	MaxBins int            `msgpack:"max_bins"` // 0 unless binned
+	Edges   intarray.Edges `msgpack:"edges"`
+}
+
+// An Array is a stored, immutable array of integers, which may be larger than memory.
+// It is safe for concurrent use, and needs no closing.
+type Array struct {
+	name   string
+	pin    *pin
+	m      arrayManifest
+	values columnReader
+}
+
+// Array opens an array. It reads no values.
+func (s *Store) Array(name string) (*Array, error) {
+	a := &Array{name: name}
+	var err error
+	if a.pin, err = s.openObject(KindArray, name, &a.m); err != nil {
+		return nil, err
+	}
+	a.values = columnReader{column: a.m.Values, file: s.file}
+	return a, nil
+}
+
+// BinnedArray opens an array that was binned with a limit of maxBins. Any other is ErrMismatch,
+// since its numbers stand for other ranges.
+func (s *Store) BinnedArray(name string, maxBins int) (*Array, error) {
+	a, err := s.Array(name)
+	switch {
+	case err != nil:
+		return nil, err
+	case a.m.MaxBins == 0:
+		return nil, errorf(ErrMismatch, "array %q is not binned; store the column again with %d bins", name, maxBins)
+	case a.m.MaxBins != maxBins:
+		return nil, errorf(ErrMismatch, "array %q was stored with %d bins, not %d; store the column again to change that", name, a.m.MaxBins, maxBins)
+	}
+	return a, nil
+}
+
+func (a *Array) about(err error) error { return about(KindArray, a.name, err) }
+
+// Name returns the array's name.
+func (a *Array) Name() string { return a.name }
+
+// Len returns the number of values.
+func (a *Array) Len() int { return a.m.Values.Len }
+
+// Signed reports whether any value is negative. If so all values fit an int64, and otherwise a uint64.
+func (a *Array) Signed() bool { return a.m.Signed }
+
+// Edges returns the edges with which the array was binned, or nil.
+func (a *Array) Edges() intarray.Edges { return slices.Clone(a.m.Edges) }
+
+// ArrayStats describe an array.
+type ArrayStats struct {
+	Length      int    `json:"length"`
+	StoredBytes int    `json:"stored_bytes"` // of its encoded blocks, with their headers and indexes
+	Form        string `json:"form"`
+	// Min and Max are int64 if the array is signed, uint64 if not, and nil if it is empty.
+	Min any `json:"min,omitempty"`
+	Max any `json:"max,omitempty"`
+	// Bins is the number of bins besides that of missing values, and MaxBins the limit that was asked for.
+	Bins    int `json:"bins,omitempty"`
+	MaxBins int `json:"max_bins,omitempty"`
+}
+
+// Stats describes the array, without reading anything.
+func (a *Array) Stats() ArrayStats {
+	stats := ArrayStats{Length: a.Len(), Form: a.m.Form.String(), Bins: len(a.m.Edges), MaxBins: a.m.MaxBins}
+	for _, page := range a.m.Values.Pages {
+		stats.StoredBytes += int(page.Size)
+	}
+	if a.m.Signed {
+		stats.Min, stats.Max = int64(a.m.Min), int64(a.m.Max)
+	} else if a.Len() > 0 {
+		stats.Min, stats.Max = a.m.Min, a.m.Max
+	}
+	return stats
+}
+
+func (a *Array) page(number int) (intarray.Array, error) {
+	defer runtime.KeepAlive(a.pin)
+	page, err := a.values.page(number)
+	return page, a.about(err)
+}
+
+// Pages yields the array in order, in parts of up to 65,536 values, and stops after an error.
+func (a *Array) Pages() iter.Seq2[intarray.Array, error] {
+	return func(yield func(intarray.Array, error) bool) {
+		for number := range a.m.Values.Pages {
+			if page, err := a.page(number); !yield(page, err) || err != nil {
+				return
+			}
+		}
+	}
+}
+
+// Load returns the whole array in memory, still compressed. Load an array that is read
+// at random or often, as in training.
+func (a *Array) Load() (intarray.Array, error) {
+	var pages []intarray.Array
+	for page, err := range a.Pages() {
+		if err != nil {
+			return intarray.Array{}, err
+		}
+		pages = append(pages, page)
+	}
+	whole, err := intarray.Concat(pages...)
+	return whole, a.about(err)
+}
+
+// ReadArray fills dst with the values that start at row from. A row that does not exist
+// is ErrNotFound, and a value that does not fit T is [intarray.ErrOverflow].
+func ReadArray[T intarray.Integer](a *Array, dst []T, from int) error {
+	defer runtime.KeepAlive(a.pin)
+	return a.about(readColumn(&a.values, dst, from))
+}
+
+// GatherArray appends the values of rows, which may come in any order, to dst. It reads each
+// page that they touch once. Its errors are those of [ReadArray].
+func GatherArray[T intarray.Integer](dst []T, a *Array, rows []int) ([]T, error) {
+	places := make([]int, len(rows))
+	for place, row := range rows {
+		if row < 0 || row >= a.Len() {
+			return dst, errorf(ErrNotFound, "array %q has no row %d; its length is %d", a.name, row, a.Len())
+		}
+		places[place] = place
+	}
+	slices.SortFunc(places, func(i, j int) int { return cmp.Compare(rows[i]/columnPage, rows[j]/columnPage) })
+	out := append(dst, make([]T, len(rows))...)
+	var page intarray.Array
+	var err error
+	number := -1
+	for _, place := range places {
+		row := rows[place]
+		if row/columnPage != number {
+			number = row / columnPage
+			if page, err = a.page(number); err != nil {
+				return dst, err
+			}
+		}
+		if out[len(dst)+place], err = intarray.At[T](page, row%columnPage); err != nil {
+			return dst, a.about(inPage(number, err))
+		}
+	}
+	return out, nil
+}

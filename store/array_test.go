@@ -1,0 +1,213 @@
+package store
+
+import (
+	"math"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/samplestore/samplestore/codec/intarray"
+)
+
+func createArray[T intarray.Integer](t testing.TB, st *Store, name string, values []T) *Array {
+	t.Helper()
+	w := must(st.CreateArray(name, nil))(t)
+	for part := range slices.Chunk(values, 50_001) {
+		require.NoError(t, AppendArray(w, part))
+	}
+	require.Equal(t, len(values), w.Len())
+	require.NoError(t, w.Commit())
+	return must(st.Array(name))(t)
+}
+
+func createBinned(t testing.TB, st *Store, name string, options *BinOptions, values []float64) *Array {
+	t.Helper()
+	w := must(st.CreateBinnedArray(name, options))(t)
+	require.NoError(t, w.Append(values...))
+	require.NoError(t, w.Commit())
+	return must(st.Array(name))(t)
+}
+
+func TestArrayRoundTrip(t *testing.T) {
+	r := rand.New(rand.NewPCG(1, 1))
+	for _, n := range []int{1, columnPage, 2*columnPage + 7} {
+		want := make([]int32, n)
+		for i := range want {
+			want[i] = r.Int32N(1000) - int32(i/columnPage*2000)
+		}
+		st := newStore(t)
+		createArray(t, st, "a", want)
+		a := must(reopen(t, st).Array("a"))(t)
+
+		require.True(t, must(a.Load())(t).Equal(intarray.Encode(want)))
+		got := make([]int32, n-n/3)
+		require.NoError(t, ReadArray(a, got, n/3))
+		require.True(t, slices.Equal(want[n/3:], got))
+		rows := []int{n - 1, 0, n / 2, n - 1}
+		require.Equal(t, []int32{9, want[n-1], want[0], want[n/2], want[n-1]}, must(GatherArray([]int32{9}, a, rows))(t))
+
+		stats := a.Stats()
+		require.EqualValues(t, slices.Min(want), stats.Min)
+		require.EqualValues(t, slices.Max(want), stats.Max)
+		require.InDelta(t, n*10/8, stats.StoredBytes, 300)
+		require.Nil(t, a.Edges())
+
+		require.ErrorIs(t, ReadArray(a, got, n), ErrNotFound)
+		_, err := GatherArray[int](nil, a, []int{0, n})
+		require.ErrorIs(t, err, ErrNotFound)
+	}
+}
+
+func TestEmptyArray(t *testing.T) {
+	a := createArray[int](t, newStore(t), "a", nil)
+	require.Equal(t, ArrayStats{Form: "dense"}, a.Stats())
+	require.Zero(t, must(a.Load())(t).Len())
+	require.Empty(t, must(ArrayHistogram[int](a, nil))(t))
+}
+
+func TestArrayOfExtremes(t *testing.T) {
+	st := newStore(t)
+	want := append(make([]uint64, columnPage+1), math.MaxUint64)
+	a := createArray(t, st, "a", want)
+	require.True(t, must(a.Load())(t).Equal(intarray.Encode(want)))
+	require.Equal(t, uint64(math.MaxUint64), a.Stats().Max)
+	_, err := GatherArray[int64](nil, a, []int{columnPage + 1})
+	require.ErrorIs(t, err, intarray.ErrOverflow)
+
+	w := must(st.CreateArray("b", &ArrayOptions{Form: intarray.Sparse}))(t)
+	require.NoError(t, w.Append(math.MinInt64, math.MaxInt64))
+	require.ErrorIs(t, AppendArray(w, []uint64{1, 1 << 63}), ErrInvalid)
+	require.NoError(t, w.Commit())
+	b := must(st.Array("b"))(t)
+	require.Equal(t, []int64{math.MinInt64, math.MaxInt64}, must(intarray.Decode[int64](nil, must(b.Load())(t)))(t))
+	require.Equal(t, "sparse", b.Stats().Form)
+}
+
+func TestArrayAppearsOnlyOnCommit(t *testing.T) {
+	st := newStore(t)
+	aborted, killed := must(st.CreateArray("a", nil))(t), must(st.CreateArray("b", nil))(t)
+	for _, w := range []*ArrayWriter{aborted, killed} {
+		require.NoError(t, AppendArray(w, rand.Perm(3*columnPage)))
+		require.NoError(t, w.stage.Flush())
+	}
+	require.NoError(t, aborted.Abort())
+	require.ErrorIs(t, aborted.Append(1), ErrClosed)
+	require.ErrorIs(t, aborted.Commit(), ErrClosed)
+	st = crash(t, st)
+	require.Empty(t, st.List())
+
+	a := createArray(t, st, "a", []int{5})
+	_, err := st.CreateArray("a", nil)
+	require.ErrorIs(t, err, ErrExists)
+	require.NoError(t, st.Remove("a", nil))
+	require.Equal(t, []int{5}, must(GatherArray[int](nil, a, []int{0}))(t), "a handle outlives the name")
+}
+
+func TestDamagedArray(t *testing.T) {
+	st := newStore(t)
+	const text = "\x00these bytes are packed as they are\xff"
+	w := must(st.CreateArray("a", &ArrayOptions{Form: intarray.Dense}))(t)
+	require.NoError(t, AppendArray(w, []byte(text)))
+	require.NoError(t, w.Commit())
+	require.NoError(t, st.Close())
+	path := filepath.Join(t.TempDir(), "damaged.db")
+	require.NoError(t, os.WriteFile(path, must(os.ReadFile(st.path))(t), 0o600))
+	damage(t, path, text)
+	_, err := must(openStore(t, path, &Options{ReadOnly: true}).Array("a"))(t).Load()
+	require.ErrorIs(t, err, ErrCorrupt)
+}
+
+func TestArrayStreamsInBoundedMemory(t *testing.T) {
+	st := newStore(t)
+	heap := func() int {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return int(stats.HeapAlloc)
+	}
+	const pages = 200 // 100 MiB as int64
+	before, page := heap(), make([]int64, columnPage)
+	w := must(st.CreateArray("a", nil))(t)
+	for i := range pages {
+		page[i] = 1
+		require.NoError(t, w.Append(page...))
+	}
+	require.Less(t, heap()-before, 20<<20)
+	require.NoError(t, w.Commit())
+	require.Equal(t, pages*(pages+1)/2, must(ArrayHistogram[int](must(st.Array("a"))(t), nil))(t)[1].Count)
+}
+
+// LightGBM reused a column that was saved with 15 bins when it was asked for 255.
+func TestBinsAreStoredWithTheColumn(t *testing.T) {
+	values := make([]float64, 300)
+	for i := range values {
+		values[i] = float64(i)
+	}
+	st := newStore(t)
+	createBinned(t, st, "age", &BinOptions{MaxBins: 15}, append(values, math.NaN()))
+	createArray(t, st, "plain", []int{1})
+	st = reopen(t, st)
+
+	for _, name := range []string{"age", "plain"} {
+		_, err := st.BinnedArray(name, 255)
+		require.ErrorIs(t, err, ErrMismatch)
+	}
+	a := must(st.BinnedArray("age", 15))(t)
+	require.Equal(t, must(intarray.FindEdges(values, 15))(t), a.Edges())
+	require.Equal(t, []int{0, 14, 15}, must(GatherArray[int](nil, a, []int{0, 299, 300}))(t))
+
+	heldOut := createBinned(t, st, "held-out", &BinOptions{Edges: a.Edges()}, []float64{1e9, 20, math.NaN()})
+	require.Equal(t, a.Edges(), heldOut.Edges())
+	require.Equal(t, []int{14, 1, 15}, must(GatherArray[int](nil, heldOut, []int{0, 1, 2}))(t))
+}
+
+func TestBinningBeyondMemory(t *testing.T) {
+	st := newStore(t)
+	rising, rare := make([]float64, 2*binSample+5), make([]float64, 2*binSample+5)
+	for i := range rising {
+		rising[i] = float64(i)
+	}
+	for i := range 20 {
+		rare[i*100_000] = float64(i)
+	}
+	a := createBinned(t, st, "rising", &BinOptions{MaxBins: 4}, rising)
+	require.True(t, must(a.Load())(t).Equal(a.Edges().Encode(rising)))
+	for _, bin := range must(ArrayHistogram[int](a, nil))(t) {
+		require.InEpsilon(t, len(rising)/4, bin.Count, 0.01)
+	}
+	require.Len(t, createBinned(t, st, "rare", nil, rare).Edges(), 20)
+	require.Len(t, must(os.ReadDir(filepath.Dir(st.path)))(t), 1, "no temporary file is left")
+}
+
+func TestBadArrayOptions(t *testing.T) {
+	st := newStore(t)
+	for _, o := range []BinOptions{{MaxBins: -1}, {MaxBins: 1 << 16}, {Edges: intarray.Edges{1}}, {MaxBins: 1, Edges: intarray.Edges{0, math.Inf(1)}}} {
+		_, err := st.CreateBinnedArray("a", &o)
+		require.ErrorIs(t, err, ErrInvalid)
+	}
+	_, err := st.CreateArray("a", &ArrayOptions{Form: intarray.Mixed})
+	require.ErrorIs(t, err, ErrInvalid)
+}
+
+func TestArrayHistogram(t *testing.T) {
+	st := newStore(t)
+	const times = 20_000
+	o := &HistogramOptions{
+		Targets: createArray(t, st, "targets", slices.Repeat([]int{1, -2, 4, 8}, times)),
+		Weights: createArray(t, st, "weights", slices.Repeat([]int{1, 2, 3, 4}, times)),
+	}
+	for name, low := range map[string]int{"small": 3, "negative": -3} {
+		a := createArray(t, st, name, slices.Repeat([]int{7, low, 7, 7}, times))
+		require.Equal(t, []ValueBin[int]{
+			{low, intarray.Bin{Count: times, Target: -2 * times, Weight: 2 * times}},
+			{7, intarray.Bin{Count: 3 * times, Target: 13 * times, Weight: 8 * times}},
+		}, must(ArrayHistogram[int](a, o))(t))
+	}
+	_, err := ArrayHistogram[int](createArray(t, st, "short", []int{1}), o)
+	require.ErrorIs(t, err, ErrInvalid)
+}
