@@ -152,11 +152,16 @@ func (p *datasetsPeer) open() error {
 
 // warm leaves the store open, cached and checked.
 func (p *datasetsPeer) warm() error {
-	if err := p.settle(); err != nil || p.db != nil {
+	if err := p.settle(); err != nil {
 		return err
 	}
-	if err := p.open(); err != nil {
+	if wasCold, err := recache(p.dir); err != nil || p.db != nil && !wasCold {
 		return err
+	}
+	if p.db == nil {
+		if err := p.open(); err != nil {
+			return err
+		}
 	}
 	q, out := p.corpus.Shuffled(0, datasetsBatch), make([]byte, datasetsBatch*p.shape.MaxSize)
 	n, err := p.db.Read(q, out)

@@ -90,10 +90,13 @@ func (o *datasetsOurs) open(options *store.Options) (err error) {
 
 // warm leaves the store open, cached and checked.
 func (o *datasetsOurs) warm() error {
-	if o.warmed {
-		return nil
+	if err := o.ensureBuilt(); err != nil {
+		return err
 	}
-	if err := errors.Join(o.ensureBuilt(), o.close()); err != nil {
+	if wasCold, err := recache(o.dir); err != nil || o.warmed && !wasCold {
+		return err
+	}
+	if err := o.close(); err != nil {
 		return err
 	}
 	if _, err := o.openAndTrain(); err != nil {
@@ -197,6 +200,9 @@ func (o *datasetsOurs) batchReader() queryReader {
 // checkpointAt leaves the store closed, with its newest checkpoint at a step.
 func (o *datasetsOurs) checkpointAt(step int) error {
 	if err := errors.Join(o.ensureBuilt(), o.close()); err != nil {
+		return err
+	}
+	if _, err := recache(o.dir); err != nil {
 		return err
 	}
 	if err := o.open(nil); err != nil {

@@ -19,6 +19,7 @@ import (
 	"maps"
 	"os"
 	"regexp"
+	"runtime/pprof"
 	"slices"
 	"strings"
 )
@@ -32,6 +33,7 @@ func register(name string, suite func(*Run) error) { suites[name] = suite }
 type settings struct {
 	scale       float64
 	dir, json   string
+	profile     string
 	repeats     int
 	rows, peers regexp.Regexp
 }
@@ -44,6 +46,7 @@ func main() {
 	flag.Float64Var(&s.scale, "scale", 1, "multiply the sizes by this")
 	flag.StringVar(&s.dir, "dir", os.TempDir(), "make scratch files under this `folder`, on the disk to be measured")
 	flag.StringVar(&s.json, "json", "", "also write the results to this `file`")
+	flag.StringVar(&s.profile, "cpuprofile", "", "write a CPU profile to this `file`; pprof -tagfocus timed=samplestore shows our timed work")
 	flag.IntVar(&s.repeats, "repeats", 0, "times to repeat each timing (default: the row's own choice)")
 	flag.TextVar(&s.rows, "rows", everything, "run only the rows that match this `regexp`")
 	flag.TextVar(&s.peers, "peers", everything, "run only the peers that match this `regexp`")
@@ -68,6 +71,17 @@ func main() {
 
 // runSuites goes on after a suite fails, and reports what was measured.
 func runSuites(s *settings, names []string) error {
+	if s.profile != "" {
+		f, err := os.Create(s.profile)
+		if err != nil {
+			return err
+		}
+		defer f.Close()
+		if err := pprof.StartCPUProfile(f); err != nil {
+			return err
+		}
+		defer pprof.StopCPUProfile()
+	}
 	rep := newReport(s.scale)
 	fmt.Printf("%s, scale %g\n", rep.Machine, rep.Scale)
 	var failures error

@@ -2,11 +2,13 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"log"
 	"os"
 	"runtime"
+	"runtime/pprof"
 	"slices"
 	"time"
 )
@@ -75,6 +77,7 @@ func (r *Run) Compare(c Comparison) error {
 	if c.Threads > 0 {
 		defer useThreads(c.Threads)()
 	}
+	c.Ours.Name = "samplestore"
 	field := []Contestant{c.Ours}
 	for _, peer := range c.Peers {
 		if r.WantsPeer(peer.Name) {
@@ -90,7 +93,7 @@ func (r *Run) Compare(c Comparison) error {
 			}
 			rate, err := field[i].rate()
 			if err != nil {
-				return fmt.Errorf("%s: %s: %w", c.Row, cmp.Or(field[i].Name, "samplestore"), err)
+				return fmt.Errorf("%s: %s: %w", c.Row, field[i].Name, err)
 			}
 			rates[i] = append(rates[i], rate)
 		}
@@ -119,9 +122,11 @@ func (c Contestant) rate() (float64, error) {
 		}
 	}
 	runtime.GC() // nobody pays for another's garbage
+	pprof.SetGoroutineLabels(pprof.WithLabels(context.Background(), pprof.Labels("timed", c.Name)))
 	start := time.Now()
 	work, err := c.Run()
 	elapsed := time.Since(start)
+	pprof.SetGoroutineLabels(context.Background())
 	if err == nil && work <= 0 {
 		err = errors.New("did no work")
 	}

@@ -1,7 +1,9 @@
 package main
 
 import (
+	"io"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"runtime"
 	"runtime/metrics"
@@ -59,6 +61,26 @@ func peakHeap(f func() error) (bytes int, err error) {
 // them first: pages that are mapped stay, and that is an error.
 func evict(path string) error {
 	return eachFile(path, func(file string, _ fs.FileInfo) error { return evictFile(file) })
+}
+
+// recache reads back into the page cache the files under path that are not wholly
+// in it, and reports whether there were any. Some machines drop idle pages with
+// memory to spare, so a warm row calls this before each repeat.
+func recache(path string) (wasCold bool, err error) {
+	err = eachFile(path, func(file string, _ fs.FileInfo) error {
+		if cached, pages, err := cachedPages(file); err != nil || cached == pages {
+			return err
+		}
+		wasCold = true
+		f, err := os.Open(file)
+		if err != nil {
+			return err
+		}
+		defer f.Close()
+		_, err = io.Copy(io.Discard, f)
+		return err
+	})
+	return wasCold, err
 }
 
 // fileBytes returns the length of a file, or of all files under a folder.

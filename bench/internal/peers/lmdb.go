@@ -9,7 +9,10 @@ package peers
 import "C"
 
 import (
+	"cmp"
 	"fmt"
+	"os"
+	"path/filepath"
 	"unsafe"
 )
 
@@ -59,8 +62,14 @@ func loadLMDB(dir string, c *Corpus, rows []uint32) error {
 		return err
 	}
 	defer db.Close()
-	return lmdbError(C.peer_load(db.env, chars(c.keys), db.width, chars(c.noise),
-		(*C.peer_span)(unsafe.Pointer(&c.spans[0])), (*C.uint32_t)(unsafe.SliceData(rows)), C.size_t(c.Len())))
+	rc := C.peer_load(db.env, chars(c.keys), db.width, chars(c.noise),
+		(*C.peer_span)(unsafe.Pointer(&c.spans[0])), (*C.uint32_t)(unsafe.SliceData(rows)), C.size_t(c.Len()))
+	var info C.MDB_envinfo
+	if err := lmdbError(cmp.Or(rc, C.mdb_env_info(db.env, &info))); err != nil {
+		return err
+	}
+	// A writable map leaves the file as long as the map.
+	return os.Truncate(filepath.Join(dir, "data.mdb"), int64(info.me_last_pgno+1)*int64(os.Getpagesize()))
 }
 
 func openLMDB(dir string, c *Corpus) (DB, error) {

@@ -18,14 +18,19 @@ func evictFile(path string) error {
 	if err := errors.Join(f.Sync(), unix.Fadvise(int(f.Fd()), 0, 0, unix.FADV_DONTNEED)); err != nil {
 		return fmt.Errorf("evict %s: %w", path, err)
 	}
-	cached, pages, err := cachedPages(f)
+	cached, pages, err := cachedPages(path)
 	if err == nil && cached > pages/100 {
 		return fmt.Errorf("%d of the %d pages of %s stay cached: it is mapped, or -dir is not on a disk", cached, pages, path)
 	}
 	return err
 }
 
-func cachedPages(f *os.File) (cached, pages int, err error) {
+func cachedPages(path string) (cached, pages int, err error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return 0, 0, err
+	}
+	defer f.Close()
 	info, err := f.Stat()
 	if err != nil {
 		return 0, 0, err
