@@ -1,6 +1,9 @@
 package sampler
 
-import "cmp"
+import (
+	"cmp"
+	"sort"
+)
 
 // Sequential takes the rows in their own order.
 type Sequential struct {
@@ -10,19 +13,51 @@ type Sequential struct {
 
 func (Sequential) kind() string { return "sequential" }
 
-func (o Sequential) bind(data Data, k key) (plan, error) {
+func (o Sequential) bind(data Data, _ key) (plan, error) {
 	if o.Start < 0 || o.Start >= data.Len() {
 		return plan{}, invalid("sequential start is %d; give a row from 0 to %d", o.Start, data.Len()-1)
 	}
 	length, err := capped(o, o.Count, data.Len()-o.Start)
-	p := pointwisePlan(length, k, func(places []int, _ key) error {
-		for i := range places {
-			places[i] += o.Start
-		}
-		return nil
-	})
-	p.static = true
-	return p, err
+	return plan{walker: &sequentialWalker{data: data, start: o.Start, length: length}, length: length, static: true}, err
+}
+
+type sequentialWalker struct {
+	data          Data
+	start, length int
+
+	last      int     // the last row yielded
+	chunks    []Chunk // nil until readAhead needs them
+	announced Chunk   // the one that readAhead last saw in use
+}
+
+func (w *sequentialWalker) enter(int) (int, error) { return w.length, nil }
+
+func (w *sequentialWalker) fill(dst []int, offset int) error {
+	count(dst, w.start+offset)
+	w.last = w.start + offset + len(dst) - 1
+	return nil
+}
+
+func (w *sequentialWalker) readAhead(dst *Ahead) {
+	end := w.announced.First + w.announced.Rows
+	if w.announced.First <= w.last && w.last < end {
+		return
+	}
+	if w.chunks == nil {
+		w.chunks, _ = w.data.Chunks() // rows can be read without them
+	}
+	i := sort.Search(len(w.chunks), func(i int) bool { return w.last < w.chunks[i].First+w.chunks[i].Rows })
+	if i == len(w.chunks) {
+		w.announced = Chunk{Rows: w.data.Len()}
+		return
+	}
+	dst.Moved, w.announced = true, w.chunks[i]
+	if end == 0 || w.announced.First != end {
+		dst.Now = append(dst.Now, w.announced)
+	}
+	if i+1 < len(w.chunks) && w.chunks[i+1].First < w.start+w.length {
+		dst.Soon = append(dst.Soon, w.chunks[i+1])
+	}
 }
 
 // Shuffle takes each row once an epoch, in a uniformly random order. It keeps no table.

@@ -121,11 +121,10 @@ func (c *chained) fill(dst []int, offset int) error {
 	return nil
 }
 
-func (c *chained) readAhead(dst []Chunk) []Chunk {
-	if !c.direct {
-		return dst
+func (c *chained) readAhead(dst *Ahead) {
+	if c.direct {
+		readAhead(dst, c.input.plan.walker)
 	}
-	return readAhead(dst, c.input.plan.walker)
 }
 
 // columns keeps the labels and sample counts of data once they have been read.

@@ -5,7 +5,7 @@ import (
 	"math/bits"
 )
 
-func (m *Mixture) bind(o Order, k key) (plan, error) {
+func (m *Mixture) bindParts(o Order, k key) (plan, error) {
 	w := &mixWalker{}
 	weights, _ := wholeWeights(m.weights)
 	for i, data := range m.parts {
@@ -44,13 +44,13 @@ func (w *mixWalker) enter(epoch int) (int, error) {
 
 func (w *mixWalker) fill(dst []int, offset int) error { return w.root.fill(dst, w.start+offset) }
 
-func (w *mixWalker) readAhead(dst []Chunk) []Chunk {
+func (w *mixWalker) readAhead(dst *Ahead) {
 	for _, part := range w.parts {
-		before := len(dst)
-		dst = readAhead(dst, part.plan.walker)
-		shiftChunks(dst[before:], part.first)
+		now, soon := len(dst.Now), len(dst.Soon)
+		readAhead(dst, part.plan.walker)
+		shiftChunks(dst.Now[now:], part.first)
+		shiftChunks(dst.Soon[soon:], part.first)
 	}
-	return dst
 }
 
 // A strand is an endless sequence of rows: one part's epochs, or two strands interleaved. Of its

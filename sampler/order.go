@@ -6,13 +6,17 @@ import (
 )
 
 // ErrInvalid marks a spec, position or shard that is impossible, in itself or for the data.
-var ErrInvalid = errors.New("invalid sampler")
+var ErrInvalid = errors.New("invalid input")
 
 var errNoOrder = invalid("no order is given; use Shuffle{}, for example")
 
-func invalid(format string, args ...any) error {
-	return fmt.Errorf("%w: %s", ErrInvalid, fmt.Sprintf(format, args...))
-}
+// invalidError is a message that is complete without ErrInvalid's text.
+type invalidError string
+
+func (e invalidError) Error() string { return string(e) }
+func (invalidError) Unwrap() error   { return ErrInvalid }
+
+func invalid(format string, args ...any) error { return invalidError(fmt.Sprintf(format, args...)) }
 
 // An Order says which rows make an epoch, and in what sequence. This package has all of them.
 type Order interface {
@@ -40,16 +44,21 @@ type walker interface {
 	fill(dst []int, offset int) error
 }
 
-// A readAheader is a walker that knows which chunks it needs next; see Stream.ReadAhead.
+// A readAheader is a walker that knows which chunks it needs next.
 type readAheader interface {
-	readAhead(dst []Chunk) []Chunk
+	// readAhead adds to dst what has changed since the last call.
+	readAhead(dst *Ahead)
 }
 
-func readAhead(dst []Chunk, w walker) []Chunk {
+func readAhead(dst *Ahead, w walker) {
 	if w, ok := w.(readAheader); ok {
-		return w.readAhead(dst)
+		w.readAhead(dst)
 	}
-	return dst
+}
+
+// mixed is a Mixture, or Data that embeds one.
+type mixed interface {
+	bindParts(o Order, k key) (plan, error)
 }
 
 // bind checks what all orders need, and binds o to data, or to each part of a mixture.
@@ -62,8 +71,8 @@ func bind(o Order, data Data, k key) (plan, error) {
 	case data.Len() > maxLength:
 		return plan{}, invalid("the data has %d rows; use at most %d", data.Len(), maxLength)
 	}
-	if m, ok := data.(*Mixture); ok {
-		return m.bind(o, k)
+	if m, ok := data.(mixed); ok {
+		return m.bindParts(o, k)
 	}
 	return o.bind(data, k)
 }

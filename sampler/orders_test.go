@@ -1,6 +1,7 @@
 package sampler_test
 
 import (
+	"fmt"
 	"math"
 	"math/bits"
 	"math/rand/v2"
@@ -60,9 +61,11 @@ func TestWindowHoldsFewChunksAndAnnouncesThemFirst(t *testing.T) {
 		stream := open(t, Spec{Order: window, Batch: 1, Epochs: 2}, data)
 		unread, announced := map[int]int{}, map[int]bool{}
 		var draw Draw
+		var ahead Ahead
 		widest := 0
 		for at, ok := stream.Next(&draw, Position{}, Shard{}); ok; at, ok = stream.Next(&draw, at, Shard{}) {
-			for _, chunk := range stream.ReadAhead(nil) {
+			stream.ReadAhead(&ahead)
+			for _, chunk := range append(ahead.Now, ahead.Soon...) {
 				require.False(t, announced[chunk.First/3])
 				announced[chunk.First/3] = true
 			}
@@ -82,6 +85,30 @@ func TestWindowHoldsFewChunksAndAnnouncesThemFirst(t *testing.T) {
 		}
 		require.GreaterOrEqual(t, widest, 5)
 	}
+}
+
+func TestReadAheadOfSequentialPartsOfAMixture(t *testing.T) {
+	stream := open(t, Spec{Order: Sequential{}, Batch: 2}, mix(t, Part{classesOf(7), 1}, Part{classesOf(7), 1}))
+	var draw Draw
+	var ahead Ahead
+	var at Position
+	var got []string
+	for range 8 {
+		at, _ = stream.Next(&draw, at, Shard{})
+		if stream.ReadAhead(&ahead); ahead.Moved {
+			text := fmt.Sprint("step ", at.Step-1)
+			for _, chunk := range ahead.Now {
+				text += fmt.Sprint(" now ", chunk.First)
+			}
+			for _, chunk := range ahead.Soon {
+				text += fmt.Sprint(" soon ", chunk.First)
+			}
+			got = append(got, text)
+		}
+	}
+	require.Equal(t, []string{
+		"step 0 now 0 now 7 soon 3 soon 10", "step 3 soon 6 soon 13", "step 6", "step 7 now 0 now 7 soon 3 soon 10",
+	}, got)
 }
 
 func TestWindowFeedsEveryRankFromOneChunk(t *testing.T) {
@@ -229,5 +256,5 @@ func TestMixtureAsData(t *testing.T) {
 	require.Equal(t, []int32{0, 1, -1, 2, 0}, ids)
 	chunks, err := m.Chunks()
 	require.NoError(t, err)
-	require.Equal(t, []Chunk{{0, 3, 13}, {3, 1, 1}, {4, 2, 9}}, chunks)
+	require.Equal(t, []Chunk{{Rows: 3, Samples: 13}, {First: 3, Rows: 1, Samples: 1}, {First: 4, Rows: 2, Samples: 9}}, chunks)
 }

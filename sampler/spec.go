@@ -35,6 +35,11 @@ func (s Spec) pk() (PK, bool) {
 	return o, ok
 }
 
+// UsesChunks reports whether the batches depend on how the data is cut into chunks.
+func (s Spec) UsesChunks() bool {
+	return slices.ContainsFunc(linksOf(s.Order), func(o Order) bool { _, ok := o.(Window); return ok })
+}
+
 // withDefaults fills in the batch size that the order implies.
 func (s Spec) withDefaults() Spec {
 	if o, ok := s.pk(); ok && s.Batch == 0 {

@@ -198,6 +198,17 @@ func (s *Stream) drawFixed(dst *Draw, offset int, shard Shard) error {
 	return nil
 }
 
-// ReadAhead appends to dst the chunks that a Window order has come near since the last call: those
-// of the window that Next last drew from and of the one after. For other orders it appends nothing.
-func (s *Stream) ReadAhead(dst []Chunk) []Chunk { return readAhead(dst, s.plan.walker) }
+// Ahead tells a reader which chunks to fetch from the disk. It is a hint, and no part of the stream.
+type Ahead struct {
+	// Moved is set if the stream has gone on to other chunks, such as those that were last in Soon.
+	Moved bool
+	// Now has the chunks in use that were not in the last Soon, and Soon those that come after.
+	Now, Soon []Chunk
+}
+
+// ReadAhead sets dst to what the calls of Next have changed since the last ReadAhead.
+// Only Window and Sequential know their chunks ahead.
+func (s *Stream) ReadAhead(dst *Ahead) {
+	*dst = Ahead{Now: dst.Now[:0], Soon: dst.Soon[:0]}
+	readAhead(dst, s.plan.walker)
+}

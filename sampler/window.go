@@ -28,7 +28,7 @@ func (o Window) bind(data Data, k key) (plan, error) {
 	if err != nil {
 		return plan{}, err
 	}
-	w := &windowWalker{size: o, root: k}
+	w := &windowWalker{size: o, root: k, window: -1}
 	rows := 0
 	for i, chunk := range all {
 		if chunk.First != rows || chunk.Rows < 0 {
@@ -54,7 +54,7 @@ type windowWalker struct {
 	shuffled  []int // chunk numbers
 	starts    []int // the offset of each shuffled chunk, then the epoch's length
 	cuts      []int // each window's first shuffled chunk, then the number of chunks
-	announced int   // shuffled chunks that readAhead has passed
+	announced int   // the window that readAhead last saw, or -1
 
 	// The current window. Place p in it lies in run guide[p>>shift], or in one soon after.
 	window int // -1 for none
@@ -68,7 +68,7 @@ type windowRun struct{ end, delta int }
 
 func (w *windowWalker) enter(epoch int) (int, error) {
 	n := len(w.chunks)
-	w.epoch, w.window, w.announced = w.root.child(epoch), -1, 0
+	w.epoch, w.window, w.announced = w.root.child(epoch), -1, -1
 	w.shuffled, w.starts = resize(w.shuffled, n), resize(w.starts, n+1)
 	count(w.shuffled, 0)
 	permute(w.shuffled, n, w.epoch.child(0))
@@ -113,9 +113,6 @@ func (w *windowWalker) moveTo(offset int) {
 		}
 	}
 	following, _ := slices.BinarySearchFunc(w.cuts, offset+1, func(cut, offset int) int { return cmp.Compare(w.starts[cut], offset) })
-	if following-1 < w.window {
-		w.announced = 0
-	}
 	w.window = following - 1
 	start, end := w.bounds()
 	w.runs = w.runs[:0]
@@ -154,14 +151,23 @@ func (w *windowWalker) fill(dst []int, offset int) error {
 	return nil
 }
 
-func (w *windowWalker) readAhead(dst []Chunk) []Chunk {
-	if w.window < 0 || len(w.cuts) == 0 {
-		return dst
+func (w *windowWalker) readAhead(dst *Ahead) {
+	if w.window < 0 || w.window == w.announced {
+		return
 	}
-	end := w.cuts[min(w.window+2, len(w.cuts)-1)]
-	for i := max(w.announced, w.cuts[w.window]); i < end; i++ {
-		dst = append(dst, w.chunks[w.shuffled[i]])
+	dst.Moved = true
+	if w.announced < 0 || w.window != w.announced+1 {
+		dst.Now = w.appendChunks(dst.Now, w.window)
 	}
-	w.announced = end
+	if w.window+2 < len(w.cuts) {
+		dst.Soon = w.appendChunks(dst.Soon, w.window+1)
+	}
+	w.announced = w.window
+}
+
+func (w *windowWalker) appendChunks(dst []Chunk, window int) []Chunk {
+	for _, chunk := range w.shuffled[w.cuts[window]:w.cuts[window+1]] {
+		dst = append(dst, w.chunks[chunk])
+	}
 	return dst
 }

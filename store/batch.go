@@ -17,6 +17,8 @@ type Batch struct {
 	Step, Epoch int
 	// Padding counts the sequences at the end that are repeats, there only to fill the batch.
 	Padding int
+	// Total counts the sequences of the step on all ranks together, without padding.
+	Total int
 	// EndsEpoch is set on the last batch of an epoch.
 	EndsEpoch bool
 
@@ -25,6 +27,9 @@ type Batch struct {
 	rows    []int
 	gather  codec.Gather
 	buf     pool.Buffer[byte]
+
+	mixed  mixedBatch // in place of gather, for a Mixture
+	picked []int      // scratch space of a Subset
 
 	// Scratch space of reads by key.
 	hashes  []index.KeyHash
@@ -44,7 +49,8 @@ func (b *Batch) recycle() {
 }
 
 func (b *Batch) reset(d *Dataset, classes []string, rows []int) {
-	b.Step, b.Epoch, b.Padding, b.EndsEpoch = 0, 0, 0, false
+	b.Step, b.Epoch, b.Padding, b.Total, b.EndsEpoch = 0, 0, 0, 0, false
+	b.mixed.picks = b.mixed.picks[:0]
 	b.dataset, b.classes, b.rows = d, classes, append(b.rows[:0], rows...)
 	b.gather.Reset()
 }
@@ -54,6 +60,9 @@ func (b *Batch) Release() {
 	b.reset(nil, nil, nil)
 	_ = b.buf.Release()
 	b.buf = pool.Buffer[byte]{}
+	for i := range b.mixed.parts {
+		b.mixed.parts[i].Release()
+	}
 }
 
 // Len returns the number of sequences.
@@ -63,17 +72,30 @@ func (b *Batch) Len() int { return len(b.rows) }
 func (b *Batch) Row(i int) int { return b.rows[i] }
 
 // Data returns the bytes of sequence i.
-func (b *Batch) Data(i int) []byte { return b.gather.Data(i, i+1) }
+func (b *Batch) Data(i int) []byte {
+	if b.isMixed() {
+		return b.mixedData(i)
+	}
+	return b.gather.Data(i, i+1)
+}
 
 // Bytes returns the data of all the sequences back to back, aligned to 64 bytes.
 func (b *Batch) Bytes() []byte {
 	if b.Len() == 0 {
 		return nil
 	}
+	if b.isMixed() {
+		return b.mixedBytes()
+	}
 	return b.gather.Data(0, b.Len())
 }
 
-func (b *Batch) entry(i int) index.Entry { return index.ParseEntry(b.gather.Meta(i)) }
+func (b *Batch) entry(i int) index.Entry {
+	if b.isMixed() {
+		return b.mixedEntry(i)
+	}
+	return index.ParseEntry(b.gather.Meta(i))
+}
 
 // Key returns the key of sequence i, as a new string.
 func (b *Batch) Key(i int) string {
@@ -100,7 +122,7 @@ func (b *Batch) hasKeys(keys []string) bool {
 	return true
 }
 
-// Class returns the class id of sequence i, its label's place in Dataset.Classes, or -1.
+// Class returns the class id of sequence i, its label's place in the source's Classes, or -1.
 func (b *Batch) Class(i int) int { return b.entry(i).Class }
 
 // Label returns the label of sequence i, or "".

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/samplestore/samplestore/codec"
+	"github.com/samplestore/samplestore/sampler"
 	"github.com/samplestore/samplestore/store/internal/blocks"
 )
 
@@ -15,7 +16,7 @@ var (
 	// ErrExists means that a name or key is taken.
 	ErrExists = errors.New("already exists")
 	// ErrInvalid means that an argument or an input is not acceptable.
-	ErrInvalid = errors.New("invalid input")
+	ErrInvalid = sampler.ErrInvalid
 	// ErrMismatch means that saved state was made with other settings or other data.
 	ErrMismatch = errors.New("does not match the saved state")
 	// ErrInUse means that a checkpoint needs the object.

@@ -3,44 +3,34 @@ package store
 import (
 	"cmp"
 	"context"
-	"encoding/json"
-	"fmt"
 	"iter"
 	"sync"
 
 	"github.com/samplestore/samplestore/sampler"
+	"github.com/samplestore/samplestore/store/internal/blocks"
 )
-
-// A Source is what a loader reads, such as a *Dataset.
-type Source interface {
-	sampler.Data
-	// ReadRows fills b with the sequences of these rows.
-	ReadRows(b *Batch, rows []int) error
-	// identify fills in the state's Datasets, Rows and Fingerprint.
-	identify(state *LoaderState)
-}
-
-func (d *Dataset) identify(state *LoaderState) {
-	state.Datasets, state.Rows = []string{d.name}, d.m.Rows
-	state.Fingerprint = fmt.Sprintf("%016x", d.m.version().Sum)
-}
 
 // LoaderOptions adjust a loader. None of them changes the global stream of batches.
 type LoaderOptions struct {
 	// Rank and World select one rank's share of each batch. World 0 means 1.
 	Rank, World int
-	// Prefetch is how many batches are read ahead: 0 means 4, and a negative number none.
+	// Prefetch is how many batches are read ahead: 0 means 4, and the most is 1,024. With a
+	// negative number nothing is read ahead, not even the chunks of a window.
 	Prefetch int
 	// Restart drops any saved position of this name and starts at step 0.
 	Restart bool
 }
 
-const defaultPrefetch = 4
+const (
+	defaultPrefetch = 4
+	maxPrefetch     = 1024
+)
 
 // A Loader yields the batches of a source in a sampler's order. Its position is part of the run state.
 type Loader struct {
 	name     string
 	source   Source
+	spec     sampler.Spec
 	shard    sampler.Shard
 	prefetch int
 	cursor   *cursor
@@ -54,28 +44,37 @@ type Loader struct {
 func (s *Store) Loader(name string, source Source, spec sampler.Spec, options *LoaderOptions) (*Loader, error) {
 	o := cmp.Or(options, &LoaderOptions{})
 	l := &Loader{
-		name: name, source: source,
+		name: name, source: source, spec: spec,
 		shard:    sampler.Shard{Rank: o.Rank, World: o.World},
-		prefetch: cmp.Or(o.Prefetch, defaultPrefetch),
+		prefetch: min(cmp.Or(o.Prefetch, defaultPrefetch), maxPrefetch),
 	}
-	state := LoaderState{Version: spec.Version()}
-	source.identify(&state)
 	var err error
-	if l.stream, err = sampler.New(spec, source); err == nil {
-		err = l.stream.Check(sampler.Position{}, l.shard)
+	if l.stream, err = sampler.New(spec, source); err != nil {
+		return nil, l.about(err)
 	}
-	if err == nil {
-		spec.Epochs = 0
-		state.Spec, err = json.Marshal(spec)
+	if err := l.stream.Check(sampler.Position{}, l.shard); err != nil {
+		return nil, l.about(err)
 	}
+	state, tables, err := newLoaderState(source, spec)
 	if err == nil {
-		l.cursor, err = s.openCursor(name, state, o.Restart)
+		l.cursor, err = s.openCursor(name, state, o.Restart, func(stage *blocks.Stage) (blocks.Ref, error) {
+			return putRecipe(stage, source, tables)
+		})
 	}
 	if err != nil {
 		return nil, l.about(err)
 	}
 	return l, nil
 }
+
+// Spec returns the loader's spec.
+func (l *Loader) Spec() sampler.Spec { return l.spec }
+
+// Source returns what the loader reads.
+func (l *Loader) Source() Source { return l.source }
+
+// StepsPerEpoch returns the number of batches in an epoch, or 0 if that varies.
+func (l *Loader) StepsPerEpoch() int { return l.stream.StepsPerEpoch() }
 
 func (l *Loader) about(err error) error {
 	if l.name == "" {
@@ -124,17 +123,28 @@ type fetched struct {
 	err      error
 }
 
-func (l *Loader) fetch(f *fetched, at sampler.Position) {
+// fetch reads the batch at a position, with the help of a preloader if there is one.
+func (l *Loader) fetch(f *fetched, at sampler.Position, p *preloader) {
 	l.mu.Lock()
 	f.next, f.ok = l.stream.Next(&f.draw, at, l.shard)
 	f.at, f.err = at, l.stream.Err()
-	l.mu.Unlock()
-	if f.ok {
-		f.err = l.source.ReadRows(&f.batch, f.draw.Rows)
-		f.ok = f.err == nil
-		f.batch.Step, f.batch.Epoch = at.Step, at.Epoch
-		f.batch.Padding, f.batch.EndsEpoch = f.draw.Padding, f.draw.EndsEpoch
+	if p != nil && f.ok {
+		l.stream.ReadAhead(&p.ahead)
 	}
+	l.mu.Unlock()
+	if !f.ok {
+		return
+	}
+	if p != nil && p.ahead.Moved {
+		if f.err = p.follow(); f.err != nil {
+			f.ok = false
+			return
+		}
+	}
+	f.err = l.source.ReadRows(&f.batch, f.draw.Rows)
+	f.ok = f.err == nil
+	f.batch.Step, f.batch.Epoch, f.batch.EndsEpoch = at.Step, at.Epoch, f.draw.EndsEpoch
+	f.batch.Padding, f.batch.Total = f.draw.Padding, f.draw.Total
 }
 
 // Batches yields the batches that follow the loader's position, and stops after an error. A batch is
@@ -152,7 +162,7 @@ func (l *Loader) Batches(ctx context.Context) iter.Seq2[*Batch, error] {
 			at, err := l.cursor.position()
 			var f *fetched
 			if err == nil {
-				f = p.take(at)
+				f = p.take(ctx, at)
 				err = f.err
 			}
 			if err != nil {

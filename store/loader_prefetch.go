@@ -1,6 +1,10 @@
 package store
 
-import "github.com/samplestore/samplestore/sampler"
+import (
+	"context"
+
+	"github.com/samplestore/samplestore/sampler"
+)
 
 // A prefetcher reads batches ahead of one consumer, in another goroutine.
 type prefetcher struct {
@@ -10,6 +14,7 @@ type prefetcher struct {
 
 	// Every slot but the held one is in free, in ready or being filled. They are nil while stopped.
 	free, ready chan *fetched
+	cancel      context.CancelFunc // ends the reading of chunks
 }
 
 func newPrefetcher(l *Loader) *prefetcher {
@@ -17,22 +22,23 @@ func newPrefetcher(l *Loader) *prefetcher {
 }
 
 // take returns the batch at a position, and takes back the last one.
-func (p *prefetcher) take(at sampler.Position) *fetched {
+func (p *prefetcher) take(ctx context.Context, at sampler.Position) *fetched {
 	if len(p.slots) == 1 {
-		p.loader.fetch(&p.slots[0], at)
+		p.loader.fetch(&p.slots[0], at, nil)
 		return &p.slots[0]
 	}
 	if p.held != nil && p.held.ok && p.held.next == at {
 		p.free <- p.held
 	} else {
 		p.stop()
-		p.start(at)
+		p.start(ctx, at)
 	}
 	p.held = <-p.ready
 	return p.held
 }
 
-func (p *prefetcher) start(at sampler.Position) {
+func (p *prefetcher) start(ctx context.Context, at sampler.Position) {
+	ctx, p.cancel = context.WithCancel(ctx)
 	free, ready := make(chan *fetched, len(p.slots)), make(chan *fetched, len(p.slots))
 	p.free, p.ready = free, ready
 	for i := range p.slots {
@@ -40,8 +46,10 @@ func (p *prefetcher) start(at sampler.Position) {
 	}
 	go func() {
 		defer close(ready)
+		chunks := &preloader{ctx: ctx, source: p.loader.source}
+		defer chunks.soon.Wait()
 		for f := range free {
-			p.loader.fetch(f, at)
+			p.loader.fetch(f, at, chunks)
 			more := f.ok
 			at = f.next
 			if ready <- f; !more {
@@ -56,6 +64,7 @@ func (p *prefetcher) stop() {
 	if p.free == nil {
 		return
 	}
+	p.cancel()
 	close(p.free)
 	for _, queue := range []chan *fetched{p.free, p.ready} {
 		for range queue { //nolint:revive // draining

@@ -3,60 +3,102 @@ package store
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
+	"fmt"
 	"slices"
 	"sync"
 
 	"github.com/samplestore/samplestore/sampler"
+	"github.com/samplestore/samplestore/store/internal/blocks"
 )
 
 // LoaderState is a position, with what gives it meaning. It is
 // small, the same on all ranks, and can be sent to them as JSON.
 type LoaderState struct {
-	Spec        json.RawMessage  `json:"spec" msgpack:"spec"` // a sampler.Spec without its Epochs
+	// Spec is a sampler.Spec without its Epochs, and without long lists of rows or weights.
+	Spec json.RawMessage `json:"spec" msgpack:"spec"`
+	// Order is the spec's order in print, where such a list stands as its hash.
+	Order       string           `json:"order" msgpack:"order"`
 	Version     int              `json:"version" msgpack:"version"`
 	Datasets    []string         `json:"datasets" msgpack:"datasets"`
 	Rows        int              `json:"rows" msgpack:"rows"`
 	Fingerprint string           `json:"fingerprint" msgpack:"fingerprint"` // of the data's contents
+	Chunks      string           `json:"chunks,omitempty" msgpack:"chunks"` // a hash of the chunks, if the order uses them
 	Position    sampler.Position `json:"position" msgpack:"position"`
+}
+
+// newLoaderState returns the state at step 0, and the spec's tables that it leaves out.
+func newLoaderState(source Source, spec sampler.Spec) (state LoaderState, tables []byte, err error) {
+	state = LoaderState{
+		Order: sampler.Spec{Order: spec.Order}.String(), Version: spec.Version(),
+		Datasets: source.datasets(), Rows: source.Len(), Fingerprint: fmt.Sprintf("%016x", source.fingerprint()),
+	}
+	if spec.UsesChunks() {
+		chunks, err := source.Chunks()
+		if err != nil {
+			return state, nil, err
+		}
+		var sum uint64
+		for _, chunk := range chunks {
+			if chunk.Rows > 0 {
+				sum = fold(sum, uint64(chunk.Rows))
+			}
+		}
+		state.Chunks = fmt.Sprintf("%016x", sum)
+	}
+	spec.Epochs = 0
+	if spec, tables, err = spec.Detach(); err == nil {
+		state.Spec, err = json.Marshal(spec)
+	}
+	return state, tables, err
 }
 
 // match says why a saved position means nothing to a loader with the state now, if it does not.
 func (saved LoaderState) match(now LoaderState) error {
-	const restart = "to start again at step 0, use the Restart option or another name"
-	if !bytes.Equal(saved.Spec, now.Spec) {
+	mismatch := func(format string, args ...any) error {
+		return errorf(ErrMismatch, format+"; to start again at step 0, restart the loader or use another name", args...)
+	}
+	if !bytes.Equal(saved.Spec, now.Spec) || saved.Order != now.Order {
 		var was, is sampler.Spec
-		if err := json.Unmarshal(saved.Spec, &was); err != nil {
-			return errorf(ErrMismatch, "the saved spec cannot be read: %v; %s", err, restart)
+		if err := errors.Join(json.Unmarshal(saved.Spec, &was), json.Unmarshal(now.Spec, &is)); err != nil {
+			return mismatch("the saved spec cannot be read: %v", err)
 		}
-		if err := json.Unmarshal(now.Spec, &is); err != nil {
-			return err
+		if saved.Order != now.Order {
+			return mismatch("the spec differs from the saved position's: order was %s, is now %s", saved.Order, now.Order)
 		}
 		if diff := was.Diff(is); diff != "" {
-			return errorf(ErrMismatch, "the spec differs from the saved position's: %s; %s", diff, restart)
+			return mismatch("the spec differs from the saved position's: %s", diff)
 		}
 	}
 	switch {
 	case saved.Version != now.Version:
-		return errorf(ErrMismatch, "the position is of order version %d, not %d; %s", saved.Version, now.Version, restart)
+		return mismatch("the position is of order version %d, not %d", saved.Version, now.Version)
+	case saved.Rows < now.Rows:
+		return mismatch("the data had %d rows when the position was saved, and has %d; if rows were appended, "+
+			"continue on the old ones with Subset(ByRange(0, the dataset's old length))", saved.Rows, now.Rows)
 	case saved.Rows != now.Rows:
-		return errorf(ErrMismatch, "the data had %d rows when the position was saved, and has %d; if rows were appended, "+
-			"a loader over the range 0 to %[1]d continues on the old ones; %[3]s", saved.Rows, now.Rows, restart)
+		return mismatch("the data had %d rows when the position was saved, and has %d", saved.Rows, now.Rows)
 	case saved.Fingerprint != now.Fingerprint:
-		return errorf(ErrMismatch, "the data has other contents than when the position was saved; %s", restart)
+		return mismatch("the data has other contents, or another subset or mixture, than when the position was saved")
+	case saved.Chunks != now.Chunks:
+		return mismatch("the data has another chunk size than when the position was saved, which changes a window order")
 	}
 	return nil
 }
 
 // A cursor is a named position, shared by the loaders of that name.
 type cursor struct {
-	open bool // whether a loader has it; guarded by the store's lock
+	// Guarded by the store's lock.
+	open   bool       // whether a loader has it
+	recipe blocks.Ref // zero if the state says all
+	pin    *pin       // on the recipe, once open
 
 	mu    sync.Mutex
 	state LoaderState
 	ended error
 }
 
-func (s *Store) openCursor(name string, state LoaderState, restart bool) (*cursor, error) {
+func (s *Store) openCursor(name string, state LoaderState, restart bool, putRecipe func(*blocks.Stage) (blocks.Ref, error)) (*cursor, error) {
 	if name == "" {
 		return &cursor{state: state}, nil
 	}
@@ -68,6 +110,15 @@ func (s *Store) openCursor(name string, state LoaderState, restart bool) (*curso
 	}
 	defer s.mu.Unlock()
 	c := s.run.cursors[name]
+	if c != nil && !restart {
+		if err := c.snapshot().match(state); err != nil {
+			return nil, err
+		}
+	}
+	recipe, pin, err := s.keepRecipe(putRecipe)
+	if err != nil {
+		return nil, err
+	}
 	if c != nil && restart {
 		c.end(errorf(ErrClosed, "it was restarted through another handle"))
 	}
@@ -77,10 +128,9 @@ func (s *Store) openCursor(name string, state LoaderState, restart bool) (*curso
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if err := c.state.match(state); err != nil {
-		return nil, err
+	if c.open, c.state.Datasets = true, state.Datasets; !s.file.ReadOnly() || restart {
+		c.recipe, c.pin = recipe, pin
 	}
-	c.open, c.state.Datasets = true, state.Datasets
 	return c, nil
 }
 

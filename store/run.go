@@ -24,8 +24,9 @@ type headManifest struct {
 }
 
 type savedLoader struct {
-	Name  string      `msgpack:"name"`
-	State LoaderState `msgpack:"state"`
+	Name   string      `msgpack:"name"`
+	State  LoaderState `msgpack:"state"`
+	Recipe blocks.Ref  `msgpack:"recipe,omitempty"`
 }
 
 type savedReservoir struct {
@@ -123,7 +124,7 @@ func (run *runState) cut() (*runCut, error) {
 		cursor := run.cursors[name]
 		cursor.mu.Lock()
 		defer cursor.mu.Unlock()
-		c.head.Loaders = append(c.head.Loaders, savedLoader{name, cursor.state})
+		c.head.Loaders = append(c.head.Loaders, savedLoader{name, cursor.state, cursor.recipe})
 	}
 	return c, nil
 }
@@ -186,20 +187,20 @@ func (s *Store) saveRun(stage *blocks.Stage, edit func(next *savedState, head he
 type restoration struct {
 	run      *runState
 	file     *blocks.File
-	loaders  map[string]LoaderState
+	loaders  map[string]savedLoader
 	refs     map[string]blocks.Ref
 	contents map[*reservoir]contents
 }
 
 // prepare loads a head. The caller holds s.mu, and must discard the result, also after applying it.
 func (s *Store) prepare(ref blocks.Ref) (*restoration, error) {
-	p := &restoration{&s.run, s.file, map[string]LoaderState{}, map[string]blocks.Ref{}, map[*reservoir]contents{}}
+	p := &restoration{&s.run, s.file, map[string]savedLoader{}, map[string]blocks.Ref{}, map[*reservoir]contents{}}
 	var head headManifest
 	if err := s.file.Manifest(ref, &head); err != nil {
 		return p, fmt.Errorf("run state: %w", err)
 	}
 	for _, l := range head.Loaders {
-		p.loaders[l.Name] = l.State
+		p.loaders[l.Name] = l
 		if c := s.run.cursors[l.Name]; c != nil && c.open {
 			if err := l.State.match(c.snapshot()); err != nil {
 				return p, about(KindLoader, l.Name, err)
@@ -243,11 +244,11 @@ func (p *restoration) apply() {
 	run.damage = nil
 	maps.DeleteFunc(run.cursors, func(_ string, c *cursor) bool { return !c.open })
 	for name, c := range run.cursors {
-		c.set(p.loaders[name].Position)
+		c.set(p.loaders[name].State.Position)
 	}
-	for name, state := range p.loaders {
+	for name, l := range p.loaders {
 		if run.cursors[name] == nil {
-			run.cursors[name] = &cursor{state: state}
+			run.cursors[name] = &cursor{state: l.State, recipe: l.Recipe}
 		}
 	}
 	maps.DeleteFunc(run.reservoirs, func(_ string, r *reservoir) bool { return !r.open })

@@ -1,0 +1,7 @@
+//go:build !linux
+
+package blocks
+
+import "os"
+
+func readToNowhere(*os.File, int, int) bool { return false }

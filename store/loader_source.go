@@ -1,0 +1,96 @@
+package store
+
+import (
+	"context"
+	"iter"
+	"slices"
+	"sync"
+
+	"github.com/samplestore/samplestore/sampler"
+	"github.com/samplestore/samplestore/store/internal/blocks"
+)
+
+// A Source is what a loader reads: a *Dataset, a *Subset or a *Mixture.
+type Source interface {
+	sampler.Data
+	// ReadRows fills b with the sequences of these rows of the source.
+	ReadRows(b *Batch, rows []int) error
+
+	// datasets returns the names of the datasets that it reads.
+	datasets() []string
+	// fingerprint depends on the contents of the rows, and not on names or files.
+	fingerprint() uint64
+	// recipe stages what is needed to make the source again.
+	recipe(stage *blocks.Stage) (sourceRecipe, error)
+	// preload brings the rows from to to-1 into the system's cache, unless ctx ends first.
+	preload(ctx context.Context, from, to int)
+}
+
+func (d *Dataset) datasets() []string  { return []string{d.name} }
+func (d *Dataset) fingerprint() uint64 { return d.m.version().Sum }
+
+func (d *Dataset) recipe(*blocks.Stage) (sourceRecipe, error) {
+	return sourceRecipe{Dataset: d.name, Rows: d.m.Rows}, nil
+}
+
+func (d *Dataset) preload(ctx context.Context, from, to int) {
+	d.preloadBlocks(ctx, d.blocksOf(from, to, func(row int) int { return row }))
+}
+
+// blocksOf yields the blocks that hold wanted rows from to to-1. next returns the first wanted row from a row on.
+func (d *Dataset) blocksOf(from, to int, next func(row int) int) iter.Seq[int] {
+	return func(yield func(int) bool) {
+		for row := next(from); row >= 0 && row < to; {
+			block, _ := d.places.Find(row)
+			if !yield(block) {
+				return
+			}
+			row = next(d.places.First(block + 1))
+		}
+	}
+}
+
+// preloadRun is how many blocks are preloaded between two looks at the context.
+const preloadRun = 128
+
+func (d *Dataset) preloadBlocks(ctx context.Context, numbers iter.Seq[int]) {
+	var refs blocks.Refs
+	for run := range slices.Chunk(slices.Collect(numbers), preloadRun) {
+		if ctx.Err() != nil {
+			return
+		}
+		refs = refs[:0]
+		for _, i := range run {
+			if d.requested == nil || !d.requested[i].Swap(true) {
+				refs = append(refs, d.m.Blocks[i])
+			}
+		}
+		d.file.Preload(refs...)
+	}
+}
+
+// A preloader reads the chunks that an order announces, one window ahead of their use.
+type preloader struct {
+	ctx    context.Context
+	source Source
+	ahead  sampler.Ahead
+	soon   sync.WaitGroup
+}
+
+// follow returns once the chunks in use have been read, and starts on the next.
+// To wait is faster than to fault them in a page at a time.
+func (p *preloader) follow() error {
+	p.soon.Wait()
+	p.read(p.ahead.Now)
+	if len(p.ahead.Soon) > 0 {
+		chunks := slices.Clone(p.ahead.Soon)
+		p.soon.Go(func() { p.read(chunks) })
+	}
+	return p.ctx.Err()
+}
+
+func (p *preloader) read(chunks []sampler.Chunk) {
+	for _, chunk := range chunks {
+		p.source.preload(p.ctx, chunk.First, chunk.First+chunk.Rows)
+	}
+}

@@ -1,0 +1,186 @@
+package store
+
+import (
+	"context"
+	"math"
+	"slices"
+	"sync"
+
+	"github.com/samplestore/samplestore/index"
+	"github.com/samplestore/samplestore/sampler"
+	"github.com/samplestore/samplestore/store/internal/blocks"
+)
+
+// A Part is one source of a Mixture. Weights need not sum to anything, and 0 is never drawn.
+type Part struct {
+	Source Source
+	Weight float64
+}
+
+// A Mixture interleaves sources by weight, each running through epochs of its own; sampler.Mixture
+// states the guarantees. The sources may be in different stores. Batch.Part tells them apart.
+type Mixture struct {
+	*interleaving
+	parts   []Part
+	classes func() (mergedClasses, error)
+}
+
+type interleaving = sampler.Mixture
+
+type mergedClasses struct {
+	labels []string
+	ids    [][]int32 // by part and the part's own id
+}
+
+// Mix returns the mixture of parts.
+func Mix(parts ...Part) (*Mixture, error) {
+	data := make([]sampler.Part, len(parts))
+	for i, part := range parts {
+		data[i] = sampler.Part{Data: part.Source, Weight: part.Weight}
+	}
+	mixed, err := sampler.Mix(data...)
+	if err != nil {
+		return nil, err
+	}
+	return &Mixture{mixed, slices.Clone(parts), sync.OnceValues(func() (c mergedClasses, err error) {
+		c.labels, c.ids, err = mixed.MergeClasses()
+		return c, err
+	})}, nil
+}
+
+// Parts returns the parts, in the order that Batch.Part counts.
+func (m *Mixture) Parts() []Part { return slices.Clone(m.parts) }
+
+// ReadRows fills b with the sequences of these rows, which count through one part after another.
+// After an error b is empty.
+func (m *Mixture) ReadRows(b *Batch, rows []int) error {
+	err := m.readRows(b, rows)
+	if err != nil {
+		b.reset(nil, nil, nil)
+	}
+	return err
+}
+
+func (m *Mixture) readRows(b *Batch, rows []int) error {
+	classes, err := m.classes()
+	if err != nil {
+		return err
+	}
+	b.reset(nil, classes.labels, rows)
+	mixed := &b.mixed
+	mixed.ids, mixed.joined = classes.ids, nil
+	for len(mixed.parts) < len(m.parts) {
+		mixed.parts, mixed.rows = append(mixed.parts, new(Batch)), append(mixed.rows, nil)
+	}
+	for part := range m.parts {
+		mixed.rows[part] = mixed.rows[part][:0]
+	}
+	for _, row := range rows {
+		if uint(row) >= uint(m.Len()) {
+			return errorf(ErrNotFound, "there is no row %d among the mixture's %d", row, m.Len())
+		}
+		part, row := m.Locate(row)
+		mixed.picks = append(mixed.picks, pick{part, len(mixed.rows[part])})
+		mixed.rows[part] = append(mixed.rows[part], row)
+	}
+	for i, part := range m.parts {
+		if len(mixed.rows[i]) == 0 {
+			continue
+		}
+		if err := part.Source.ReadRows(mixed.parts[i], mixed.rows[i]); err != nil {
+			return err
+		}
+	}
+	for i, p := range mixed.picks {
+		b.rows[i] = mixed.parts[p.part].Row(p.place)
+	}
+	return nil
+}
+
+func (m *Mixture) datasets() (names []string) {
+	for _, part := range m.parts {
+		names = append(names, part.Source.datasets()...)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+func (m *Mixture) fingerprint() (sum uint64) {
+	for _, part := range m.parts {
+		sum = fold(fold(sum, part.Source.fingerprint()), math.Float64bits(part.Weight))
+	}
+	return sum
+}
+
+func (m *Mixture) recipe(stage *blocks.Stage) (r sourceRecipe, err error) {
+	r.Parts = make([]sourceRecipe, len(m.parts))
+	for i, part := range m.parts {
+		if r.Parts[i], err = part.Source.recipe(stage); err != nil {
+			return r, err
+		}
+		r.Parts[i].Weight = part.Weight
+	}
+	return r, nil
+}
+
+// preload takes a chunk, which lies in one part.
+func (m *Mixture) preload(ctx context.Context, from, to int) {
+	part, row := m.Locate(from)
+	m.parts[part].Source.preload(ctx, row, row+to-from)
+}
+
+// A mixedBatch holds a mixture's batch as one batch for each part.
+type mixedBatch struct {
+	picks  []pick // empty unless the batch is a mixture's
+	parts  []*Batch
+	rows   [][]int
+	ids    [][]int32
+	joined []byte // nil until Bytes is called
+}
+
+// A pick says where a sequence of a mixedBatch is.
+type pick struct{ part, place int }
+
+func (b *Batch) isMixed() bool { return len(b.mixed.picks) > 0 }
+
+// Part returns which part of a Mixture sequence i is from. For other sources it is 0.
+func (b *Batch) Part(i int) int {
+	if !b.isMixed() {
+		return 0
+	}
+	return b.mixed.picks[i].part
+}
+
+func (b *Batch) mixedData(i int) []byte {
+	p := b.mixed.picks[i]
+	return b.mixed.parts[p.part].Data(p.place)
+}
+
+func (b *Batch) mixedEntry(i int) index.Entry {
+	p := b.mixed.picks[i]
+	e := b.mixed.parts[p.part].entry(p.place)
+	if ids := b.mixed.ids[p.part]; uint(e.Class) < uint(len(ids)) {
+		e.Class = int(ids[e.Class])
+	}
+	return e
+}
+
+func (b *Batch) mixedBytes() []byte {
+	if b.mixed.joined != nil {
+		return b.mixed.joined
+	}
+	size := 0
+	for i := range b.Len() {
+		size += len(b.mixedData(i))
+	}
+	if len(b.buf.Data()) < size {
+		b.buf.Release()
+		b.buf = blocks.Buffer(size + size/4)
+	}
+	joined := b.buf.Data()[:0:size]
+	for i := range b.Len() {
+		joined = append(joined, b.mixedData(i)...)
+	}
+	b.mixed.joined = joined
+	return joined
+}

@@ -1,0 +1,233 @@
+package store
+
+import (
+	"context"
+	"math"
+	"slices"
+	"sync"
+
+	"github.com/RoaringBitmap/roaring/v2"
+
+	"github.com/samplestore/samplestore/codec/intarray"
+	"github.com/samplestore/samplestore/sampler"
+	"github.com/samplestore/samplestore/store/internal/blocks"
+)
+
+// A Subset is some of a dataset's rows, in their order. As a Source it numbers them anew from 0,
+// while filters and Batch.Row speak of the dataset's rows. It is safe for concurrent use.
+type Subset struct {
+	dataset *Dataset
+	rows    *roaring.Bitmap
+	len     int
+	first   int // with end, the bounds of rows
+	end     int
+	splits  int // how many calls of Split led here
+
+	// list has the rows in order, since to select from a bitmap is slow. A range needs none.
+	list func() intarray.Array
+}
+
+// Subset returns the rows that pass every filter.
+func (d *Dataset) Subset(filters ...Filter) (*Subset, error) {
+	if d.Len() > math.MaxUint32 {
+		return nil, d.about(errorf(ErrInvalid, "it has %d rows, and a subset can be taken of at most %d", d.Len(), math.MaxUint32))
+	}
+	all := roaring.New()
+	all.AddRange(0, uint64(d.Len()))
+	return newSubset(d, all, 0).Subset(filters...)
+}
+
+// Subset returns the rows of s that pass every filter.
+func (s *Subset) Subset(filters ...Filter) (*Subset, error) {
+	rows := s.rows.Clone()
+	for _, filter := range filters {
+		if filter.rowsOf == nil {
+			return nil, errorf(ErrInvalid, "a filter is empty; make it with ByRange or its like")
+		}
+		passed, err := filter.rowsOf(s.dataset)
+		if err != nil {
+			return nil, err
+		}
+		rows.And(passed)
+	}
+	return newSubset(s.dataset, rows, s.splits), nil
+}
+
+func newSubset(d *Dataset, rows *roaring.Bitmap, splits int) *Subset {
+	rows.RunOptimize()
+	s := &Subset{dataset: d, rows: rows, len: int(rows.GetCardinality()), splits: splits}
+	if s.len > 0 {
+		s.first, s.end = int(rows.Minimum()), int(rows.Maximum())+1
+	}
+	s.list = sync.OnceValue(func() intarray.Array { return intarray.EncodeAs(rows.ToArray(), intarray.Dense) })
+	return s
+}
+
+func (s *Subset) isRange() bool { return s.end-s.first == s.len }
+
+// Len returns the number of sequences.
+func (s *Subset) Len() int { return s.len }
+
+// Dataset returns the dataset that the rows are of.
+func (s *Subset) Dataset() *Dataset { return s.dataset }
+
+// Bitmap returns a copy of the set of the dataset's rows.
+func (s *Subset) Bitmap() *roaring.Bitmap { return s.rows.Clone() }
+
+// Classes returns the dataset's labels, some of which may have no row here.
+func (s *Subset) Classes() ([]string, error) { return s.dataset.Classes() }
+
+// ReadLabels fills dst with the class ids of the subset's rows that start at from, -1 for no label.
+func (s *Subset) ReadLabels(dst []int32, from int) error {
+	return readSubsetColumn(s, dst, from, s.dataset.ReadLabels)
+}
+
+// ReadSamples fills dst with the sample counts of the subset's rows that start at from.
+func (s *Subset) ReadSamples(dst []uint32, from int) error {
+	return readSubsetColumn(s, dst, from, s.dataset.ReadSamples)
+}
+
+func readSubsetColumn[T any](s *Subset, dst []T, from int, read func([]T, int) error) error {
+	if from < 0 || from > s.len-len(dst) {
+		return errorf(ErrNotFound, "rows %d to %d are not all among the subset's %d", from, from+len(dst)-1, s.len)
+	}
+	if s.isRange() {
+		return read(dst, s.first+from)
+	}
+	const span = 4096
+	var page [span]T
+	var rows []int
+	start, end := 0, 0 // the dataset's rows that are in page
+	for part := range slices.Chunk(dst, span) {
+		var err error
+		if rows, err = intarray.DecodeRange(rows[:0], s.list(), from, from+len(part)); err != nil {
+			return err
+		}
+		for i, row := range rows {
+			if row >= end {
+				start, end = row, min(row+span, s.end)
+				if err := read(page[:end-start], start); err != nil {
+					return err
+				}
+			}
+			part[i] = page[row-start]
+		}
+		from += len(part)
+	}
+	return nil
+}
+
+// Chunks returns what the subset has of each of the dataset's chunks, if anything.
+func (s *Subset) Chunks() ([]sampler.Chunk, error) {
+	all, err := s.dataset.Chunks()
+	if err != nil {
+		return nil, err
+	}
+	var chunks []sampler.Chunk
+	var values []uint32
+	first := 0
+	for _, chunk := range all {
+		rows := int(s.rows.CardinalityInRange(uint64(chunk.First), uint64(chunk.First+chunk.Rows)))
+		if rows == 0 {
+			continue
+		}
+		if rows < chunk.Rows {
+			values = slices.Grow(values[:0], rows)[:rows]
+			if chunk.Samples, err = s.sum(values, first, s.dataset.ReadSamples); err != nil {
+				return nil, err
+			}
+			if chunk.Bytes, err = s.sum(values, first, s.dataset.ReadSizes); err != nil {
+				return nil, err
+			}
+		}
+		chunk.First, chunk.Rows, first = first, rows, first+rows
+		chunks = append(chunks, chunk)
+	}
+	return chunks, nil
+}
+
+func (s *Subset) sum(values []uint32, from int, read func([]uint32, int) error) (sum int, err error) {
+	err = readSubsetColumn(s, values, from, read)
+	for _, value := range values {
+		sum += int(value)
+	}
+	return sum, err
+}
+
+// ReadRows fills b with the sequences of these rows of the subset. After an error b is empty.
+func (s *Subset) ReadRows(b *Batch, rows []int) (err error) {
+	if b.picked, err = s.pick(b.picked[:0], rows); err != nil {
+		b.reset(nil, nil, nil)
+		return err
+	}
+	return s.dataset.ReadRows(b, b.picked)
+}
+
+// pick appends the dataset's rows for rows of the subset.
+func (s *Subset) pick(dst, rows []int) ([]int, error) {
+	for _, row := range rows {
+		if uint(row) >= uint(s.len) {
+			return dst, errorf(ErrNotFound, "there is no row %d among the subset's %d", row, s.len)
+		}
+	}
+	if !s.isRange() {
+		return intarray.Gather(dst, s.list(), rows)
+	}
+	for _, row := range rows {
+		dst = append(dst, s.first+row)
+	}
+	return dst, nil
+}
+
+func (s *Subset) datasets() []string { return s.dataset.datasets() }
+
+// version returns the dataset as it was at the first commit that had all of the subset's
+// rows, so that later appends do not change the subset's identity.
+func (s *Subset) version() datasetVersion {
+	for _, version := range s.dataset.m.Versions {
+		if version.Rows >= s.end {
+			return version
+		}
+	}
+	return datasetVersion{}
+}
+
+func (s *Subset) fingerprint() uint64 {
+	version := s.version()
+	if s.len == version.Rows {
+		return version.Sum
+	}
+	sum := fold(fold(version.Sum, uint64(s.first)), uint64(s.end))
+	if s.isRange() {
+		return sum
+	}
+	rows := make([]uint32, 4096)
+	for it := s.rows.ManyIterator(); ; {
+		n := it.NextMany(rows)
+		if n == 0 {
+			return sum
+		}
+		for _, row := range rows[:n] {
+			sum = fold(sum, uint64(row))
+		}
+	}
+}
+
+func (s *Subset) recipe(stage *blocks.Stage) (sourceRecipe, error) {
+	r := sourceRecipe{Dataset: s.dataset.name, Rows: s.end}
+	saved, err := s.rows.ToBytes()
+	if err == nil {
+		r.Bitmap, err = putPieces(stage, saved)
+	}
+	return r, err
+}
+
+func (s *Subset) preload(ctx context.Context, from, to int) {
+	ends, err := s.pick(nil, []int{from, to - 1})
+	if err != nil {
+		return
+	}
+	s.dataset.preloadBlocks(ctx, s.dataset.blocksOf(ends[0], ends[1]+1, func(row int) int {
+		return int(s.rows.NextValue(uint32(row)))
+	}))
+}

@@ -1,0 +1,223 @@
+package store
+
+import (
+	"math"
+	"math/rand/v2"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"testing"
+
+	"github.com/RoaringBitmap/roaring/v2"
+	"github.com/stretchr/testify/require"
+
+	"github.com/samplestore/samplestore/sampler"
+)
+
+func sequencesOf(t testing.TB, source Source) (seqs []Sequence) {
+	t.Helper()
+	var b Batch
+	rows := make([]int, source.Len())
+	for i := range rows {
+		rows[i] = i
+	}
+	require.NoError(t, source.ReadRows(&b, rows))
+	for i := range b.Len() {
+		seqs = append(seqs, b.Sequence(i))
+	}
+	return seqs
+}
+
+func keysOf(t testing.TB, source Source) (keys []string) {
+	t.Helper()
+	for _, seq := range sequencesOf(t, source) {
+		keys = append(keys, seq.Key)
+	}
+	slices.Sort(keys)
+	return keys
+}
+
+// requireDescribes checks what a source tells a sampler against the sequences that it reads.
+func requireDescribes(t *testing.T, source Source, want []Sequence) {
+	t.Helper()
+	require.Equal(t, want, sequencesOf(t, source))
+	from := len(want) / 3
+	classes, samples, labels := make([]int32, len(want)-from), make([]uint32, len(want)-from), must(source.Classes())(t)
+	require.NoError(t, source.ReadLabels(classes, from))
+	require.NoError(t, source.ReadSamples(samples, from))
+	for i, seq := range want[from:] {
+		if labels[classes[i]] != seq.Label || int(samples[i]) != seq.Samples {
+			t.Fatalf("row %d has class %d and %d samples, and is %v", from+i, classes[i], samples[i], seq)
+		}
+	}
+	first := 0
+	for _, chunk := range must(source.Chunks())(t) {
+		sum := sampler.Chunk{First: first, Rows: chunk.Rows}
+		for _, seq := range want[first:][:chunk.Rows] {
+			sum.Samples, sum.Bytes = sum.Samples+seq.Samples, sum.Bytes+len(seq.Data)
+		}
+		require.Equal(t, sum, chunk)
+		first += chunk.Rows
+	}
+	require.Equal(t, len(want), first)
+	require.Error(t, source.ReadLabels(classes, from+1))
+	require.ErrorIs(t, source.ReadRows(new(Batch), []int{len(want)}), ErrNotFound)
+}
+
+func TestSubsetsMatchAPlainFilter(t *testing.T) {
+	seqs := labelled(30_000, 5, 40_000)
+	ds := createChunked(t, newStore(t), "d", 5000, seqs)
+	random := rand.New(rand.NewPCG(1, 1)).Perm(len(seqs))[:9000]
+	listed := roaring.New()
+	for _, row := range random {
+		listed.AddInt(row)
+	}
+	for _, c := range []struct {
+		filters []Filter
+		keep    func(row int) bool
+	}{
+		{[]Filter{ByRange(4990, 10_001)}, func(row int) bool { return row >= 4990 && row <= 10_000 }},
+		{[]Filter{ByRange(7, 7)}, func(int) bool { return false }},
+		{[]Filter{ByRows(random...)}, listed.ContainsInt},
+		{[]Filter{ByLabel("1", "2", "1"), ByBitmap(listed)}, func(row int) bool { return row >= 30_000 && listed.ContainsInt(row) }},
+	} {
+		var want []Sequence
+		for row, seq := range seqs {
+			if c.keep(row) {
+				want = append(want, seq)
+			}
+		}
+		subset := must(ds.Subset(c.filters...))(t)
+		requireDescribes(t, subset, want)
+		requireDescribes(t, must(must(ds.Subset(c.filters[0]))(t).Subset(c.filters[1:]...))(t), want)
+	}
+}
+
+func TestImpossibleSubsets(t *testing.T) {
+	st := newStore(t)
+	ds := createDataset(t, st, "d", labelled(2, 2))
+	for _, filter := range []Filter{{}, ByRange(-1, 2), ByRange(3, 2), ByRange(0, 5), ByRows(4), ByRows(-1), ByBitmap(roaring.BitmapOf(4)), ByLabel("cat")} {
+		_, err := ds.Subset(filter)
+		require.ErrorIs(t, err, ErrInvalid)
+	}
+	for _, fraction := range []float64{0, 1, 10, math.NaN()} {
+		_, _, err := ds.Split(fraction, 0)
+		require.ErrorIs(t, err, ErrInvalid)
+	}
+	_, err := st.Loader("main", must(ds.Subset(ByRows()))(t), shuffled(1, 1), nil)
+	require.ErrorIs(t, err, ErrInvalid)
+}
+
+func TestSplitIsStableByKey(t *testing.T) {
+	st := newStore(t)
+	numbered, keyed := make([]Sequence, 4000), make([]Sequence, 5000)
+	for i := range keyed {
+		numbered[i%4000], keyed[i] = Sequence{Data: []byte("x")}, Sequence{Key: strconv.Itoa(4999 - i), Data: []byte("y")}
+	}
+	ds := createDataset(t, st, "numbered", numbered)
+	split := func(s interface {
+		Split(float64, uint64) (*Subset, *Subset, error)
+	}, fraction float64, seed uint64,
+	) (*Subset, []string) {
+		training, validation, err := s.Split(fraction, seed)
+		require.NoError(t, err)
+		return training, keysOf(t, validation)
+	}
+	training, validation := split(ds, 0.1, 7)
+	require.InDelta(t, 400, len(validation), 60)
+	require.Equal(t, 4000, distinctKeys(keysOf(t, training), validation))
+	require.Equal(t, 4000, training.Len()+len(validation))
+	require.Equal(t, []string{"PIN"}, validation[:4], "the split must not change between releases")
+
+	_, reordered := split(createDataset(t, st, "keyed", keyed), 0.1, 7)
+	require.Equal(t, validation, slices.DeleteFunc(reordered, func(key string) bool { return parseRow(key) >= 4000 }))
+	_, larger := split(ds, 0.2, 7)
+	require.Subset(t, larger, validation)
+	_, reseeded := split(ds, 0.1, 8)
+	require.Greater(t, distinctKeys(validation, reseeded), 650)
+	_, test := split(training, 0.1, 7)
+	require.InDelta(t, 360, len(test), 60)
+}
+
+func TestPositionContinuesOnTheOldRowsAfterAnAppend(t *testing.T) {
+	window := sampler.Spec{Order: sampler.Window{Chunks: 2}, Batch: 3, Epochs: 2}
+	for _, filters := range [][]Filter{nil, {ByLabel("0", "2")}} {
+		st := newStore(t)
+		seqs := labelled(4, 3, 9)
+		var source Source = createChunked(t, st, "d", 3, seqs[:11])
+		if filters != nil {
+			source = must(must(st.Dataset("d"))(t).Subset(filters...))(t)
+		}
+		want := takeKeys(t, must(st.Loader("", source, window, nil))(t), -1)
+		takeKeys(t, must(st.Loader("main", source, window, nil))(t), 1)
+		require.NoError(t, commitAll(t, must(st.AppendDataset("d"))(t), seqs[11:]))
+
+		st = reopen(t, st)
+		ds := must(st.Dataset("d"))(t)
+		_, err := st.Loader("main", must(ds.Subset(filters...))(t), window, nil)
+		require.ErrorIs(t, err, ErrMismatch)
+		require.Equal(t, want[1:], takeKeys(t, must(st.CopyLoader("main", nil, nil))(t), len(want)-1))
+		old := must(ds.Subset(append(filters, ByRange(0, 11))...))(t)
+		require.Equal(t, want[1:], takeKeys(t, must(st.Loader("main", old, window, nil))(t), -1))
+	}
+}
+
+func TestPositionNeedsTheSameSubsetAndMixture(t *testing.T) {
+	st := newStore(t)
+	ds := createDataset(t, st, "d", labelled(6))
+	subset := func(rows ...int) Source { return must(ds.Subset(ByRows(rows...)))(t) }
+	mixture := func(weight float64) Source { return must(Mix(Part{ds, 1}, Part{ds, weight}))(t) }
+	for _, pair := range [][2]Source{{subset(0, 1, 5), subset(0, 2, 5)}, {subset(0, 1), subset(1, 2)}, {mixture(1), mixture(2)}} {
+		must(st.Loader("main", pair[0], shuffled(1, 1), &LoaderOptions{Restart: true}))(t)
+		_, err := st.Loader("main", pair[1], shuffled(1, 1), nil)
+		require.ErrorIs(t, err, ErrMismatch)
+	}
+}
+
+func TestMixtureOfTwoStores(t *testing.T) {
+	run, other := newStore(t), newStore(t)
+	first, second := labelled(3, 4), sequences(0, 5)
+	second[2].Label = "1"
+	inner := must(Mix(Part{createDataset(t, other, "e", second), 1}))(t)
+	m := must(Mix(Part{createChunked(t, run, "d", 3, first), 3}, Part{inner, 1}))(t)
+	requireDescribes(t, m, slices.Concat(first, second))
+
+	classes := must(m.Classes())(t)
+	for b, err := range must(run.Loader("main", m, shuffled(4, 2), nil))(t).Batches(t.Context()) {
+		require.NoError(t, err)
+		var joined []byte
+		fromSecond := 0
+		for i := range b.Len() {
+			want := [][]Sequence{first, second}[b.Part(i)][b.Row(i)]
+			require.Equal(t, want, b.Sequence(i))
+			require.Equal(t, want.Label, classes[b.Class(i)])
+			joined, fromSecond = append(joined, want.Data...), fromSecond+b.Part(i)
+		}
+		require.Equal(t, joined, b.Bytes())
+		require.Equal(t, 1, fromSecond)
+	}
+}
+
+func TestCopyLoaderFindsItsDataInAnotherStore(t *testing.T) {
+	data, run := newStore(t), openStore(t, filepath.Join(t.TempDir(), "run.db"), nil)
+	subset := must(createDataset(t, data, "d", labelled(4, 4)).Subset(ByLabel("1")))(t)
+	want := takeKeys(t, must(run.Loader("main", subset, shuffled(3, 2), nil))(t), -1)
+	run = reopen(t, run)
+	_, err := run.CopyLoader("main", nil, nil)
+	require.ErrorIs(t, err, ErrNotFound)
+	l := must(run.CopyLoader("main", data, nil))(t)
+	require.NoError(t, l.Seek(1))
+	require.Equal(t, want[1:], takeKeys(t, l, 3))
+}
+
+func TestSubsetsAndMixturesReadWithoutAllocating(t *testing.T) {
+	ds := createDataset(t, newStore(t), "d", labelled(20, 20))
+	m := must(Mix(Part{must(ds.Subset(ByRows(1, 5, 9)))(t), 1}, Part{ds, 1}))(t)
+	var b Batch
+	rows := []int{0, 30, 2, 3}
+	require.Zero(t, testing.AllocsPerRun(10, func() {
+		if err := m.ReadRows(&b, rows); err != nil || len(b.Bytes()) != 40 {
+			t.Fatal(err)
+		}
+	}))
+}
