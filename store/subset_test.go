@@ -127,7 +127,7 @@ func TestSplitIsStableByKey(t *testing.T) {
 	require.InDelta(t, 400, len(validation), 60)
 	require.Equal(t, 4000, distinctKeys(keysOf(t, training), validation))
 	require.Equal(t, 4000, training.Len()+len(validation))
-	require.Equal(t, []string{"PIN"}, validation[:4], "the split must not change between releases")
+	require.Equal(t, []string{"101", "1010", "1011", "1022"}, validation[:4], "the split must not change between releases")
 
 	_, reordered := split(createDataset(t, st, "keyed", keyed), 0.1, 7)
 	require.Equal(t, validation, slices.DeleteFunc(reordered, func(key string) bool { return parseRow(key) >= 4000 }))
