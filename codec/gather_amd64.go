@@ -18,3 +18,15 @@ func copyRecordsAVX2(jobs []job, buf []byte, ends []end) int
 
 //go:noescape
 func prefetchOffsets(pending []indirect)
+
+// sumRecord sums a record that was just copied from meta and data. A short one is read from
+// those, since loads from the copy would wait for its stores.
+func sumRecord(record, meta, data []byte) uint32 {
+	if vectorCopy && len(record) < 512 {
+		return sumParts(meta, data)
+	}
+	return sumRecordPortable(record)
+}
+
+//go:noescape
+func sumParts(meta, data []byte) uint32

@@ -239,3 +239,36 @@ next:
 
 done:
 	RET
+
+// func sumParts(meta, data []byte) uint32
+TEXT ·sumParts(SB), NOSPLIT, $0-52
+	MOVQ   meta_base+0(FP), SI
+	MOVQ   meta_len+8(FP), CX
+	MOVQ   data_len+32(FP), DX
+	MOVL   $0xffffffff, AX
+	CRC32W CX, AX
+
+words:
+	CMPQ   CX, $8
+	JCS    bytes
+	CRC32Q (SI), AX
+	ADDQ   $8, SI
+	SUBQ   $8, CX
+	JMP    words
+
+bytes:
+	DECQ   CX
+	JLT    part
+	CRC32B (SI), AX
+	INCQ   SI
+	JMP    bytes
+
+part:
+	MOVQ  data_base+24(FP), SI
+	MOVQ  DX, CX
+	XORL  DX, DX
+	TESTQ CX, CX
+	JNZ   words
+	NOTL  AX
+	MOVL  AX, ret+48(FP)
+	RET

@@ -18,3 +18,5 @@ func prefetchOffsets([]indirect) {}
 //
 //go:noinline
 func touch(p unsafe.Pointer) byte { return *(*byte)(p) }
+
+func sumRecord(record, _, _ []byte) uint32 { return sumRecordPortable(record) }

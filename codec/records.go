@@ -31,6 +31,8 @@ var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 // placeMask binds a record's checksum to its block and its place in it.
 func placeMask(salt uint32, place int) uint32 { return salt ^ uint32(place)*0x9e3779b1 }
 
+func sumRecordPortable(record []byte) uint32 { return crc32.Checksum(record[4:], castagnoli) }
+
 // Layout is what a reader needs to find a block's records without touching its header.
 type Layout struct {
 	Count  uint32
@@ -89,7 +91,7 @@ func (b *Builder) Append(meta, data []byte) uint32 {
 		copy(record[recordHeader:], meta)
 	}
 	copy(record[recordHeader+len(meta):], data)
-	sum := crc32.Checksum(record[4:], castagnoli)
+	sum := sumRecord(record, meta, data)
 	le.PutUint32(record, sum)
 	if b.Len() == 0 {
 		b.stride = size

@@ -149,8 +149,8 @@ func (r *Reservoir[T]) AddBatch(samples []T) error {
 }
 
 func (r *reservoir) snapshot() reservoirHeader {
-	r.mu.RLock()
-	defer r.mu.RUnlock()
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	return r.current()
 }
 
@@ -165,10 +165,10 @@ func (r *Reservoir[T]) Stats() ReservoirStats { return r.snapshot().stats() }
 
 // ReadSlots fills b with the encoded samples of these slots.
 func (r *Reservoir[T]) ReadSlots(b *Batch, slots []int) error {
-	r.mu.RLock()
-	defer r.mu.RUnlock()
+	r.reading.RLock()
+	defer r.reading.RUnlock()
 	b.reset(nil, nil, nil)
-	held := r.current().held()
+	held := r.set.Len()
 	for _, slot := range slots {
 		if uint(slot) >= uint(held) {
 			return errorf(ErrNotFound, "reservoir %q has no slot %d among the %d filled", r.name, slot, held)
@@ -181,10 +181,10 @@ func (r *Reservoir[T]) ReadSlots(b *Batch, slots []int) error {
 // ReadRandom fills b with n encoded samples, drawn uniformly with replacement. The count of draws
 // is part of the run state, so a resumed run draws the same. An empty reservoir is ErrNotFound.
 func (r *Reservoir[T]) ReadRandom(b *Batch, n int) error {
-	r.mu.RLock()
-	defer r.mu.RUnlock()
+	r.reading.RLock()
+	defer r.reading.RUnlock()
 	b.reset(nil, nil, nil)
-	held := r.current().held()
+	held := r.set.Len()
 	switch {
 	case n < 0 || n > MaxCapacity:
 		return errorf(ErrInvalid, "cannot draw %d samples from reservoir %q", n, r.name)

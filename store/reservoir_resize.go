@@ -114,8 +114,8 @@ func buildReservoir[T any](s *Store, name string, codec codec.Codec[T], build fu
 
 func (s *Store) merge(h reservoirHeader, inputs []*reservoir) (contents, error) {
 	for _, in := range slices.Compact(slices.SortedFunc(slices.Values(inputs), byRank)) {
-		in.mu.RLock()
-		defer in.mu.RUnlock()
+		in.mu.Lock()
+		defer in.mu.Unlock()
 	}
 	headers, lengths, choices := make([]reservoirHeader, len(inputs)), make([]int, len(inputs)), h.slots()
 	for i, in := range inputs {

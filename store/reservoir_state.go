@@ -67,7 +67,11 @@ type reservoir struct {
 	skips atomic.Int64
 	_     cpu.CacheLinePad
 
-	mu       sync.RWMutex
+	// mu orders adds. To change the fields below but next and nextSlot takes reading too,
+	// so that reads need only that, shared, and an add pays for only a plain mutex.
+	mu      sync.Mutex
+	reading sync.RWMutex
+
 	header   reservoirHeader // but for Seen and Draws
 	choices  sampler.Slots
 	set      *segments.Set
@@ -120,13 +124,14 @@ func (r *reservoir) install(c contents) {
 	r.header, r.choices, r.set = c.header, c.header.slots(), c.set
 	r.draws.Store(int64(c.header.Draws))
 	r.plan(c.header.Seen)
+	r.reading.Unlock()
 	r.mu.Unlock()
 	if old != nil {
 		old.Release()
 	}
 }
 
-// plan looks ahead to the next offer that is kept, once seen have been made.
+// plan looks ahead to the next offer that is kept, once seen have been made and no skip is left.
 func (r *reservoir) plan(seen int) {
 	const lookAhead = 1 << 14
 	if r.header.Policy == Newest {
@@ -137,7 +142,9 @@ func (r *reservoir) plan(seen int) {
 	if r.readOnly || r.ended != nil {
 		r.next = seen // every add goes on to its error
 	}
-	r.skips.Store(int64(r.next - seen))
+	if r.next > seen {
+		r.skips.Store(int64(r.next - seen))
+	}
 }
 
 // current returns the header with its counts. The caller holds r.mu and has not frozen it.
@@ -150,6 +157,7 @@ func (r *reservoir) current() reservoirHeader {
 // freeze stops all adds and draws, even the adds that take no lock, until thaw or install.
 func (r *reservoir) freeze() reservoirHeader {
 	r.mu.Lock()
+	r.reading.Lock()
 	r.frozen = r.next - int(max(r.skips.Swap(0), 0))
 	h := r.header
 	h.Seen, h.Draws = r.frozen, int(r.draws.Load())
@@ -158,6 +166,7 @@ func (r *reservoir) freeze() reservoirHeader {
 
 func (r *reservoir) thaw() {
 	r.skips.Store(int64(r.next - r.frozen))
+	r.reading.Unlock()
 	r.mu.Unlock()
 }
 
@@ -190,7 +199,7 @@ func (r *reservoir) offer(data []byte) error {
 			return err
 		}
 	}
-	if err := r.writable(); err != nil || r.skips.Add(-1) >= 0 {
+	if err := r.writable(); err != nil || r.skip(1) == 1 {
 		return err
 	}
 	if r.nextSlot >= 0 {
@@ -213,7 +222,7 @@ func (r *reservoir) skip(n int) int {
 	}
 }
 
-// read fills b with the samples of b.rows. The caller holds r.mu.
+// read fills b with the samples of b.rows. The caller holds either lock.
 func (r *reservoir) read(b *Batch) error {
 	err := r.ended
 	if err == nil {

@@ -21,8 +21,8 @@ const (
 // Export writes the reservoir as a checksummed stream, from which
 // ImportReservoir makes an exact copy on any machine. Adds wait meanwhile.
 func (r *Reservoir[T]) Export(w io.Writer) error {
-	r.mu.RLock()
-	defer r.mu.RUnlock()
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	h := r.current()
 	header, err := json.Marshal(h)
 	if err != nil {

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -188,7 +189,7 @@ func TestReservoirSpillsAndReusesSpace(t *testing.T) {
 		m.add(n)
 	}
 	addRange(t, r, 0, 2*capacity)
-	require.Greater(t, fileSize(t, st), 16<<20, "it spills with no checkpoint")
+	require.Eventually(t, func() bool { return fileSize(t, st) > 16<<20 }, time.Minute, time.Millisecond, "it spills with no checkpoint")
 	for n := 2 * capacity; n < 60*capacity; n += capacity {
 		addRange(t, r, n, n+capacity)
 		require.NoError(t, st.Flush())

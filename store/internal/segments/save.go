@@ -10,7 +10,7 @@ import (
 	"github.com/samplestore/samplestore/store/internal/blocks"
 )
 
-// Sealed segments are written once they pass spillSize, and puts wait at three times that.
+// Sealed segments are written in the background once they pass spillSize, and puts wait at three times that.
 const spillSize = 16 << 20
 
 // Saved is a set as it stands in a manifest.
@@ -99,15 +99,27 @@ func (s *Set) view(g *segment, mapped []byte) {
 }
 
 // Full reports whether MakeRoom has work to do.
-func (s *Set) Full() bool { return s.buffered.Load() > spillSize }
+func (s *Set) Full() bool {
+	n := s.buffered.Load()
+	return n > 3*spillSize || n > spillSize && !s.spilling.Load()
+}
 
 // MakeRoom keeps the set's memory bounded, by writing sealed segments when enough have built up.
 func (s *Set) MakeRoom() error {
 	if s.buffered.Load() > 3*spillSize {
-		s.saving.Lock()
-	} else if !s.Full() || !s.saving.TryLock() {
-		return nil
+		return s.spill()
 	}
+	if s.Full() && !s.spilling.Swap(true) {
+		go func() {
+			defer s.spilling.Store(false)
+			_ = s.spill() // the segments stay in memory, and a lasting failure reaches the put that has to wait
+		}()
+	}
+	return nil
+}
+
+func (s *Set) spill() error {
+	s.saving.Lock()
 	c := &Cut{set: s}
 	defer c.End()
 	if err := s.tidy(false); err != nil {

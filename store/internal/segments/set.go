@@ -55,7 +55,8 @@ type Set struct {
 	warmth   blocks.Warmth
 
 	// saving is held while segments are cleaned, written or dropped. Puts and reads go on meanwhile.
-	saving sync.Mutex
+	saving   sync.Mutex
+	spilling atomic.Bool
 
 	mu       sync.RWMutex
 	released bool
