@@ -142,6 +142,23 @@ func (g *Gather) Meta(i int) []byte {
 	return g.buf[g.ends[i+1].meta:end:end]
 }
 
+// Size is the number of bytes of its buffer that Copy used.
+func (g *Gather) Size() int { return len(g.buf) }
+
+// Resize moves the copied records' metas to buf, and gives record i room for sizes[i] bytes
+// of new data, which the caller fills. buf has at least Size bytes plus
+// the sum of sizes. What Data returned before stays valid as long as the old buffer does.
+func (g *Gather) Resize(buf []byte, sizes []int) {
+	metas := g.buf[g.ends[len(sizes)].meta:]
+	shift := len(buf) - len(g.buf)
+	copy(buf[len(buf)-len(metas):], metas)
+	g.ends[0].meta += shift
+	for i, size := range sizes {
+		g.ends[i+1] = end{g.ends[i].data + size, g.ends[i+1].meta + shift}
+	}
+	g.buf = buf
+}
+
 // copyRecordsPortable copies jobs into buf from the places in ends[0], fills the rest of
 // ends, and returns the number of records before the first damaged one.
 func copyRecordsPortable(jobs []job, buf []byte, ends []end) int {

@@ -60,6 +60,10 @@ type datasetManifest struct {
 	Classes    int         `msgpack:"classes"`
 	ClassNames blocks.Refs `msgpack:"class_names"`
 	Keys       []keyRun    `msgpack:"keys"` // none if every key is a row number
+
+	// InPlace says that each record holds a locator, and its data lies in one of Files.
+	InPlace bool         `msgpack:"in_place,omitempty"`
+	Files   []sourceFile `msgpack:"files,omitempty"`
 }
 
 // A datasetVersion fingerprints a dataset's first rows. The sum depends
@@ -89,6 +93,7 @@ type Dataset struct {
 	requested []atomic.Bool // whether a block was asked of the disk whole; nil if they would not fit in memory
 	warmth    blocks.Warmth
 	keys      []keyRunReader
+	sources   *sourceSet // nil unless the dataset is in place
 
 	sizes, sampleCounts, labels columnReader
 	classNames                  func() ([]string, error)
@@ -107,6 +112,9 @@ func (s *Store) Dataset(name string) (*Dataset, error) {
 	d.labels = columnReader{column: d.m.Labels, file: s.file}
 	d.classNames, d.chunks = sync.OnceValues(d.loadClassNames), sync.OnceValues(d.loadChunks)
 	d.openKeys()
+	if d.m.InPlace {
+		d.sources = s.newSourceSet(d.m.Files)
+	}
 	if err := d.openBlocks(); err != nil {
 		return nil, d.about(err)
 	}

@@ -17,6 +17,9 @@ func (d *Dataset) ReadRows(b *Batch, rows []int) error {
 		b.reset(d, names, rows)
 		err = d.file.Guard(func() error { return d.gather(b) })
 	}
+	if err == nil && d.sources != nil {
+		err = b.readSources(func(int) *sourceSet { return d.sources })
+	}
 	if err != nil {
 		if bad, ok := errors.AsType[*codec.RecordError](err); ok {
 			err = fmt.Errorf("row %d: %w", rows[bad.Index], err)

@@ -36,6 +36,8 @@ type DatasetOptions struct {
 	// ChunkSize bounds the bytes of a chunk, the unit of a window shuffle: 0 means 32 MiB.
 	ChunkSize int
 	Schema    Schema
+	// InPlace makes a dataset that stores only an index. See DatasetWriter.AppendInPlace.
+	InPlace bool
 }
 
 // A DatasetWriter adds sequences to a dataset, all of them or none, in bounded memory.
@@ -53,6 +55,7 @@ type DatasetWriter struct {
 	loan    pool.Buffer[byte]
 	scratch []byte
 	layouts []codec.Layout // of the new blocks
+	locator locatorWriter
 
 	chunker             index.Chunker
 	chunks              columnWriter[int]
@@ -75,6 +78,7 @@ func (s *Store) CreateDataset(name string, options *DatasetOptions) (*DatasetWri
 	}
 	w := &DatasetWriter{store: s, name: name, stage: stage}
 	w.m.Schema, w.m.ChunkSize = o.Schema.clone(), cmp.Or(o.ChunkSize, defaultChunkSize)
+	w.m.InPlace = o.InPlace
 	return w.start()
 }
 
@@ -117,11 +121,13 @@ func (w *DatasetWriter) Len() int { return w.m.Rows }
 
 // Append adds a sequence, and keeps no reference to it. One that is ErrInvalid is left out,
 // and the writer can go on. Duplicate keys are found by Commit.
-func (w *DatasetWriter) Append(seq Sequence) error {
+func (w *DatasetWriter) Append(seq Sequence) error { return w.append(&seq, nil) }
+
+func (w *DatasetWriter) append(seq *Sequence, extents []Extent) error {
 	if w.err != nil {
 		return w.err
 	}
-	if err := w.check(&seq); err != nil {
+	if err := w.check(seq); err != nil {
 		return about(KindDataset, w.name, err)
 	}
 	row, samples, size := w.m.Rows, max(seq.Samples, 1), len(seq.Data)
@@ -133,15 +139,23 @@ func (w *DatasetWriter) Append(seq Sequence) error {
 	}
 	class := w.classOf(seq.Label)
 	w.scratch = index.AppendEntry(w.scratch[:0], seq.Key, class, samples)
-	if !w.builder.Fits(len(w.scratch), size) {
+	stored, full := seq.Data, false
+	if w.m.InPlace {
+		stored, full = w.locator.next(len(w.m.Files)-1, w.scratch, seq.Data, extents)
+	}
+	if full || !w.builder.Fits(len(w.scratch), len(stored)) {
 		if err := w.finishBlock(); err != nil {
 			return w.fail(err)
 		}
-		need := max(codec.BlockSize(len(w.scratch), size), blocks.Fill(recordBlockSize))
+		need := max(codec.BlockSize(len(w.scratch), len(stored)), blocks.Fill(recordBlockSize))
 		w.loan = blocks.Buffer(need)
 		w.builder.Reset(w.loan.Data())
 	}
-	w.sum = fold(w.sum, uint64(w.builder.Append(w.scratch, seq.Data))<<32|uint64(size))
+	sum := w.builder.Append(w.scratch, stored)
+	if w.m.InPlace {
+		sum = w.locator.sum
+	}
+	w.sum = fold(w.sum, uint64(sum)<<32|uint64(size))
 
 	if closed, ok := w.chunker.Add(samples, size); ok {
 		w.chunks.add(closed.Rows)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"path/filepath"
 	"runtime"
 	"sync"
 	"time"
@@ -31,9 +32,12 @@ const (
 
 // A Store is an open store file.
 type Store struct {
-	path string
-	file *blocks.File
-	keep int
+	path     string
+	absolute string // of path, when it was opened
+	file     *blocks.File
+	keep     int
+	// sourceFiles are those that datasets in place have open.
+	sourceFiles openFiles
 
 	// mu orders commits, and guards the fields below it. Reads, batches and adds do not take it.
 	mu     sync.Mutex
@@ -61,6 +65,7 @@ func Open(path string, options *Options) (*Store, error) {
 		return nil, fmt.Errorf("opening %s: %w", path, err)
 	}
 	s := &Store{path: path, file: file, keep: cmp.Or(o.Keep, defaultKeep), branch: newBranch(), run: newRunState()}
+	s.absolute, _ = filepath.Abs(path) // without it, datasets in place go by their files' absolute paths
 	if s.saved, err = loadState(file, file.Root()); err != nil {
 		return nil, errors.Join(fmt.Errorf("opening %s: %w", path, err), file.Close())
 	}
@@ -107,6 +112,7 @@ func (s *Store) Close() error {
 	}
 	s.closed = true
 	s.run.end()
+	s.sourceFiles.close()
 	return errors.Join(s.flush(), s.file.Close())
 }
 

@@ -1,0 +1,245 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"weak"
+)
+
+// A sourceFile is a user's file that a dataset in place reads. It is looked for
+// relative to the store's folder first, so that the two can move together.
+type sourceFile struct {
+	Relative string `msgpack:"relative"` // with slashes; "" if there is no such path
+	Absolute string `msgpack:"absolute"`
+	Size     int64  `msgpack:"size"`
+}
+
+// realPath returns the absolute path of a file, with no link among its folders.
+func realPath(path string) (string, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return "", err
+	}
+	dir, err := filepath.EvalSymlinks(filepath.Dir(path))
+	return filepath.Join(dir, filepath.Base(path)), err
+}
+
+// folder returns the folder that the store's file is really in.
+func (s *Store) folder() string {
+	path, err := filepath.EvalSymlinks(s.absolute)
+	if err != nil {
+		path = s.absolute
+	}
+	return filepath.Dir(path)
+}
+
+func (s *Store) describeSource(path string) (sourceFile, error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return sourceFile{}, err
+	}
+	if !info.Mode().IsRegular() {
+		return sourceFile{}, errorf(ErrInvalid, "%s is not a regular file", path)
+	}
+	if path, err = realPath(path); err != nil {
+		return sourceFile{}, err
+	}
+	relative, _ := filepath.Rel(s.folder(), path) // there is none across drives
+	return sourceFile{filepath.ToSlash(relative), path, info.Size()}, nil
+}
+
+// A sourceSet opens the files of one Dataset as they are needed. They are closed
+// with the store, or once the Dataset is unreachable.
+type sourceSet struct {
+	folder  string
+	sources []openSource
+	files   *openFiles
+	held    atomic.Int64
+}
+
+type openSource struct {
+	sourceFile
+	set  *sourceSet
+	file atomic.Pointer[os.File]
+}
+
+func (s *Store) newSourceSet(files []sourceFile) *sourceSet {
+	set := &sourceSet{folder: s.folder(), sources: make([]openSource, len(files)), files: &s.sourceFiles}
+	for i, file := range files {
+		set.sources[i].sourceFile, set.sources[i].set = file, set
+	}
+	return set
+}
+
+// path returns where the file is: the first of its two places that has a file of
+// the right size, or else any file.
+func (s *openSource) path() string {
+	places := []string{s.Absolute}
+	if s.Relative != "" {
+		places = []string{filepath.Join(s.set.folder, s.Relative), s.Absolute}
+	}
+	found := ""
+	for _, place := range places {
+		if info, err := os.Stat(place); err == nil && info.Size() == s.Size {
+			return place
+		} else if err == nil && found == "" {
+			found = place
+		}
+	}
+	return cmp.Or(found, places[0])
+}
+
+func (s *openSource) open() (*os.File, error) {
+	path := s.path()
+	info, err := os.Stat(path)
+	switch {
+	case errors.Is(err, os.ErrNotExist):
+		return nil, errorf(ErrCorrupt, "its data is in %s, which is missing; if the file has moved, relink the dataset", path)
+	case err != nil:
+		return nil, err
+	case info.Size() < s.Size || !info.Mode().IsRegular():
+		return nil, errorf(ErrCorrupt, "%s has %d bytes, and had %d when it was indexed; restore it, or import it again", path, info.Size(), s.Size)
+	}
+	return os.Open(path)
+}
+
+func (s *openSource) readAt(dst []byte, offset int64, row int) (err error) {
+	const mostHeld = 512 // a further file is opened for each read
+	file := s.file.Load()
+	if file == nil {
+		if file, err = s.open(); err != nil {
+			return err
+		}
+		if s.set.held.Load() < mostHeld && s.file.CompareAndSwap(nil, file) {
+			s.set.held.Add(1)
+			s.set.files.add(file)
+		} else {
+			defer file.Close()
+		}
+	}
+	switch _, err := file.ReadAt(dst, offset); {
+	case errors.Is(err, io.EOF):
+		return s.changed(row)
+	case errors.Is(err, os.ErrClosed):
+		return ErrClosed
+	default:
+		return err
+	}
+}
+
+func (s *openSource) changed(row int) error {
+	return errorf(ErrCorrupt, "row %d: %s has changed since it was indexed; restore it, or import it again", row, s.path())
+}
+
+// openFiles closes files that are still open, without keeping them so.
+type openFiles struct {
+	mu    sync.Mutex
+	files []weak.Pointer[os.File]
+}
+
+func (o *openFiles) add(file *os.File) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if len(o.files) == cap(o.files) {
+		o.files = slices.DeleteFunc(o.files, func(p weak.Pointer[os.File]) bool { return p.Value() == nil })
+	}
+	o.files = append(o.files, weak.Make(file))
+}
+
+func (o *openFiles) close() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for _, p := range o.files {
+		if file := p.Value(); file != nil {
+			_ = file.Close()
+		}
+	}
+	o.files = nil
+}
+
+// Files returns the paths that a dataset in place reads its data from, and nil for any other.
+func (d *Dataset) Files() (paths []string) {
+	for i := range d.m.Files {
+		paths = append(paths, d.sources.sources[i].path())
+	}
+	return paths
+}
+
+// Relink tells a dataset in place where its files have moved. A path is a folder that holds
+// them, or one of the files, which must keep its name unless it is the dataset's only one.
+// Every record is then read and checked, and nothing changes unless all are right.
+// Saved positions stay valid, and handles that are already open keep their files.
+func (s *Store) Relink(ctx context.Context, name string, paths ...string) error {
+	if s.file.ReadOnly() {
+		return ErrReadOnly
+	}
+	d, err := s.Dataset(name)
+	if err != nil {
+		return err
+	}
+	defer d.pin.release()
+	if len(d.m.Files) == 0 {
+		return errorf(ErrInvalid, "dataset %q holds its own data, so it has no files to relink", name)
+	}
+	if err := s.moveSources(d.m.Files, paths); err != nil {
+		return d.about(err)
+	}
+	d.sources = s.newSourceSet(d.m.Files)
+	for _, err := range d.Scan() {
+		if err := cmp.Or(err, ctx.Err()); err != nil {
+			return err
+		}
+	}
+	stage := s.file.Stage()
+	defer stage.Release()
+	return d.about(s.commitObject(stage, KindDataset, name, &d.m, d.pin.ref))
+}
+
+func (s *Store) moveSources(files []sourceFile, paths []string) error {
+	for _, path := range paths {
+		info, err := os.Stat(path)
+		if err != nil {
+			return errorf(ErrNotFound, "%v", err)
+		}
+		used := false
+		for i, old := range files {
+			found := path
+			if info.IsDir() {
+				found = findUnder(path, old)
+			} else if len(files) > 1 && (filepath.Base(path) != filepath.Base(old.Absolute) || info.Size() < old.Size) {
+				found = ""
+			}
+			if found == "" {
+				continue
+			}
+			if files[i], err = s.describeSource(found); err != nil {
+				return err
+			}
+			files[i].Size, used = old.Size, true
+		}
+		if !used {
+			return errorf(ErrNotFound, "none of its files, such as %s, is at %s", filepath.Base(files[0].Absolute), path)
+		}
+	}
+	return nil
+}
+
+// findUnder returns the file in a folder that keeps the most of the end of an old path, or "".
+func findUnder(folder string, old sourceFile) string {
+	parts := strings.FieldsFunc(old.Absolute, func(r rune) bool { return r == '/' || r == '\\' })
+	for i := range parts {
+		path := filepath.Join(folder, filepath.Join(parts[i:]...))
+		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
+			return path
+		}
+	}
+	return ""
+}

@@ -1,0 +1,53 @@
+package store
+
+import (
+	"encoding/binary"
+	"reflect"
+	"unsafe"
+)
+
+// Number is a type of value that a tensor dataset can hold. Float16 values have no Go
+// type, and are read as the uint16 that holds their bits.
+type Number interface {
+	int8 | int16 | int32 | int64 | uint8 | uint16 | uint32 | uint64 | float32 | float64 | complex64 | complex128
+}
+
+// A Tensors reads the data of one dataset's sequences as numbers, without copying.
+type Tensors[T Number] struct {
+	shape []int
+}
+
+// TensorsOf returns typed access to the batches of a dataset whose schema has a DType, such as
+// one from a .npy file or from lists of token ids. It is ErrInvalid unless T is that type;
+// bool is read as uint8.
+func TensorsOf[T Number](schema Schema) (Tensors[T], error) {
+	want := reflect.TypeFor[T]().Name()
+	switch have := schema.DType; {
+	case have == "":
+		return Tensors[T]{}, errorf(ErrInvalid, "the dataset holds no typed values, so it cannot be read as %s", want)
+	case have != want && (have != "bool" || want != "uint8") && (have != "float16" || want != "uint16"):
+		return Tensors[T]{}, errorf(ErrInvalid, "the dataset holds %s, and not %s", have, want)
+	case binary.NativeEndian.Uint16([]byte{1, 0}) != 1:
+		return Tensors[T]{}, errorf(ErrInvalid, "typed access needs a little-endian processor")
+	}
+	return Tensors[T]{schema.clone().Shape}, nil
+}
+
+// At returns the values of sequence i, in C order. They are valid as long as the batch's data is.
+func (Tensors[T]) At(b *Batch, i int) []T { return asValues[T](b.Data(i)) }
+
+// All returns the values of the whole batch back to back, aligned to 64 bytes.
+// If the sequences have one shape, that is an array with b.Len() rows of it.
+func (Tensors[T]) All(b *Batch) []T { return asValues[T](b.Bytes()) }
+
+// Shape returns the shape of one sequence. [-1] means that each has a length of its own.
+// The caller must not change it.
+func (t Tensors[T]) Shape() []int { return t.shape }
+
+func asValues[T Number](data []byte) []T {
+	n := len(data) / int(unsafe.Sizeof(T(0)))
+	if n == 0 {
+		return nil
+	}
+	return unsafe.Slice((*T)(unsafe.Pointer(&data[0])), n)
+}
