@@ -1,0 +1,147 @@
+package ingest
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"iter"
+	"slices"
+	"strings"
+
+	"github.com/samplestore/samplestore/store"
+)
+
+// A sinkFunc is a sink that needs no more than each record and its schema.
+type sinkFunc struct {
+	each   func(schema store.Schema, rec *record) error
+	schema store.Schema
+}
+
+func (s *sinkFunc) begin(_ origin, schema store.Schema) error { s.schema = schema; return nil }
+func (s *sinkFunc) add(rec *record) error                     { return s.each(s.schema, rec) }
+
+// sideFiles give a key or a label for each record, from files of their own.
+// A nil one stands for no files.
+type sideFiles struct {
+	what  string // "keys" or "labels"
+	paths []string
+	pull  func() (string, error, bool)
+	stop  func()
+	taken int
+}
+
+var errStopped = errors.New("stopped")
+
+func openSideFiles(ctx context.Context, what string, paths []string, main *Options) *sideFiles {
+	if len(paths) == 0 {
+		return nil
+	}
+	s := &sideFiles{what: what, paths: paths}
+	s.pull, s.stop = iter.Pull2(func(yield func(string, error) bool) {
+		var text []byte
+		each := func(schema store.Schema, rec *record) error {
+			if text = append(text[:0], bytes.TrimSpace(rec.Data)...); schema.Format == layoutTensor {
+				t := dtypeNamed(schema.DType)
+				if len(rec.Data) != t.size {
+					return invalidf("%s need one value in each row, and these rows have shape %v", what, schema.Shape)
+				}
+				text = t.appendValue(text[:0], rec.Data)
+			}
+			if len(text) == 0 && what == "keys" {
+				return invalidf("the key is empty")
+			}
+			if !yield(view(text), nil) {
+				return errStopped
+			}
+			return nil
+		}
+		for _, path := range paths {
+			r := &reader{ctx: ctx, opts: &Options{Stdin: main.Stdin}, sink: &sinkFunc{each: each}, onlyLines: true}
+			if err := r.readAll([]string{path}); err != nil {
+				if !errors.Is(err, errStopped) {
+					yield("", err)
+				}
+				return
+			}
+		}
+	})
+	return s
+}
+
+// next returns a value that is valid until the next call.
+func (s *sideFiles) next() (string, error) {
+	value, err, ok := s.pull()
+	if !ok {
+		return "", invalidf("the %s in %s end after %d, and the records go on", s.what, strings.Join(s.paths, ", "), s.taken)
+	}
+	s.taken++
+	return value, err
+}
+
+// finish checks that no value is left over.
+func (s *sideFiles) finish() error {
+	if s == nil {
+		return nil
+	}
+	for total := s.taken; ; total++ {
+		switch _, err, ok := s.pull(); {
+		case err != nil:
+			return err
+		case !ok && total > s.taken:
+			return inFile(invalidf("there are %d %s for %s", total, s.what, count(s.taken, "record")), strings.Join(s.paths, ", "))
+		case !ok:
+			return nil
+		}
+	}
+}
+
+func (s *sideFiles) close() {
+	if s != nil {
+		s.stop()
+	}
+}
+
+// ReadColumn passes each value of a column to a function, as text that is valid
+// during the call. The column is options.Data in a table or in JSON records, where
+// a list gives each of its elements; a .npy file gives all its values in C order.
+// If each returns an error, that is reported as bad input at the value's place.
+func ReadColumn(ctx context.Context, path string, options *Options, each func(value []byte) error) error {
+	opts := *cmp.Or(options, &Options{})
+	if err := opts.check(); err != nil {
+		return err
+	}
+	var text []byte
+	emit := func(value []byte) error {
+		if err := each(value); err != nil {
+			return &InputError{Field: opts.Data, Err: err}
+		}
+		return nil
+	}
+	r := &reader{ctx: ctx, opts: &opts, rawJSON: true}
+	r.sink = &sinkFunc{each: func(schema store.Schema, rec *record) (err error) {
+		switch {
+		case schema.Format == layoutTensor:
+			t := dtypeNamed(schema.DType)
+			for value := range slices.Chunk(rec.Data, t.size) {
+				if text = t.appendValue(text[:0], value); err == nil {
+					err = emit(text)
+				}
+			}
+			return err
+		case schema.Format == layoutCSV && len(schema.Columns) > 1:
+			return invalidf("give --column; the columns are %s", list(schema.Columns))
+		case schema.Format == layoutJSON && opts.Data == "":
+			return invalidf("give --column; the columns are %s", list(fieldNames(rec.Data)))
+		case schema.Format == layoutJSON && rec.Data[0] == '[':
+			_ = scanJSON(rec.Data, func(_, value []byte) {
+				if err == nil {
+					err = emit(value)
+				}
+			})
+			return err
+		}
+		return emit(bytes.TrimSpace(rec.Data))
+	}}
+	return r.readAll([]string{path})
+}

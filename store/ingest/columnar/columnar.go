@@ -1,0 +1,215 @@
+// Package columnar lets package ingest read Parquet and Arrow files. Import it
+// for that effect:
+//
+//	import _ "github.com/samplestore/samplestore/store/ingest/columnar"
+//
+// Each row becomes a JSON object. Arrow files may be in the file format, as Feather
+// version 2 is, or in the stream format, as the Hugging Face datasets cache is.
+package columnar
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"iter"
+	"slices"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/ipc"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+	"github.com/apache/arrow-go/v18/parquet"
+	"github.com/apache/arrow-go/v18/parquet/file"
+	"github.com/apache/arrow-go/v18/parquet/pqarrow"
+
+	"github.com/samplestore/samplestore/store/ingest"
+)
+
+func init() {
+	ingest.RegisterTable(ingest.Parquet, openParquet)
+	ingest.RegisterTable(ingest.Arrow, openArrow)
+}
+
+// A table is a schema, and a way to read the batches of some of its columns.
+type table struct {
+	schema *arrow.Schema
+	// batches passes each batch to visit until that returns false.
+	batches func(ctx context.Context, columns []string, visit func(arrow.RecordBatch) bool) error
+}
+
+// guard turns a panic of the library, which damaged files cause, into an error.
+func guard(run func() error) (err error) {
+	defer func() {
+		if failure := recover(); failure != nil {
+			err = fmt.Errorf("%v", failure)
+		}
+	}()
+	return run()
+}
+
+// A boundedAllocator refuses the sizes that only a damaged file asks for, which
+// would otherwise end the process.
+type boundedAllocator struct{ memory.Allocator }
+
+var allocator = boundedAllocator{memory.NewGoAllocator()}
+
+func (a boundedAllocator) Allocate(size int) []byte {
+	checkSize(size)
+	return a.Allocator.Allocate(size)
+}
+
+func (a boundedAllocator) Reallocate(size int, b []byte) []byte {
+	checkSize(size)
+	return a.Allocator.Reallocate(size, b)
+}
+
+func checkSize(size int) {
+	const most = 4 << 30
+	if int64(size) > most {
+		panic(fmt.Sprintf("a part of it claims %d bytes, and the limit is %d GiB", size, most>>30)) // guard recovers
+	}
+}
+
+func openParquet(source *io.SectionReader) (ingest.Table, error) {
+	t := &table{}
+	return t, guard(func() error {
+		properties := parquet.NewReaderProperties(allocator)
+		properties.BufferedStreamEnabled = true
+		reader, err := file.NewParquetReader(source, file.WithReadProps(properties))
+		if err != nil {
+			return err
+		}
+		rows, err := pqarrow.NewFileReader(reader, pqarrow.ArrowReadProperties{BatchSize: batchRows(reader)}, allocator)
+		if err != nil {
+			return err
+		}
+		t.batches = func(ctx context.Context, columns []string, visit func(arrow.RecordBatch) bool) error {
+			var leaves []int
+			for i, schema := 0, reader.MetaData().Schema; columns != nil && i < schema.NumColumns(); i++ {
+				if slices.Contains(columns, schema.ColumnRoot(i).Name()) {
+					leaves = append(leaves, i)
+				}
+			}
+			batches, err := rows.GetRecordReader(ctx, leaves, nil)
+			if err != nil {
+				return err
+			}
+			return drain(batches, visit)
+		}
+		t.schema, err = rows.Schema()
+		return err
+	})
+}
+
+// batchRows returns how many rows make a few megabytes, where they are largest.
+func batchRows(reader *file.Reader) int64 {
+	const batchBytes, most = 4 << 20, 4096
+	rows := int64(most)
+	for i := range reader.NumRowGroups() {
+		group := reader.MetaData().RowGroup(i)
+		rows = min(rows, batchBytes/max(1, group.TotalByteSize()/max(1, group.NumRows())))
+	}
+	return max(rows, 1)
+}
+
+func drain(batches array.RecordReader, visit func(arrow.RecordBatch) bool) error {
+	defer batches.Release()
+	for batches.Next() {
+		if !visit(batches.RecordBatch()) {
+			return nil
+		}
+	}
+	return batches.Err()
+}
+
+func openArrow(source *io.SectionReader) (ingest.Table, error) {
+	const fileMagic = "ARROW1"
+	t := &table{}
+	return t, guard(func() error {
+		magic := make([]byte, len(fileMagic))
+		if _, err := source.ReadAt(magic, 0); err != nil {
+			return err
+		}
+		if string(magic) != fileMagic {
+			stream, err := ipc.NewReader(source, ipc.WithAllocator(allocator))
+			if err != nil {
+				return err
+			}
+			t.schema = stream.Schema()
+			t.batches = func(_ context.Context, _ []string, visit func(arrow.RecordBatch) bool) error {
+				return drain(stream, visit)
+			}
+			return stream.Err()
+		}
+		reader, err := ipc.NewFileReader(source, ipc.WithAllocator(allocator))
+		if err != nil {
+			return err
+		}
+		t.schema = reader.Schema()
+		t.batches = func(_ context.Context, _ []string, visit func(arrow.RecordBatch) bool) error {
+			for i := range reader.NumRecords() {
+				if batch, err := reader.RecordBatch(i); err != nil || !visit(batch) {
+					return err
+				}
+			}
+			return nil
+		}
+		return nil
+	})
+}
+
+func (t *table) Columns() []string {
+	var names []string
+	for _, field := range t.schema.Fields() {
+		names = append(names, field.Name)
+	}
+	return names
+}
+
+func (t *table) IsBinary(path string) bool {
+	return isBinaryAt(arrow.StructOf(t.schema.Fields()...), "."+path)
+}
+
+// isBinaryAt follows a path, each step of which starts with a dot, from a type.
+func isBinaryAt(typ arrow.DataType, path string) bool {
+	switch typ := typ.(type) {
+	case *arrow.DictionaryType:
+		return isBinaryAt(typ.ValueType, path)
+	case *arrow.StructType:
+		return slices.ContainsFunc(typ.Fields(), func(field arrow.Field) bool {
+			rest, ok := strings.CutPrefix(path, "."+field.Name)
+			return ok && isBinaryAt(field.Type, rest)
+		})
+	case arrow.ListLikeType:
+		return path != "" && isBinaryAt(typ.Elem(), strings.TrimLeft(path[1:], "0123456789"))
+	}
+	binary := []arrow.Type{arrow.BINARY, arrow.LARGE_BINARY, arrow.BINARY_VIEW, arrow.FIXED_SIZE_BINARY}
+	return path == "" && slices.Contains(binary, typ.ID())
+}
+
+func (t *table) Rows(ctx context.Context, columns []string) iter.Seq2[[]byte, error] {
+	return func(yield func([]byte, error) bool) {
+		var line []byte
+		inCaller := false // whose panics are not ours to recover
+		err := guard(func() error {
+			return t.batches(ctx, columns, func(batch arrow.RecordBatch) bool {
+				encode := rowEncoder(batch, columns)
+				for i := range int(batch.NumRows()) {
+					line, inCaller = encode(line[:0], i), true
+					more := yield(line, nil)
+					if inCaller = false; !more {
+						return false
+					}
+				}
+				return true
+			})
+		})
+		if inCaller {
+			panic(err)
+		}
+		if err != nil {
+			yield(nil, err)
+		}
+	}
+}

@@ -1,0 +1,244 @@
+package ingest
+
+import (
+	"bytes"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// A preview is the first rows of a file, as one dialect reads them.
+type preview struct {
+	dialect dialect
+	rows    []previewRow // those that are not empty
+	width   int          // the commonest number of fields
+	agree   int          // how many rows have it
+	// err is what stopped the reading early.
+	err       error
+	bareQuote bool
+}
+
+type previewRow struct {
+	cells      []string
+	start, end int // in the text
+	line       int
+	beforeGap  bool // an empty row follows
+}
+
+func (r previewRow) filled() (n int) {
+	for _, cell := range r.cells {
+		if strings.TrimSpace(cell) != "" {
+			n++
+		}
+	}
+	return n
+}
+
+func newPreview(t *text, d dialect) preview {
+	const most = 2000
+	p := preview{dialect: d}
+	widths := map[int]int{}
+	var r row
+	for at, line := 0, t.lines+1; at < min(len(t.pending), blockSize) && len(p.rows) < most; {
+		if err := d.scan(&r, t.pending[at:], t.atEOF, new(arena)); err != nil || r.size == 0 {
+			p.err = afterLines(err, line)
+			break
+		}
+		if p.bareQuote = p.bareQuote || r.bareQuote; !r.isEmpty() {
+			cells := make([]string, len(r.fields))
+			for i, field := range r.fields {
+				cells[i] = view(field)
+			}
+			p.rows = append(p.rows, previewRow{cells: cells, start: at, end: at + r.size, line: line})
+			if widths[len(cells)]++; widths[len(cells)] > p.agree || widths[len(cells)] == p.agree && len(cells) > p.width {
+				p.width, p.agree = len(cells), widths[len(cells)]
+			}
+		} else if len(p.rows) > 0 {
+			p.rows[len(p.rows)-1].beforeGap = true
+		}
+		at, line = at+r.size, line+r.lines
+	}
+	return p
+}
+
+var separatorLine = regexp.MustCompile(`^"?sep=([ -~\t])"?\r?\n`)
+
+// findDialect reads the start of the file with each likely separator, and keeps the best.
+func (r *reader) findDialect(t *text) preview {
+	separators := []byte(",\t;|")
+	if r.format == TSV {
+		separators = []byte("\t,;|")
+	}
+	if hint := separatorLine.FindSubmatch(t.pending); hint != nil { // as Excel reads it
+		separators = hint[1]
+		t.skip(len(hint[0]))
+	}
+	if r.opts.Separator != 0 {
+		separators = []byte{r.opts.Separator}
+	}
+	for t.lines+1 < r.opts.HeaderLine && bytes.Contains(t.pending, newline) {
+		_, _, next := lineAt(t.pending, 0)
+		t.skip(next)
+	}
+	var best preview
+	bestScore := -1
+	for _, separator := range separators {
+		p := newPreview(t, dialect{separator: separator, noQuotes: r.opts.NoQuotes})
+		if separator == '\t' && (p.bareQuote || p.err != nil) {
+			if plain := newPreview(t, dialect{separator: separator, noQuotes: true}); plain.agree >= p.agree {
+				p = plain
+			}
+		}
+		if score := r.score(p); score > bestScore {
+			best, bestScore = p, score
+		}
+	}
+	return best
+}
+
+// score rates a preview: first by whether its header has the fields that were
+// named, then by whether the header fits the rows, then by how regular they are.
+func (r *reader) score(p preview) int {
+	if len(p.rows) == 0 {
+		return 0
+	}
+	score := 100 * p.agree / len(p.rows)
+	if p.err != nil {
+		score /= 2
+	}
+	if p.width > 1 {
+		score += 200
+		if len(p.rows[0].cells) == p.width {
+			score++
+		}
+	}
+	if r.namedHeader(p) >= 0 {
+		score += 1000
+	}
+	return score
+}
+
+// namedHeader returns the first row that has all the fields that were named, or -1.
+func (r *reader) namedHeader(p preview) int {
+	const most = 50 // rows above a header
+	if !r.opts.namesFields() || r.headerless() {
+		return -1
+	}
+	return slices.IndexFunc(p.rows[:min(len(p.rows), most)], func(row previewRow) bool {
+		for _, name := range r.opts.fields() {
+			if name != "" && findColumn(row.cells, name) < 0 {
+				return false
+			}
+		}
+		return true
+	})
+}
+
+func (r *reader) headerless() bool { return r.opts.NoHeader || len(r.opts.Columns) > 0 }
+
+// findHeader returns the index of the header among p.rows, below any title.
+func (r *reader) findHeader(p preview) (int, error) {
+	if r.opts.HeaderLine > 0 {
+		return 0, nil
+	}
+	at := 0
+	for at < len(p.rows)-1 && p.isTitle(at) {
+		at++
+	}
+	if at > len(p.rows)/2 && !p.rows[at-1].beforeGap && len(p.rows) > 10 {
+		at = 0 // so many titles are the rows of a file with one column
+	}
+	if named := r.namedHeader(p); named >= 0 {
+		// A row of data may happen to hold the names; then rows like it come first.
+		if named <= at || len(p.rows[at].cells) != len(p.rows[named].cells) || p.rows[named-1].beforeGap ||
+			p.rows[at].filled() < p.rows[named].filled() || p.width == 1 {
+			return named, nil
+		}
+	}
+	if at+1 < len(p.rows) && looksLikeData(p.rows[at].cells, p.rows[at+1].cells) {
+		line := p.rows[at].line
+		return 0, afterLines(invalidf("this looks like a row of data, not a header; give --no-header or --columns, "+
+			"or --header-line %d if it is the header", line), line)
+	}
+	return at, nil
+}
+
+// isTitle reports whether a row is a title or a remark, were it above the header.
+func (p preview) isTitle(i int) bool {
+	row := p.rows[i]
+	filled := row.filled()
+	switch {
+	case p.width == 1:
+		// Nothing but a gap sets a title off from a header of one field.
+		gap := slices.IndexFunc(p.rows, func(r previewRow) bool { return r.beforeGap })
+		return i <= gap && gap < 3 && gap+2 < len(p.rows) && !p.rows[gap+1].beforeGap && strings.Contains(p.rows[0].cells[0], " ")
+	case len(row.cells) != p.width:
+		return filled == 1 || 2*filled <= p.width || row.beforeGap || strings.HasPrefix(row.cells[0], "#")
+	}
+	// A spreadsheet pads a title with empty cells.
+	return strings.TrimSpace(row.cells[0]) != "" && strings.TrimSpace(row.cells[len(row.cells)-1]) == "" &&
+		(filled == 1 || 2*filled <= p.width) && slices.ContainsFunc(p.rows[i+1:min(i+6, len(p.rows))], func(r previewRow) bool {
+		return r.filled() > filled
+	})
+}
+
+// looksLikeData reports whether first has numbers wherever second does.
+// A header that numbers its columns does not count.
+func looksLikeData(first, second []string) bool {
+	isNumber := func(cell string) bool {
+		_, err := strconv.ParseFloat(strings.TrimSpace(cell), 64)
+		return err == nil && strings.ContainsAny(cell, "0123456789")
+	}
+	var numbers []string
+	for i := range min(len(first), len(second)) {
+		if isNumber(first[i]) {
+			numbers = append(numbers, first[i])
+		} else if isNumber(second[i]) {
+			return false
+		}
+	}
+	counts := len(numbers) > 2 || len(numbers) == 2 && len(first) == 2
+	for i, number := range numbers {
+		counts = counts && number == strconv.Itoa(i)
+	}
+	return len(numbers) > 0 && !counts
+}
+
+// isSpaced reports whether a space follows each separator of a row.
+func isSpaced(row previewRow, text []byte, separator byte) bool {
+	line := bytes.TrimRight(text[row.start:row.end], string(separator)+"\r\n")
+	return len(row.cells) > 1 && separator != '\t' && separator != ' ' &&
+		bytes.Count(line, []byte{separator, ' '}) >= max(1, row.filled()-1) &&
+		!slices.ContainsFunc(row.cells[1:], func(cell string) bool {
+			return cell != "" && cell[0] != ' ' && !bytes.Contains(line, []byte(string(separator)+` "`+cell[:1]))
+		})
+}
+
+// findColumn returns the index of the column with the given name, or -1.
+// Failing an exact match, case and surrounding space are ignored.
+func findColumn(columns []string, name string) int {
+	if i := slices.Index(columns, name); i >= 0 {
+		return i
+	}
+	return slices.IndexFunc(columns, func(column string) bool {
+		return strings.EqualFold(strings.TrimSpace(column), strings.TrimSpace(name))
+	})
+}
+
+// columnNames makes unique names of a header's cells. A column with no name goes
+// by its number, and a repeated name gets that number added.
+func columnNames(cells []string) []string {
+	names, taken := make([]string, len(cells)), map[string]bool{}
+	for i, cell := range cells {
+		name := strings.Clone(strings.TrimSpace(cell))
+		if name == "" {
+			name = strconv.Itoa(i + 1)
+		}
+		for taken[name] {
+			name += "_" + strconv.Itoa(i+1)
+		}
+		names[i], taken[name] = name, true
+	}
+	return names
+}

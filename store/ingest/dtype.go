@@ -1,0 +1,227 @@
+package ingest
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"math"
+	"slices"
+	"strconv"
+
+	"github.com/samplestore/samplestore/store"
+	"github.com/samplestore/samplestore/store/ingest/internal/jsontext"
+)
+
+// A dtype is a type of value, as NumPy names it. The zero dtype is no type.
+type dtype struct {
+	name string
+	kind byte // NumPy's letter: b, i, u, f, c; S and U for strings
+	size int
+}
+
+var dtypes = []dtype{
+	{"bool", 'b', 1},
+	{"int8", 'i', 1}, {"int16", 'i', 2}, {"int32", 'i', 4}, {"int64", 'i', 8},
+	{"uint8", 'u', 1}, {"uint16", 'u', 2}, {"uint32", 'u', 4}, {"uint64", 'u', 8},
+	{"float16", 'f', 2}, {"float32", 'f', 4}, {"float64", 'f', 8},
+	{"complex64", 'c', 8}, {"complex128", 'c', 16},
+}
+
+func findDType(match func(dtype) bool) dtype {
+	if i := slices.IndexFunc(dtypes, match); i >= 0 {
+		return dtypes[i]
+	}
+	return dtype{}
+}
+
+func dtypeNamed(name string) dtype {
+	return findDType(func(t dtype) bool { return t.name == name })
+}
+
+// parsable reports whether lists of numbers can be imported as t.
+func (t dtype) parsable() bool {
+	return t.kind == 'i' || t.kind == 'u' || t.kind == 'f' && t.size > 2
+}
+
+// decodeList makes a sequence of numbers that are separated by commas or white
+// space, in brackets or not. Each counts as a sample.
+func (t dtype) decodeList(seq *store.Sequence, text []byte, a *arena) (err error) {
+	if text = bytes.TrimSpace(text); len(text) >= 2 && text[0] == '[' && text[len(text)-1] == ']' {
+		text = text[1 : len(text)-1]
+	}
+	out := *a
+	for i := jsontext.SkipSpace(text, 0); i < len(text); {
+		end := i
+		for end < len(text) && text[end] != ',' && !isSpace(text[end]) {
+			end++
+		}
+		if out, err = t.appendParsed(out, text[i:end]); err != nil {
+			return err
+		}
+		if len(out)-len(*a) > MaxTextRecordSize {
+			return tooLarge(MaxTextRecordSize)
+		}
+		if i = jsontext.SkipSpace(text, end); i < len(text) && text[i] == ',' {
+			i = jsontext.SkipSpace(text, i+1)
+		}
+	}
+	seq.Data = a.keep(out)
+	seq.Samples = len(seq.Data) / t.size
+	return nil
+}
+
+// appendParsed appends the value that text spells.
+func (t dtype) appendParsed(dst, text []byte) ([]byte, error) {
+	var word uint64
+	var err error
+	switch t.kind {
+	case 'i':
+		var n int64
+		n, err = strconv.ParseInt(view(trimZeroFraction(text)), 10, 8*t.size)
+		word = uint64(n)
+	case 'u':
+		if word, err = strconv.ParseUint(view(trimZeroFraction(text)), 10, 8*t.size); err != nil && isInteger(text) {
+			err = strconv.ErrRange
+		}
+	case 'b':
+		var truth bool
+		if truth, err = strconv.ParseBool(view(text)); truth {
+			word = 1
+		}
+	default:
+		var f float64
+		f, err = strconv.ParseFloat(view(text), max(32, 8*t.size))
+		word = floatBits(f, t.size)
+	}
+	switch {
+	case err == nil:
+		return binary.LittleEndian.AppendUint64(dst, word)[:len(dst)+t.size], nil
+	case errors.Is(err, strconv.ErrRange):
+		return dst, invalidf("%s does not fit %s; give another --dtype", quote(text), t.name)
+	case t.kind == 'f':
+		return dst, invalidf("%s is not a number", quote(text))
+	}
+	return dst, invalidf("%s is not an integer; --dtype float32 takes fractions", quote(text))
+}
+
+func isInteger(text []byte) bool {
+	digits := bytes.TrimPrefix(text, []byte("-"))
+	return len(digits) > 0 && jsontext.SkipDigits(digits, 0) == len(digits)
+}
+
+// trimZeroFraction turns 12.0, as data frames write an integer, into 12.
+func trimZeroFraction(text []byte) []byte {
+	i := len(text)
+	for i > 0 && text[i-1] == '0' {
+		i--
+	}
+	if i > 1 && text[i-1] == '.' {
+		return text[:i-1]
+	}
+	return text
+}
+
+// word returns the little-endian value of up to eight bytes.
+func word(value []byte) uint64 {
+	var padded [8]byte
+	copy(padded[:], value)
+	return binary.LittleEndian.Uint64(padded[:])
+}
+
+func signed(value []byte) int64 {
+	shift := 64 - 8*len(value)
+	return int64(word(value)<<shift) >> shift
+}
+
+// float returns the value of an IEEE 754 number of 2, 4 or 8 bytes.
+func float(value []byte) float64 {
+	w := word(value)
+	switch len(value) {
+	case 8:
+		return math.Float64frombits(w)
+	case 4:
+		return float64(math.Float32frombits(uint32(w)))
+	}
+	sign, exponent, fraction := 1-2*float64(w>>15), int(w>>10&31), float64(w&1023)
+	switch {
+	case exponent == 0:
+		return sign * math.Ldexp(fraction, -24)
+	case exponent < 31:
+		return sign * math.Ldexp(1024+fraction, exponent-25)
+	case fraction == 0:
+		return math.Inf(int(sign))
+	}
+	return math.NaN()
+}
+
+// floatBits is the inverse of float. For 2 bytes it rounds to the nearest value.
+func floatBits(f float64, size int) uint64 {
+	switch size {
+	case 8:
+		return math.Float64bits(f)
+	case 4:
+		return uint64(math.Float32bits(float32(f)))
+	}
+	const infinity = 31 << 10
+	sign, magnitude := math.Float64bits(f)>>63<<15, math.Abs(f)
+	if math.IsNaN(f) {
+		return infinity | 512
+	}
+	_, exponent := math.Frexp(min(max(magnitude, 0x1p-14), 0x1p16))
+	steps := math.RoundToEven(math.Ldexp(min(magnitude, 0x1p16), 11-exponent))
+	return sign | min(uint64(exponent+13)<<10+uint64(steps), infinity)
+}
+
+// part returns the type of a complex number's parts, and any other type itself.
+func (t dtype) part() dtype {
+	if t.kind == 'c' {
+		return findDType(func(part dtype) bool { return part.kind == 'f' && part.size == t.size/2 })
+	}
+	return t
+}
+
+// appendValue appends the text of one value, which is JSON if the value is finite.
+// A complex number is a list of its two parts.
+func (t dtype) appendValue(dst, value []byte) []byte {
+	switch t.kind {
+	case 'b':
+		return strconv.AppendBool(dst, value[0] != 0)
+	case 'i':
+		return strconv.AppendInt(dst, signed(value), 10)
+	case 'u':
+		return strconv.AppendUint(dst, word(value), 10)
+	case 'c':
+		dst = appendFloat(append(dst, '['), value[:t.size/2])
+		return append(appendFloat(append(dst, ','), value[t.size/2:]), ']')
+	}
+	return appendFloat(dst, value)
+}
+
+func appendFloat(dst, value []byte) []byte {
+	return jsontext.AppendFloat(dst, float(value), max(32, 8*len(value)))
+}
+
+// shapeOf returns the shape of a tensor record, or false if data does not fit the schema.
+func shapeOf(schema store.Schema, data []byte) (dtype, []int, bool) {
+	t, shape := dtypeNamed(schema.DType), schema.Shape
+	if t.size == 0 {
+		return t, nil, false
+	}
+	if slices.Equal(shape, []int{anyLength}) {
+		shape = []int{len(data) / t.size}
+	}
+	size, ok := byteSize(t.size, shape)
+	return t, shape, ok && size == len(data)
+}
+
+// byteSize returns the bytes in an array, or false if its shape is impossible.
+func byteSize(valueSize int, shape []int) (int, bool) {
+	size := valueSize
+	for _, n := range shape {
+		if n < 0 || n > 0 && size > math.MaxInt/n {
+			return 0, false
+		}
+		size *= n
+	}
+	return size, true
+}

@@ -1,0 +1,228 @@
+package ingest
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/csv"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/samplestore/samplestore/store"
+)
+
+// ExportOptions say how to write a dataset.
+type ExportOptions struct {
+	// Format is one of these:
+	//   - Lines, the default: each record as [AppendText] shows it.
+	//   - JSONL: records that are JSON objects or CSV rows as objects; any other as with Envelope.
+	//   - CSV: a header and a row for each record, safe to open in a spreadsheet.
+	//   - NPY: tensors as the rows of one array.
+	//   - Tar: a WebDataset shard, from which [Import] restores the dataset.
+	Format Format
+	// Envelope writes JSON Lines in which each sequence is as [AppendJSON] shows it.
+	// The first line also has the schema, so that [Import] restores the dataset.
+	Envelope bool
+	// Progress is told how many of the sequences have been written.
+	Progress func(done, total int64)
+}
+
+// An exporter walks a dataset.
+type exporter struct {
+	ctx      context.Context
+	dataset  *store.Dataset
+	schema   store.Schema
+	progress func(done, total int64)
+	out      *bufio.Writer
+}
+
+func newExporter(ctx context.Context, w io.Writer, ds *store.Dataset) *exporter {
+	return &exporter{ctx: ctx, dataset: ds, schema: ds.Schema(), out: bufio.NewWriterSize(w, blockSize)}
+}
+
+// Export writes a dataset's sequences to w, in order. options may be nil.
+func Export(ctx context.Context, w io.Writer, ds *store.Dataset, options *ExportOptions) (err error) {
+	opts := cmp.Or(options, &ExportOptions{})
+	e := newExporter(ctx, w, ds)
+	e.progress = opts.Progress
+	switch format := opts.Format; {
+	case opts.Envelope && format != "" && format != JSONL:
+		return invalidf("--json writes JSON Lines, and not %s", format)
+	case opts.Envelope, format == JSONL && !e.holdsObjects():
+		err = e.writeEnvelopes()
+	case format == "", format == Lines, format == JSONL:
+		err = e.writeLines(func(dst []byte, seq store.Sequence) []byte { return AppendText(dst, e.schema, seq.Data) })
+	case format == CSV:
+		err = e.writeCSV()
+	case format == NPY:
+		err = e.writeNPY()
+	case format == Tar:
+		err = e.writeTar()
+	default:
+		return invalidf("cannot export as %q; the formats are %s", format, list([]Format{Lines, JSONL, CSV, NPY, Tar}))
+	}
+	if err != nil {
+		return err
+	}
+	return e.out.Flush()
+}
+
+// each visits every sequence, which is valid during the call.
+func (e *exporter) each(visit func(seq store.Sequence) error) error {
+	var key []byte
+	for batch, err := range e.dataset.Scan() {
+		if err := cmp.Or(err, e.ctx.Err()); err != nil {
+			return err
+		}
+		for i := range batch.Len() {
+			key = batch.AppendKey(key[:0], i)
+			if err := visit(store.Sequence{Key: view(key), Data: batch.Data(i), Samples: batch.Samples(i), Label: batch.Label(i)}); err != nil {
+				return err
+			}
+		}
+		if e.progress != nil && batch.Len() > 0 {
+			e.progress(int64(batch.Row(batch.Len()-1)+1), int64(e.dataset.Len()))
+		}
+	}
+	return nil
+}
+
+// survey is each for a pass that only looks, and so makes no progress.
+func (e *exporter) survey(visit func(seq store.Sequence) error) error {
+	quiet := *e
+	quiet.progress = nil
+	return quiet.each(visit)
+}
+
+// holdsObjects reports whether the records are whole rows, with fields of their own.
+func (e *exporter) holdsObjects() bool {
+	return e.schema.Format == layoutCSV || e.schema.Format == layoutJSON && e.schema.Attrs[partAttr] == ""
+}
+
+func (e *exporter) writeLines(render func(dst []byte, seq store.Sequence) []byte) error {
+	var line []byte
+	return e.each(func(seq store.Sequence) error {
+		line = append(render(line[:0], seq), '\n')
+		_, err := e.out.Write(line)
+		return err
+	})
+}
+
+func (e *exporter) writeEnvelopes() error {
+	first := true
+	return e.writeLines(func(dst []byte, seq store.Sequence) []byte {
+		if dst = AppendJSON(dst, e.schema, seq); first {
+			dst, first = append(appendExportMark(append(dst[:len(dst)-1], ','), e.schema), '}'), false
+		}
+		return dst
+	})
+}
+
+func (e *exporter) writeCSV() error {
+	columns, cells, err := e.table()
+	if err != nil {
+		return err
+	}
+	out := csv.NewWriter(e.out)
+	write := func(row []string) error {
+		for i, cell := range row {
+			row[i] = asSpreadsheetText(cell)
+		}
+		return out.Write(row)
+	}
+	if err := write(slices.Clone(columns)); err != nil {
+		return err
+	}
+	row := make([]string, len(columns))
+	err = e.each(func(seq store.Sequence) error {
+		clear(row)
+		if err := cells(row, seq); err != nil {
+			return fmt.Errorf("key %s: %w", quote(seq.Key), err)
+		}
+		return write(row)
+	})
+	out.Flush()
+	return cmp.Or(err, out.Error())
+}
+
+// table returns the columns of a CSV export, and the function that fills a row.
+func (e *exporter) table() (columns []string, cells func(row []string, seq store.Sequence) error, err error) {
+	if e.schema.Format == layoutCSV {
+		var fields [][]byte
+		return e.schema.Columns, func(row []string, seq store.Sequence) (err error) {
+			if fields, err = Fields(fields[:0], seq.Data); err != nil || len(fields) != len(row) {
+				return errNotOf(e.schema)
+			}
+			for i, field := range fields {
+				row[i] = view(field)
+			}
+			return nil
+		}, nil
+	}
+	if e.holdsObjects() {
+		if columns, cells, err = e.objectTable(); err != nil || len(columns) > 0 {
+			return columns, cells, err
+		}
+	}
+	var text []byte
+	return []string{"key", "label", "samples", "data"}, func(row []string, seq store.Sequence) error {
+		if e.schema.Format == layoutText && isText(seq.Data) {
+			text = append(text[:0], seq.Data...)
+		} else {
+			text = AppendText(text[:0], e.schema, seq.Data)
+		}
+		copy(row, []string{seq.Key, seq.Label, strconv.Itoa(seq.Samples), view(text)})
+		return nil
+	}, nil
+}
+
+// objectTable makes a column of each top-level field that any record has.
+// It gives no columns unless all the records are objects.
+func (e *exporter) objectTable() (columns []string, cells func(row []string, seq store.Sequence) error, err error) {
+	var a arena
+	places, allObjects := map[string]int{}, true
+	err = e.survey(func(seq store.Sequence) error {
+		a.reset()
+		err := scanJSON(seq.Data, func(name, _ []byte) {
+			if name == nil {
+				return
+			}
+			name = unquote(name, &a)
+			if _, seen := places[view(name)]; !seen {
+				places[string(name)], columns = len(columns), append(columns, string(name))
+			}
+		})
+		if allObjects = allObjects && err == nil && bytes.TrimSpace(seq.Data)[0] == '{'; len(columns) > MaxColumns {
+			return tooManyColumns()
+		}
+		return nil
+	})
+	if !allObjects {
+		columns = nil
+	}
+	return columns, func(row []string, seq store.Sequence) error {
+		a.reset()
+		return scanJSON(seq.Data, func(name, value []byte) {
+			if value[0] == '"' || value[0] == 'n' {
+				value, _ = jsonScalar(value, &a)
+			}
+			row[places[view(unquote(name, &a))]] = view(value)
+		})
+	}, err
+}
+
+// asSpreadsheetText puts an apostrophe before a cell that a spreadsheet would run as a formula.
+func asSpreadsheetText(cell string) string {
+	start := strings.TrimLeft(cell, " \t\r\n")
+	if start == "" || strings.IndexByte("=+-@", start[0]) < 0 && cell[0] != '\t' && cell[0] != '\r' {
+		return cell
+	}
+	if _, err := strconv.ParseFloat(cell, 64); err == nil && strings.Trim(cell, "+-.0123456789eE") == "" {
+		return cell
+	}
+	return "'" + cell
+}

@@ -1,0 +1,94 @@
+package ingest
+
+import (
+	"cmp"
+	"context"
+	"encoding/binary"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"unicode/utf8"
+
+	"github.com/samplestore/samplestore/store"
+)
+
+func (e *exporter) writeNPY() error {
+	t, shape := dtypeNamed(e.schema.DType), e.schema.Shape
+	if e.schema.Format != layoutTensor || t.size == 0 {
+		return invalidf(".npy holds numbers, and the dataset holds %s; export it as jsonl or tar", describe(e.schema))
+	}
+	if slices.Equal(shape, []int{anyLength}) {
+		length := anyLength
+		err := e.survey(func(seq store.Sequence) error {
+			if n := len(seq.Data) / t.size; length == anyLength {
+				length = n
+			} else if n != length {
+				return invalidf("the rows of a .npy array have one length, and key %s has %d values where those before it have %d; "+
+					"export the dataset as jsonl or tar", quote(seq.Key), n, length)
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+		shape = []int{max(length, 0)}
+	}
+	if _, err := e.out.Write(appendNPYHeader(nil, t, append([]int{e.dataset.Len()}, shape...))); err != nil {
+		return err
+	}
+	return e.each(func(seq store.Sequence) error {
+		if err := checkLayout(e.schema, seq.Data); err != nil {
+			return fmt.Errorf("key %s: %w", quote(seq.Key), err)
+		}
+		_, err := e.out.Write(seq.Data)
+		return err
+	})
+}
+
+// ExportKeys writes a dataset's keys as a .npy array, for [Options.KeyFiles]: of
+// int64 if all of them are integers, and otherwise of strings.
+func ExportKeys(ctx context.Context, w io.Writer, ds *store.Dataset) error {
+	return newExporter(ctx, w, ds).writeStrings(func(seq store.Sequence) string { return seq.Key })
+}
+
+// ExportLabels is like [ExportKeys], for the labels.
+func ExportLabels(ctx context.Context, w io.Writer, ds *store.Dataset) error {
+	return newExporter(ctx, w, ds).writeStrings(func(seq store.Sequence) string { return seq.Label })
+}
+
+func (e *exporter) writeStrings(text func(store.Sequence) string) error {
+	integers, longest := true, 1
+	err := e.survey(func(seq store.Sequence) error {
+		if integers {
+			n, err := strconv.ParseInt(text(seq), 10, 64)
+			integers = err == nil && strconv.FormatInt(n, 10) == text(seq)
+		}
+		longest = max(longest, utf8.RuneCountInString(text(seq)))
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	t := dtype{kind: 'U', size: 4 * longest}
+	if integers {
+		t = dtypeNamed("int64")
+	}
+	_, _ = e.out.Write(appendNPYHeader(nil, t, []int{e.dataset.Len()})) // the writer keeps its error
+	value := make([]byte, t.size)
+	err = e.each(func(seq store.Sequence) (err error) {
+		if clear(value); integers {
+			value, err = t.appendParsed(value[:0], []byte(text(seq)))
+		} else {
+			for i, char := range []rune(text(seq)) {
+				binary.LittleEndian.PutUint32(value[4*i:], uint32(char))
+			}
+		}
+		_, failed := e.out.Write(value)
+		return cmp.Or(err, failed)
+	})
+	if err != nil {
+		return err
+	}
+	return e.out.Flush()
+}
