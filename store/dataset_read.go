@@ -18,7 +18,7 @@ func (d *Dataset) ReadRows(b *Batch, rows []int) error {
 		err = d.file.Guard(func() error { return d.gather(b) })
 	}
 	if err == nil && d.sources != nil {
-		err = b.readSources(func(int) *sourceSet { return d.sources })
+		err = b.readSources(d.sources)
 	}
 	if err != nil {
 		if bad, ok := errors.AsType[*codec.RecordError](err); ok {

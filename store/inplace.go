@@ -141,9 +141,8 @@ type sourceReader struct {
 
 var sourceReaders = sync.Pool{New: func() any { return new(sourceReader) }}
 
-// readSources replaces the locators in a gathered batch by their data. setOf returns
-// the files of the dataset that sequence i is from, or nil if that holds its own data.
-func (b *Batch) readSources(setOf func(i int) *sourceSet) error {
+// readSources replaces the locators in a gathered batch by their data.
+func (b *Batch) readSources(set *sourceSet) error {
 	r := sourceReaders.Get().(*sourceReader)
 	defer func() {
 		clear(r.locators)
@@ -153,10 +152,7 @@ func (b *Batch) readSources(setOf func(i int) *sourceSet) error {
 	}()
 	total := 0
 	for i := range b.Len() {
-		size := len(b.Data(i))
-		if setOf(i) != nil {
-			size = parseLocator(b.Data(i)).size
-		}
+		size := parseLocator(b.Data(i)).size
 		r.locators, r.sizes, total = append(r.locators, b.Data(i)), append(r.sizes, size), total+size
 	}
 	old := b.buf
@@ -165,9 +161,7 @@ func (b *Batch) readSources(setOf func(i int) *sourceSet) error {
 	b.gather.Resize(b.buf.Data(), r.sizes)
 
 	for i, stored := range r.locators {
-		if set := setOf(i); set == nil {
-			copy(b.Data(i), stored)
-		} else if err := r.plan(set, parseLocator(stored), b.Data(i), b.Row(i)); err != nil {
+		if err := r.plan(set, parseLocator(stored), b.Data(i), b.Row(i)); err != nil {
 			return err
 		}
 	}
@@ -175,12 +169,14 @@ func (b *Batch) readSources(setOf func(i int) *sourceSet) error {
 		return err
 	}
 	for i, stored := range r.locators {
-		if set := setOf(i); set != nil {
-			var sum uint32
-			if sum, r.scratch = codec.RecordSum(r.scratch, b.gather.Meta(i), b.Data(i)); sum != binary.LittleEndian.Uint32(stored) {
-				return set.sources[parseLocator(stored).file].changed(b.Row(i))
-			}
+		l := parseLocator(stored)
+		var sum uint32
+		if sum, r.scratch = codec.RecordSum(r.scratch, b.gather.Meta(i), b.Data(i)); sum == l.sum {
+			continue
+		} else if l.file >= len(set.sources) {
+			return errLocator(b.Row(i))
 		}
+		return set.sources[l.file].changed(b.Row(i))
 	}
 	return nil
 }
@@ -203,10 +199,14 @@ func (r *sourceReader) plan(set *sourceSet, l locator, data []byte, row int) err
 			r.reads, data = append(r.reads, sourceRead{&set.sources[l.file], offset, data[:size], row}), data[size:]
 		}
 	}
-	if !l.isOK || len(data) > 0 || l.file >= max(1, len(set.sources)) {
-		return fmt.Errorf("row %d has an impossible locator: %w", row, ErrCorrupt)
+	if !l.isOK || len(data) > 0 {
+		return errLocator(row)
 	}
 	return nil
+}
+
+func errLocator(row int) error {
+	return fmt.Errorf("row %d has an impossible locator: %w", row, ErrCorrupt)
 }
 
 // read does the queued reads, those that lie close together in one system call.

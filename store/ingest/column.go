@@ -21,6 +21,21 @@ type sinkFunc struct {
 func (s *sinkFunc) begin(_ origin, schema store.Schema) error { s.schema = schema; return nil }
 func (s *sinkFunc) add(rec *record) error                     { return s.each(s.schema, rec) }
 
+// Read passes the sequences in the files to a function, in order, and stores nothing.
+// Each is valid during the call only. Its Key is empty unless the file gives one.
+// The options that concern a dataset are refused. options may be nil.
+func Read(ctx context.Context, paths []string, options *Options, each func(store.Sequence) error) error {
+	opts := cmp.Or(options, &Options{})
+	if opts.Append || opts.InPlace || opts.ChunkSize != 0 || len(opts.KeyFiles)+len(opts.LabelFiles) > 0 {
+		return invalidf("Append, InPlace, ChunkSize, KeyFiles and LabelFiles are for Import")
+	}
+	if err := opts.check(); err != nil {
+		return err
+	}
+	r := &reader{ctx: ctx, opts: opts, sink: &sinkFunc{each: func(_ store.Schema, rec *record) error { return each(rec.Sequence) }}}
+	return r.readAll(paths)
+}
+
 // sideFiles give a key or a label for each record, from files of their own.
 // A nil one stands for no files.
 type sideFiles struct {
