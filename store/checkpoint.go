@@ -146,7 +146,9 @@ func (s *Store) returnTo(e *checkpointEntry, add func(*savedState) checkpointEnt
 	}
 	if !s.file.ReadOnly() && (add != nil || s.saved.Head != e.Head) {
 		next := s.saved
-		next.preserve(next.Head)
+		if !errors.Is(s.run.damage, ErrCorrupt) { // nothing could be read from a copy of it
+			next.preserve(next.Head)
+		}
 		if next.Head = e.Head; add != nil {
 			e = new(add(&next))
 		}

@@ -140,20 +140,19 @@ func (d *Dataset) rowOf(key string) (int, error) {
 func (d *Dataset) candidates(rows []int, runs []keyRunReader, h index.KeyHash) ([]int, error) {
 	for i := range runs {
 		run := &runs[i]
-		if page, _ := run.Home(h); !run.checked[page].Load() {
-			if err := d.file.Check(run.Blocks[page]); err != nil {
-				return nil, fmt.Errorf("key index: %w", err)
-			}
-			run.checked[page].Store(true)
-		}
 		err := d.file.Guard(func() error {
 			for row, rest := index.Probe(run.home(h), h); row >= 0; row, rest = index.Probe(rest, h) {
 				rows = append(rows, row)
 			}
 			return nil
 		})
+		// After the probe, since a writer may reuse the page of a reader that has no lock.
+		if page, _ := run.Home(h); err == nil && !run.checked[page].Load() {
+			err = d.file.Check(run.Blocks[page])
+			run.checked[page].Store(err == nil && d.file.Steady())
+		}
 		if err != nil {
-			return nil, err
+			return nil, fmt.Errorf("key index: %w", err)
 		}
 	}
 	return rows, nil

@@ -13,6 +13,6 @@
 // shows it as last saved. [Store.Checkpoint] also keeps it, and [Store.Resume] goes back to it.
 // A training program calls Resume first, and Checkpoint whenever it has a model to save.
 //
-// One process may write a store, or any number may read it. Methods are safe for concurrent use
+// One process may write a store, and any number may read it, also beside that writer. Methods are safe for concurrent use
 // unless their type says otherwise. Every byte is checked before the caller sees it.
 package store

@@ -27,6 +27,8 @@ var (
 	ErrReadOnly = blocks.ErrReadOnly
 	// ErrClosed means that the store was closed, or the handle has ended.
 	ErrClosed = blocks.ErrClosed
+	// ErrChanged means that a reader which keeps no writer out can no longer see what was saved when it opened.
+	ErrChanged = blocks.ErrChanged
 	// ErrCorrupt means that the file is damaged, or is not a store.
 	ErrCorrupt = codec.ErrCorrupt
 	// ErrVersion means that a newer release wrote the store.

@@ -23,6 +23,11 @@ type Options struct {
 	Keep int
 	// LockTimeout is how long Open waits for other processes before ErrLocked: 0 means 0.9 s.
 	LockTimeout time.Duration
+	// NoSocket turns off the socket through which a read-only Open works beside a writer.
+	NoSocket bool
+	// Yield makes a read-only store keep no writer out. Once one has
+	// written, each read gives either what was saved at Open or ErrChanged.
+	Yield bool
 }
 
 const (
@@ -51,23 +56,28 @@ type Store struct {
 
 // Open opens the store at path, creating it unless the options say otherwise. It
 // shows the run state as last saved; Resume goes back to the newest checkpoint.
+//
+// A read-only Open also works while the same user, on the same machine, has the store open for writing.
+// It shows what was saved at that moment, and once that writer has gone it behaves as with Options.Yield.
 func Open(path string, options *Options) (*Store, error) {
 	o := *cmp.Or(options, &Options{})
 	create := !o.ReadOnly && !o.MustExist
 	file, err := blocks.Open(path, blocks.Options{
 		ReadOnly:    o.ReadOnly,
 		Create:      create,
+		Live:        !o.NoSocket,
+		Yield:       o.Yield,
 		LockTimeout: cmp.Or(o.LockTimeout, defaultLockTimeout),
 	})
-	if errors.Is(err, fs.ErrNotExist) && !create {
-		return nil, errorf(ErrNotFound, "there is no store at %s", path)
-	} else if err != nil {
+	if errors.Is(err, fs.ErrNotExist) && create {
 		return nil, fmt.Errorf("opening %s: %w", path, err)
+	} else if err != nil {
+		return nil, aboutFile("opening", path, err)
 	}
 	s := &Store{path: path, file: file, keep: cmp.Or(o.Keep, defaultKeep), branch: newBranch(), run: newRunState()}
 	s.absolute, _ = filepath.Abs(path) // without it, datasets in place go by their files' absolute paths
 	if s.saved, err = loadState(file, file.Root()); err != nil {
-		return nil, errors.Join(fmt.Errorf("opening %s: %w", path, err), file.Close())
+		return nil, errors.Join(aboutFile("opening", path, err), file.Close())
 	}
 	s.run.damage = s.restore(s.saved.Head)
 	return s, nil

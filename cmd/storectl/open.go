@@ -15,9 +15,9 @@ import (
 // An opener runs work on the store at path, and closes it.
 type opener func(path string, work func(*store.Store) error) error
 
-// readStore is the opener that never creates or changes the file.
+// readStore is the opener that never creates or changes the file, and never keeps a trainer from starting.
 func readStore(path string, work func(*store.Store) error) error {
-	return withStore(path, &store.Options{ReadOnly: true}, work)
+	return withStore(path, &store.Options{ReadOnly: true, Yield: true}, work)
 }
 
 // writeStore is the opener that changes an existing store.

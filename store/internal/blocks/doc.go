@@ -8,6 +8,9 @@
 // neither moves nor rewrites until it is deleted. So Open walks bbolt's tree once, checking
 // every page that it trusts, and from then on a block is a fixed range of the mapped file.
 // No read transaction is ever open, and so no reader delays a commit or holds back free pages.
+//
+// For the same reason a process can read beside a live writer. The writer pins its root for
+// as long as a socket stays connected, and sends the addresses of the blocks under it.
 package blocks
 
 import "errors"
@@ -19,6 +22,8 @@ var (
 	ErrClosed = errors.New("store is closed")
 	// ErrReadOnly means that the file was not opened for writing.
 	ErrReadOnly = errors.New("store is open read-only")
+	// ErrChanged means that a writer has reused space that a reader with no lock still needed.
+	ErrChanged = errors.New("the store has changed since it was opened; open it again")
 	// ErrNotStore means that a file is of some other kind.
 	ErrNotStore = errors.New("not a samplestore file")
 )

@@ -13,6 +13,7 @@ import (
 	bolt "go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
 
+	"github.com/samplestore/samplestore/codec"
 	"github.com/samplestore/samplestore/migrations"
 )
 
@@ -20,14 +21,19 @@ import (
 type Options struct {
 	ReadOnly    bool
 	Create      bool          // a missing file
+	Live        bool          // a writer serves readers on a socket, and a reader asks there
+	Yield       bool          // a reader drops its lock once the file is open
 	LockTimeout time.Duration // how long to wait for other processes
 }
 
 // A File is an open store file. It is safe for concurrent use.
 type File struct {
-	db       *bolt.DB // holds the lock, and does the writing
-	file     *os.File // db's
+	file     *os.File
+	db       *bolt.DB // does the writing, and is nil if readOnly
 	readOnly bool
+	version  int     // of the format, as found
+	server   *server // of live readers, or nil
+	lease    lease   // stands in for the lock of a reader that has none, or is nil
 
 	// life is held shared while mapped bytes are in use, and exclusively to unmap them.
 	life   sync.RWMutex
@@ -47,150 +53,207 @@ type File struct {
 
 // Open opens the file at path. It never writes to a file that is not a sound store.
 func Open(path string, o Options) (*File, error) {
-	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) && o.Create {
-		if err := create(path); err != nil {
-			return nil, err
+	return whileLocked(o.LockTimeout, func(deadline time.Time) (*File, error) {
+		if o.ReadOnly {
+			return openReader(path, o, deadline)
 		}
-	}
-	for deadline := time.Now().Add(o.LockTimeout); ; time.Sleep(10 * time.Millisecond) {
-		f, err := tryOpen(path, o.ReadOnly)
+		return openWriter(path, o)
+	})
+}
+
+// whileLocked repeats try until it gives something other than ErrLocked, or the time is up.
+func whileLocked(timeout time.Duration, try func(deadline time.Time) (*File, error)) (*File, error) {
+	for deadline := time.Now().Add(timeout); ; time.Sleep(5 * time.Millisecond) {
+		f, err := try(deadline)
 		if !errors.Is(err, ErrLocked) || time.Now().After(deadline) {
 			return f, err
 		}
 	}
 }
 
-func tryOpen(path string, readOnly bool) (*File, error) {
-	// A read-only bbolt open reads only the meta pages, so the rest is checked under its lock.
-	db, file, err := lock(path, true)
+func newFile(file *os.File, readOnly bool) *File {
+	return &File{file: file, readOnly: readOnly, mapping: mapping{file: file}}
+}
+
+// openRegular opens a file that exists. It refuses a pipe, whose opening could block for ever.
+func openRegular(path string, flag int) (*File, error) {
+	info, err := os.Stat(path)
 	if err != nil {
 		return nil, err
 	}
-	s, err := surveyFile(file, !readOnly)
-	if err == nil && !readOnly {
-		if err := db.Close(); err != nil {
-			return nil, err
+	if !info.Mode().IsRegular() {
+		return nil, fmt.Errorf("%w: it is a folder, pipe or device", ErrNotStore)
+	}
+	file, err := os.OpenFile(path, flag, 0)
+	if err != nil {
+		return nil, err
+	}
+	return newFile(file, flag == os.O_RDONLY), nil
+}
+
+// lock takes the file's lock without waiting. Its last holder may have replaced or removed the file.
+func (f *File) lock() error {
+	if err := lockFile(f.file, !f.readOnly); errors.Is(err, ErrLocked) {
+		if !f.readOnly && lockFile(f.file, false) == nil {
+			return fmt.Errorf("%w: it is open for reading elsewhere", ErrLocked)
 		}
-		if db, file, err = relock(path, s.txid); err != nil {
-			return nil, err
+		return fmt.Errorf("%w: it is open for writing elsewhere", ErrLocked)
+	} else if err != nil {
+		return fmt.Errorf("locking the file: %w", err)
+	}
+	if !isAt(f.file, f.file.Name()) {
+		return fmt.Errorf("%w: it is being replaced", ErrLocked)
+	}
+	return nil
+}
+
+func isAt(file *os.File, path string) bool {
+	opened, err := file.Stat()
+	if err != nil {
+		return false
+	}
+	named, err := os.Stat(path)
+	return err == nil && os.SameFile(opened, named)
+}
+
+func openReader(path string, o Options, deadline time.Time) (*File, error) {
+	f, err := openRegular(path, os.O_RDONLY)
+	if err != nil {
+		return nil, err
+	}
+	var s *survey
+	switch err = f.lock(); {
+	case err == nil:
+		if s, err = surveyFile(f.file, false); err == nil && o.Yield {
+			f.lease = untilWritten{f.file, s.txid}
+			err = unlockFile(f.file)
+		}
+	case errors.Is(err, ErrLocked) && o.Live:
+		var why error
+		if s, f.lease, why = askWriter(f.file, deadline); why == nil || errors.Is(why, codec.ErrVersion) {
+			err = why
+		} else {
+			err = fmt.Errorf("%w, and %w", err, why)
 		}
 	}
-	f := &File{db: db, file: file, readOnly: readOnly, mapping: mapping{file: file}}
 	if err == nil {
 		err = f.load(s)
 	}
+	return f.opened(err)
+}
+
+func openWriter(path string, o Options) (*File, error) {
+	f, err := openRegular(path, os.O_RDWR)
+	if errors.Is(err, fs.ErrNotExist) && o.Create {
+		if err := Build(path, func(*File) error { return nil }); err != nil && !errors.Is(err, fs.ErrExist) {
+			return nil, err
+		}
+		f, err = openRegular(path, os.O_RDWR)
+	}
 	if err != nil {
-		return nil, errors.Join(err, f.mapping.close(), db.Close())
+		return nil, err
+	}
+	if err = f.lock(); err == nil {
+		err = f.startWriting()
+	}
+	if err == nil { // a builder may have been killed before its rename, or just after
+		path = resolve(path)
+		_ = removeAbandoned(partialName(path))
+		err = syncDir(filepath.Dir(path))
+	}
+	if err == nil && o.Live {
+		f.server, _ = serve(f) // without it, readers get ErrLocked
+	}
+	return f.opened(err)
+}
+
+// startWriting checks a locked file, hands it to bbolt, and finishes what a killed writer left undone.
+func (f *File) startWriting() error {
+	s, err := surveyFile(f.file, true)
+	if err != nil {
+		return err
+	}
+	if err := f.startBolt(); err != nil {
+		return err
+	}
+	if m, err := readMeta(f.file); err != nil {
+		return err
+	} else if m.txid != s.txid {
+		return fmt.Errorf("%w by another writer", ErrLocked)
+	} else if !m.mirrored {
+		// The commit must be on the disk before its only predecessor is overwritten.
+		if err := f.db.Sync(); err != nil {
+			return err
+		}
+		if err := f.mirror(); err != nil {
+			return err
+		}
+	}
+	if found := s.version; found < migrations.Current {
+		if err := f.migrate(s); err != nil {
+			return err
+		}
+		if s, err = surveyFile(f.file, true); err != nil {
+			return err
+		}
+		s.version = found
+	}
+	return f.load(s)
+}
+
+// startBolt opens the locked file in bbolt, which takes the same lock again.
+func (f *File) startBolt() (err error) {
+	if runtime.GOOS == "windows" { // its locks do not nest
+		if err := unlockFile(f.file); err != nil {
+			return err
+		}
+	}
+	f.db, err = bolt.Open(f.file.Name(), 0, &bolt.Options{
+		Timeout:      time.Nanosecond,
+		PageSize:     pageSize,
+		FreelistType: bolt.FreelistMapType,
+		NoStatistics: true,
+		OpenFile:     func(string, int, fs.FileMode) (*os.File, error) { return f.file, nil },
+	})
+	if errors.Is(err, bolterrors.ErrTimeout) {
+		return fmt.Errorf("%w: it is open elsewhere", ErrLocked)
+	}
+	return err
+}
+
+// opened returns f, unless opening it failed.
+func (f *File) opened(err error) (*File, error) {
+	if err != nil {
+		_ = f.letGo()
+		return nil, err
 	}
 	return f, nil
 }
 
-// relock takes the writer's lock on a file that was sound at commit txid.
-func relock(path string, txid uint64) (*bolt.DB, *os.File, error) {
-	db, file, err := lock(path, false)
-	if err != nil {
-		return nil, nil, err
+// letGo gives up the mapping, the lock and the file.
+func (f *File) letGo() error {
+	err := f.mapping.close()
+	if f.lease != nil {
+		f.lease.end()
 	}
-	m, err := readMeta(file)
-	if err == nil && m.txid != txid {
-		err = fmt.Errorf("%w by another writer", ErrLocked)
+	if f.db != nil {
+		return errors.Join(err, f.db.Close())
 	}
-	if err != nil {
-		return nil, nil, errors.Join(err, db.Close())
-	}
-	return db, file, nil
-}
-
-// lock opens the file in bbolt without waiting.
-func lock(path string, shared bool) (db *bolt.DB, file *os.File, err error) {
-	db, err = bolt.Open(path, 0, &bolt.Options{
-		ReadOnly:     shared,
-		Timeout:      time.Nanosecond,
-		FreelistType: bolt.FreelistMapType,
-		NoStatistics: true,
-		OpenFile: func(name string, flag int, _ fs.FileMode) (*os.File, error) {
-			if file, err = os.OpenFile(name, flag&^os.O_CREATE, 0); err != nil {
-				return nil, err
-			}
-			// bbolt would take an empty file for a new one.
-			if _, err := readMeta(file); err != nil {
-				return nil, errors.Join(err, file.Close())
-			}
-			return file, nil
-		},
-	})
-	switch {
-	case !errors.Is(err, bolterrors.ErrTimeout):
-		return db, file, err
-	case shared:
-		return nil, nil, fmt.Errorf("%w: it is open for writing elsewhere", ErrLocked)
-	default:
-		return nil, nil, fmt.Errorf("%w: it is open for reading elsewhere", ErrLocked)
-	}
-}
-
-// create makes an empty store under a temporary name, and links it to path unless another process won.
-func create(path string) (err error) {
-	tmp, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".new-*")
-	if err != nil {
-		return fmt.Errorf("creating the store: %w", err)
-	}
-	defer os.Remove(tmp.Name()) //nolint:errcheck // a leftover is harmless
-	db, err := bolt.Open(tmp.Name(), 0, &bolt.Options{
-		PageSize: pageSize,
-		OpenFile: func(string, int, fs.FileMode) (*os.File, error) { return tmp, nil },
-	})
-	if err != nil {
-		return err
-	}
-	err = migrations.Apply(0, migrator(db))
-	for range 2 { // both meta pages
-		if err == nil {
-			err = db.Update(func(tx *bolt.Tx) error { return putRoot(tx, Ref{}, 1) })
-		}
-	}
-	if err := errors.Join(err, db.Close()); err != nil {
-		return err
-	}
-	if err := os.Link(tmp.Name(), path); err != nil && !errors.Is(err, fs.ErrExist) {
-		return err
-	}
-	return syncDir(filepath.Dir(path))
-}
-
-func syncDir(path string) error {
-	if runtime.GOOS == "windows" {
-		return nil // it cannot sync a directory
-	}
-	dir, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
-}
-
-type migrationTx struct{ tx *bolt.Tx }
-
-func migrator(db *bolt.DB) migrations.Update {
-	return func(step func(migrations.Tx) error) error {
-		return db.Update(func(tx *bolt.Tx) error { return step(migrationTx{tx}) })
-	}
-}
-
-func (m migrationTx) CreateBucket(name string) error {
-	_, err := m.tx.CreateBucket([]byte(name))
-	return err
-}
-
-func (m migrationTx) Put(bucket, key string, value []byte) error {
-	return m.tx.Bucket([]byte(bucket)).Put([]byte(key), value)
+	_ = unlockFile(f.file) // a child process that is starting may share the descriptor
+	return errors.Join(err, f.file.Close())
 }
 
 // ReadOnly reports whether the file was opened read-only.
 func (f *File) ReadOnly() bool { return f.readOnly }
 
+// Version returns the format version that the file had when it was opened.
+func (f *File) Version() int { return f.version }
+
 // Close deletes the blocks that only pins and stages held, and releases the file.
 func (f *File) Close() error {
+	if f.server != nil {
+		f.server.stop()
+	}
 	f.writing.Lock()
 	defer f.writing.Unlock()
 	if errors.Is(f.failed, ErrClosed) {
@@ -208,9 +271,13 @@ func (f *File) Close() error {
 	f.life.Unlock()
 
 	var err error
-	if sweep {
-		err = f.collect()
+	if sweep && len(f.garbage) > 0 {
+		if err = f.collect(); err == nil {
+			err = f.mirror()
+		} else if outOfSpace(err) {
+			err = nil // the next writer collects them
+		}
 	}
 	f.failed = ErrClosed
-	return errors.Join(err, f.mapping.close(), f.db.Close())
+	return errors.Join(err, f.letGo())
 }

@@ -3,12 +3,8 @@ package blocks
 import (
 	"bytes"
 	"fmt"
-	"hash/fnv"
 	"io"
 	"math"
-	"os"
-
-	"github.com/samplestore/samplestore/codec"
 )
 
 // bbolt checks little of what it reads, and damage can crash or hang it. This file reads
@@ -24,61 +20,10 @@ const (
 	freelistPage = 0x10
 	bucketFlag   = 0x01
 
-	boltMagic   = 0xed0cdaed
-	boltVersion = 2
-	noFreelist  = math.MaxUint64
-	maxDepth    = 32
+	maxDepth = 32
 	// maxTreePages bounds a branch or leaf: our keys and values there are far below a page.
 	maxTreePages = 4
 )
-
-// meta is what matters of one of bbolt's two meta pages.
-type meta struct{ root, freelist, pages, txid uint64 }
-
-// readMeta returns the meta that bbolt will use: the newest intact one.
-func readMeta(file *os.File) (meta, error) {
-	both := make([]byte, 2*pageSize)
-	if _, err := file.ReadAt(both, 0); err != nil && err != io.EOF {
-		return meta{}, err
-	}
-	info, err := file.Stat() // after the read, since a writer may be growing the file
-	if err != nil {
-		return meta{}, err
-	}
-	size := info.Size()
-	var best meta
-	marked := false
-	for _, b := range [][]byte{both[pageHeaderSize:], both[pageSize+pageHeaderSize:]} {
-		marked = marked || le.Uint32(b) == boltMagic
-		sum := fnv.New64a()
-		sum.Write(b[:56])
-		if le.Uint64(b[56:]) != sum.Sum64() || le.Uint32(b) != boltMagic {
-			continue
-		}
-		if le.Uint32(b[4:]) != boltVersion || le.Uint32(b[8:]) != pageSize {
-			return meta{}, notStore("it is a bbolt file of another program")
-		}
-		if m := (meta{le.Uint64(b[16:]), le.Uint64(b[32:]), le.Uint64(b[40:]), le.Uint64(b[48:])}); best.pages == 0 || m.txid > best.txid {
-			best = m
-		}
-	}
-	switch {
-	case size == 0:
-		return meta{}, notStore("it is empty")
-	case !marked:
-		return meta{}, notStore("it has no bbolt header")
-	case best.pages == 0:
-		return meta{}, corrupt("both meta pages fail their checksums")
-	case best.pages > uint64(size)/pageSize:
-		return meta{}, corrupt("the file is cut short, to %d bytes of %d", size, best.pages*pageSize)
-	}
-	return best, nil
-}
-
-// notStore is also ErrCorrupt, because a store that lost its first pages looks the same.
-func notStore(why string) error {
-	return fmt.Errorf("%w: %s, or has %w", ErrNotStore, why, codec.ErrCorrupt)
-}
 
 // A walker reads the trees of one commit, and notes which pages it finds in use.
 type walker struct {
@@ -86,6 +31,9 @@ type walker struct {
 	meta meta
 	used []uint64 // a bit for each page
 	sum  uint64   // of the pages claimed
+	// lenient skips each subtree that is damaged, and counts it in skipped.
+	lenient bool
+	skipped int
 }
 
 func newWalker(file io.ReaderAt, m meta) *walker {
@@ -128,6 +76,9 @@ func (w *walker) page(id, limit uint64) ([]byte, error) {
 	if err := w.claim(id, count); err != nil {
 		return nil, err
 	}
+	if count == 1 {
+		return p, nil
+	}
 	p = append(p, make([]byte, (count-1)*pageSize)...)
 	_, err := w.file.ReadAt(p[pageSize:], int64(id+1)*pageSize)
 	return p, err
@@ -161,10 +112,18 @@ func (w *walker) bucket(header []byte, visit visitor) error {
 // tree visits the subtree at a page, whose first key must be first unless that is nil.
 func (w *walker) tree(id uint64, first []byte, depth int, visit visitor) error {
 	p, err := w.page(id, maxTreePages)
-	if err != nil {
-		return err
+	if err == nil {
+		err = w.node(p, first, depth, visit)
 	}
-	return w.node(p, first, depth, visit)
+	return w.excuse(err)
+}
+
+func (w *walker) excuse(err error) error {
+	if err != nil && w.lenient {
+		w.skipped++
+		return nil
+	}
+	return err
 }
 
 func (w *walker) node(p, first []byte, depth int, visit visitor) error {
@@ -205,13 +164,10 @@ func (w *walker) node(p, first []byte, depth int, visit visitor) error {
 
 // freelist claims the free pages. Once all else is claimed, no page may be left over.
 func (w *walker) freelist() error {
-	if w.meta.freelist == noFreelist {
-		return nil // bbolt rebuilds it from the tree
-	}
 	// The list is at most 8 bytes a page, and bbolt may round up.
 	p, err := w.page(w.meta.freelist, w.meta.pages/(pageSize/8)+2)
 	if err != nil {
-		return err
+		return fmt.Errorf("free list: %w", err)
 	}
 	count, ids := uint64(le.Uint16(p[10:])), p[pageHeaderSize:]
 	if count == math.MaxUint16 {

@@ -30,7 +30,7 @@ func (f *File) Guard(fn func() error) error {
 	if f.closed {
 		return ErrClosed
 	}
-	return catchFaults(fn)
+	return f.explain(catchFaults(fn))
 }
 
 // Map returns the unchecked bytes of blocks, nil for a missing one. They
@@ -77,6 +77,9 @@ func (f *File) Check(ref Ref) error {
 		return err
 	})
 }
+
+// Has reports whether the file has a block, intact or not.
+func (f *File) Has(ref Ref) bool { return f.Map(ref)[0] != nil }
 
 // Read returns a checked copy of a whole block, in buf if it is large enough.
 // The payload starts at codec.HeaderSize.

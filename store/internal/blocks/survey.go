@@ -2,8 +2,12 @@ package blocks
 
 import (
 	"encoding/binary"
+	"errors"
 	"fmt"
-	"os"
+	"maps"
+	"slices"
+
+	bolt "go.etcd.io/bbolt"
 
 	"github.com/samplestore/samplestore/codec"
 	"github.com/samplestore/samplestore/migrations"
@@ -16,24 +20,32 @@ type survey struct {
 	txid      uint64
 	version   int
 	root      Ref
-	nextID    uint64
+	nextID    uint64    // 0 if the root pointer is lost
 	addresses []address // by ascending id within each kind
 }
 
-func encodeRoot(root Ref, nextID uint64) []byte {
-	return codec.Wrap(codec.KindRoot, le.AppendUint64(appendRef(nil, root), nextID))
+// putRoot writes the root pointer. Every transaction does, so
+// that a damaged branch which leads to an old copy of it is found out.
+func putRoot(tx *bolt.Tx, root Ref, nextID uint64) error {
+	payload := le.AppendUint64(le.AppendUint64(appendRef(nil, root), nextID), uint64(tx.ID()))
+	return tx.Bucket([]byte(migrations.MetaBucket)).Put([]byte(rootKey), codec.Wrap(codec.KindRoot, payload))
 }
 
 // surveyFile walks the newest commit of a file that nobody is writing. It reads no block.
 // With whole, it also accounts for every page, as is needed before bbolt may write.
-func surveyFile(file *os.File, whole bool) (*survey, error) {
+func surveyFile(file source, whole bool) (*survey, error) {
 	m, err := readMeta(file)
 	if err != nil {
 		return nil, err
 	}
-	w := newWalker(file, m)
+	s := new(survey)
+	return s, s.walk(newWalker(file, m), whole)
+}
+
+func (s *survey) walk(w *walker, whole bool) error {
+	s.txid = w.meta.txid
 	top := map[string][]byte{}
-	err = w.bucket(le.AppendUint64(le.AppendUint64(nil, m.root), 0), func(name, header []byte, isBucket bool) error {
+	err := w.bucket(le.AppendUint64(le.AppendUint64(nil, w.meta.root), 0), func(name, header []byte, isBucket bool) error {
 		if !isBucket {
 			return corrupt("top-level entry %q is not a bucket", name)
 		}
@@ -41,21 +53,20 @@ func surveyFile(file *os.File, whole bool) (*survey, error) {
 		return nil
 	})
 	if err != nil {
-		return nil, err
+		return err
 	}
-	s := &survey{txid: m.txid}
-	if err := s.readMetaBucket(w, top[migrations.MetaBucket]); err != nil {
-		return nil, err
+	if err := s.readMetaBucket(w, top[migrations.MetaBucket]); errors.Is(err, codec.ErrVersion) || w.excuse(err) != nil {
+		return err
 	}
-	for kind, name := range buckets {
-		if err := s.readBlockBucket(w, kind, top[name], whole); err != nil {
-			return nil, fmt.Errorf("bucket %s: %w", name, err)
+	for _, kind := range slices.Sorted(maps.Keys(buckets)) {
+		if err := w.excuse(s.readBlockBucket(w, kind, top[buckets[kind]], whole)); err != nil {
+			return fmt.Errorf("bucket %s: %w", buckets[kind], err)
 		}
 	}
 	if whole {
-		err = w.freelist()
+		return w.freelist()
 	}
-	return s, err
+	return nil
 }
 
 func (s *survey) readMetaBucket(w *walker, header []byte) error {
@@ -83,8 +94,11 @@ func (s *survey) readMetaBucket(w *walker, header []byte) error {
 	if err != nil {
 		return fmt.Errorf("root pointer: %w", err)
 	}
-	if len(root) != refSize+8 {
+	if len(root) != refSize+16 {
 		return corrupt("root pointer of %d bytes", len(root))
+	}
+	if txid := le.Uint64(root[refSize+8:]); txid < s.txid {
+		return corrupt("the root pointer is of transaction %d, not %d", txid, s.txid)
 	}
 	s.root, s.nextID = parseRef(root), le.Uint64(root[refSize:])
 	return nil
@@ -96,7 +110,7 @@ func (s *survey) readBlockBucket(w *walker, kind codec.Kind, header []byte, whol
 			return corrupt("entry %x is not a block", key)
 		}
 		a := address{parseRef(key[idSize:]), binary.BigEndian.Uint64(key), le.Uint64(value)}
-		if a.ref.Kind != kind || a.ref.Size < codec.HeaderSize || a.id >= s.nextID || !w.inRange(a.page, a.pages()) {
+		if a.ref.Kind != kind || a.ref.Size < codec.HeaderSize || a.id >= s.nextID && !w.lenient || !w.inRange(a.page, a.pages()) {
 			return corrupt("entry %x is out of range", key)
 		}
 		s.addresses = append(s.addresses, a)

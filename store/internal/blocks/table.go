@@ -10,10 +10,12 @@ type entry struct {
 	holders int32
 	// holding says that this manifest is counted among the holders of the blocks that it lists.
 	holding bool
+	// replaced lists earlier copies, damaged or written in a race. Readers may use them while the block is held.
+	replaced []address
 }
 
 func (f *File) load(s *survey) error {
-	f.root, f.nextID = s.root, s.nextID
+	f.root, f.nextID, f.version = s.root, s.nextID, s.version
 	f.table = make(map[Ref]*entry, len(s.addresses))
 	if err := f.mapping.mapFile(); err != nil {
 		return err
@@ -24,10 +26,10 @@ func (f *File) load(s *survey) error {
 		if err != nil {
 			return err
 		}
-		if replaced := f.table[a.ref]; replaced != nil {
-			f.garbage = append(f.garbage, replaced.address)
-		}
 		entries[i] = entry{address: a, data: data}
+		if earlier := f.table[a.ref]; earlier != nil {
+			entries[i].replaced = append(earlier.replaced, earlier.address)
+		}
 		f.table[a.ref] = &entries[i]
 	}
 	if !f.readOnly {
@@ -37,7 +39,7 @@ func (f *File) load(s *survey) error {
 }
 
 // countFromRoot forgets all stages and pins, and marks as garbage what the root does not reach.
-// If a manifest is damaged it marks nothing, so that the blocks below it can be salvaged.
+// If a manifest is damaged or a block is missing it marks nothing, so that the rest can be salvaged.
 func (f *File) countFromRoot() {
 	for _, e := range f.table {
 		e.holders, e.holding = 0, false
@@ -48,11 +50,13 @@ func (f *File) countFromRoot() {
 	for _, e := range f.table {
 		if e.holders == 0 {
 			f.discard(e)
+		} else {
+			f.garbage, e.replaced = append(f.garbage, e.replaced...), nil
 		}
 	}
 }
 
-// hold adds a holder to a block, and reports whether the manifests that this made it read were intact.
+// hold adds a holder to a block. It reports whether the manifests that this made it read were intact, and their blocks present.
 func (f *File) hold(ref Ref) bool {
 	if ref.IsZero() {
 		return true
@@ -64,7 +68,7 @@ func (f *File) hold(ref Ref) bool {
 	}
 	e.holders++
 	if ref.Kind != codec.KindManifest || e.holding {
-		return true
+		return e.data != nil
 	}
 	children, intact := e.children()
 	e.holding = intact
@@ -95,7 +99,7 @@ func (f *File) release(ref Ref) {
 func (f *File) discard(e *entry) {
 	delete(f.table, e.ref)
 	if e.data != nil {
-		f.garbage = append(f.garbage, e.address)
+		f.garbage = append(append(f.garbage, e.replaced...), e.address)
 	}
 }
 

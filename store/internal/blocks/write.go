@@ -6,11 +6,9 @@ import (
 	"fmt"
 	"io/fs"
 	"runtime/debug"
-	"syscall"
+	"slices"
 
 	bolt "go.etcd.io/bbolt"
-
-	"github.com/samplestore/samplestore/migrations"
 )
 
 // maxDeletes bounds the blocks that one transaction deletes.
@@ -21,7 +19,7 @@ func (f *File) write(batch []pending, root *Ref) error {
 	f.writing.Lock()
 	defer f.writing.Unlock()
 	added := make([]address, len(batch))
-	err := f.transact(root, func(tx *bolt.Tx) error {
+	put := func(tx *bolt.Tx) error {
 		for i, p := range batch {
 			added[i] = address{ref: p.ref, id: f.nextID}
 			f.nextID++
@@ -30,22 +28,25 @@ func (f *File) write(batch []pending, root *Ref) error {
 			}
 		}
 		return nil
-	})
+	}
+	err := f.transact(root, put)
+	// A transaction cannot use the pages that it frees itself.
+	if outOfSpace(err) && f.hasGarbage() && f.collect() == nil {
+		err = f.transact(root, put)
+	}
 	if err != nil {
 		return err
 	}
-	if err := f.admit(added, root); err != nil {
+	if root != nil {
+		err = f.mirror()
+	}
+	if err == nil {
+		err = f.admit(added, root)
+	}
+	if err != nil {
 		return f.fail(err)
 	}
-	if root == nil {
-		return nil
-	}
-	// A second commit puts the new root in both meta pages, so that damage to
-	// one cannot bring back the old root. It also deletes what that root held.
-	if err := f.transact(nil, nil); err != nil {
-		return f.fail(err)
-	}
-	return f.collect()
+	return nil
 }
 
 func putBlock(tx *bolt.Tx, a address, block []byte) error {
@@ -60,10 +61,6 @@ func putBlock(tx *bolt.Tx, a address, block []byte) error {
 		block = append(make([]byte, 0, minValueSize), block...)[:minValueSize]
 	}
 	return own.Put(key[:idSize], block)
-}
-
-func putRoot(tx *bolt.Tx, root Ref, nextID uint64) error {
-	return tx.Bucket([]byte(migrations.MetaBucket)).Put([]byte(rootKey), encodeRoot(root, nextID))
 }
 
 // admit enters committed blocks in the table, and moves the root.
@@ -84,11 +81,12 @@ func (f *File) admit(added []address, root *Ref) error {
 		if err != nil {
 			return err
 		}
-		// If this replaces a damaged or racing copy, readers may still use that one: the next open deletes it.
 		e := f.table[a.ref]
 		if e == nil {
 			e = &entry{}
 			f.table[a.ref] = e
+		} else if e.data != nil {
+			e.replaced = append(e.replaced, e.address)
 		}
 		e.address, e.data = a, data
 	}
@@ -103,19 +101,20 @@ func (f *File) admit(added []address, root *Ref) error {
 	return nil
 }
 
+func (f *File) hasGarbage() bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return len(f.garbage) > 0
+}
+
 // collect deletes all garbage.
 func (f *File) collect() error {
-	for {
-		f.mu.Lock()
-		left := len(f.garbage)
-		f.mu.Unlock()
-		if left == 0 {
-			return nil
-		}
+	for f.hasGarbage() {
 		if err := f.transact(nil, nil); err != nil {
 			return err
 		}
 	}
+	return nil
 }
 
 // transact commits one transaction, which also deletes some garbage and writes the root pointer.
@@ -152,7 +151,7 @@ func (f *File) transact(root *Ref, change func(*bolt.Tx) error) (err error) {
 		return putRoot(tx, *root, f.nextID)
 	})
 	if outOfSpace(err) {
-		return err
+		return fmt.Errorf("nothing was saved: %w", err)
 	} else if err != nil {
 		return f.fail(err)
 	}
@@ -162,14 +161,16 @@ func (f *File) transact(root *Ref, change func(*bolt.Tx) error) (err error) {
 	return nil
 }
 
-// deleteBlock first checks the leaf's header, by which bbolt decides which pages to free.
+// deleteBlock first mends the leaf's header if it is damaged, since bbolt frees the pages that it names.
 func (f *File) deleteBlock(tx *bolt.Tx, a address) error {
 	header := make([]byte, blockOffset)
 	if _, err := f.file.ReadAt(header, int64(a.page)*pageSize); err != nil {
 		return err
 	}
 	if !bytes.Equal(header, leafHeader(a)) {
-		return nil // leaking a damaged block is safe, and lets the run go on
+		if _, err := f.file.WriteAt(leafHeader(a), int64(a.page)*pageSize); err != nil {
+			return err
+		}
 	}
 	return tx.Bucket([]byte(buckets[a.ref.Kind])).DeleteBucket(a.key())
 }
@@ -178,7 +179,7 @@ func (f *File) deleteBlock(tx *bolt.Tx, a address) error {
 func outOfSpace(err error) bool {
 	var pathErr *fs.PathError
 	return errors.As(err, &pathErr) && pathErr.Op == "write" &&
-		(errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT))
+		slices.ContainsFunc(diskFull, func(full error) bool { return errors.Is(err, full) })
 }
 
 // fail stops all writing, since it is unknown whether the last commit reached the disk.

@@ -1,0 +1,83 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+
+	"github.com/samplestore/samplestore/migrations"
+	"github.com/samplestore/samplestore/store/internal/blocks"
+)
+
+// MaintenanceOptions adjust Verify, Salvage, Compact and Store.Backup.
+type MaintenanceOptions struct {
+	// Progress is told how many bytes are done, by one goroutine at a time.
+	Progress func(done, total int64)
+}
+
+func (o *MaintenanceOptions) progress() blocks.Progress {
+	return cmp.Or(o, &MaintenanceOptions{}).Progress
+}
+
+// Backup copies the saved state, with its checkpoints, to a new store at path, which appears
+// whole or not at all. It checks each block, copies no removed data, and delays no other call.
+// A path that is taken is ErrExists. To back up a running job, open its store read-only.
+func (s *Store) Backup(ctx context.Context, path string, options *MaintenanceOptions) error {
+	if err := s.lock(); err != nil {
+		return err
+	}
+	root := s.pin(s.file.Root())
+	s.mu.Unlock()
+	defer root.release()
+	err := buildStore(path, func(f *blocks.File) error { return f.CopyRoot(ctx, s.file, root.ref, options.progress()) })
+	if err != nil {
+		return fmt.Errorf("backing up %s: %w", s.path, adviseSalvage(err))
+	}
+	return nil
+}
+
+func buildStore(path string, fill func(*blocks.File) error) error {
+	err := blocks.Build(path, fill)
+	if errors.Is(err, fs.ErrExist) {
+		return errorf(ErrExists, "%s already exists", path)
+	}
+	return err
+}
+
+func adviseSalvage(err error) error {
+	if errors.Is(err, ErrCorrupt) && !errors.Is(err, blocks.ErrNotStore) {
+		return fmt.Errorf("%w; \"storectl salvage\" copies what is intact", err)
+	}
+	return err
+}
+
+// Compact rewrites the store at path without its free space, and so without any removed data. The copy
+// needs room beside the store, and replaces it whole or not at all. While a writer is open it is ErrLocked.
+func Compact(ctx context.Context, path string, options *MaintenanceOptions) error {
+	return aboutFile("compacting", path, blocks.Compact(ctx, path, defaultLockTimeout, options.progress()))
+}
+
+// Migrate brings the store at path to this release's format, as a writing Open also does, and returns
+// the versions before and after. If it is interrupted, the next call goes on from the last whole step.
+func Migrate(path string) (from, to int, err error) {
+	file, err := blocks.Open(path, blocks.Options{LockTimeout: defaultLockTimeout})
+	if err != nil {
+		return 0, 0, aboutFile("migrating", path, err)
+	}
+	return file.Version(), migrations.Current, aboutFile("migrating", path, file.Close())
+}
+
+// aboutFile prefixes an error, if there is one, with what was being done to a store that should exist.
+func aboutFile(doing, path string, err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, fs.ErrNotExist):
+		return errorf(ErrNotFound, "there is no store at %s", path)
+	case errors.Is(err, blocks.ErrNotStore) && !errors.Is(err, ErrCorrupt):
+		return errorf(ErrInvalid, "%s %s: %v", doing, path, err)
+	}
+	return fmt.Errorf("%s %s: %w", doing, path, adviseSalvage(err))
+}

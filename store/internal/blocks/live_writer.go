@@ -1,0 +1,205 @@
+package blocks
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/samplestore/samplestore/codec"
+	"github.com/samplestore/samplestore/migrations"
+)
+
+// A writer sends each reader that connects
+//
+//	format version u32 | root ref | count u32 | count × (ref | id u64 | page u64)
+//
+// and keeps those blocks where they are until either side hangs up. Readers send nothing.
+const (
+	addressSize = refSize + 16
+	sendTimeout = 10 * time.Second
+)
+
+// The bounds on live readers, past which the oldest are cut off. Tests lower them.
+var (
+	maxReaders = 256
+	// All readers together pin no more than pinnedTimes the saved state, and pinnedSlack bytes.
+	pinnedTimes, pinnedSlack = 3, 256 << 20
+)
+
+// socketPath names a file's socket by its identity, so a reader can reach no other file's writer.
+func socketPath(file *os.File) (string, error) {
+	info, err := os.Lstat(socketDir)
+	if err != nil {
+		return "", err
+	}
+	if !isPrivateDir(info) {
+		return "", fmt.Errorf("%s is not a folder private to this user", socketDir)
+	}
+	id, err := fileID(file)
+	return filepath.Join(socketDir, id), err
+}
+
+// A server lends the saved state to readers in other processes. Commits never wait for it.
+type server struct {
+	f        *File
+	listener net.Listener
+	stop     func()
+	running  sync.WaitGroup
+
+	mu      sync.Mutex
+	readers []*reader // oldest first
+}
+
+type reader struct {
+	root   Ref
+	survey []byte // kept for the newest reader only, in case the next has the same root
+	hangUp func() // returns once the other side can tell
+}
+
+func serve(f *File) (*server, error) {
+	if err := os.Mkdir(socketDir, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
+		return nil, err
+	}
+	path, err := socketPath(f.file)
+	if err != nil {
+		return nil, err
+	}
+	_ = os.Remove(path) // a killed writer's, since f has the lock
+	listener, err := net.Listen("unix", path)
+	if err != nil {
+		return nil, err
+	}
+	_ = os.Chmod(path, 0o600) // the folder is what keeps others out
+	s := &server{f: f, listener: listener}
+	s.stop = sync.OnceFunc(func() {
+		_ = listener.Close()
+		s.running.Wait()
+	})
+	s.running.Go(s.accept)
+	return s, nil
+}
+
+// accept admits one reader at a time, so that readers take at most one of the trainer's cores.
+func (s *server) accept() {
+	for {
+		conn, err := s.listener.Accept()
+		if errors.Is(err, net.ErrClosed) {
+			break
+		} else if err != nil {
+			time.Sleep(50 * time.Millisecond) // out of descriptors
+			continue
+		}
+		s.admit(conn)
+	}
+	for _, r := range s.list() {
+		r.hangUp()
+	}
+}
+
+func (s *server) list() []*reader {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.readers)
+}
+
+func (s *server) drop(r *reader) {
+	r.hangUp()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.readers = slices.DeleteFunc(s.readers, func(other *reader) bool { return other == r })
+}
+
+func (s *server) admit(conn net.Conn) {
+	_ = conn.SetWriteDeadline(time.Now().Add(sendTimeout))
+	if _, err := conn.Write(le.AppendUint32(nil, migrations.Current)); err != nil {
+		_ = conn.Close()
+		return
+	}
+	r := &reader{root: s.f.pinRoot(), hangUp: sync.OnceFunc(func() { _ = conn.Close() })}
+	older := s.list() // after the pin, so one of the same root has held its addresses until now
+	if n := len(older); n > 0 && older[n-1].root == r.root {
+		r.survey = older[n-1].survey
+	}
+	allowed := len(older)
+	if r.survey == nil {
+		r.survey, allowed = s.describe(r.root, older)
+	}
+	for i, other := range older {
+		if other.survey = nil; len(older)-i > min(allowed, maxReaders-1) {
+			s.drop(other)
+		}
+	}
+	s.mu.Lock()
+	s.readers = append(s.readers, r)
+	s.mu.Unlock()
+	survey := r.survey
+	s.running.Go(func() {
+		if _, err := conn.Write(survey); err == nil {
+			_, _ = conn.Read(make([]byte, 1))
+		}
+		s.drop(r)
+		s.f.Unpin(r.root)
+	})
+}
+
+// describe returns the survey of root, and how many of the newest other readers fit in the bound beside it.
+// What a reader pins never grows, so the bound need only be applied here.
+func (s *server) describe(root Ref, others []*reader) (survey []byte, allowed int) {
+	seen := map[Ref]bool{}
+	size := 0
+	survey = le.AppendUint32(appendRef(nil, root), 0)
+	s.f.reach(root, seen, func(a address) {
+		survey = le.AppendUint64(le.AppendUint64(appendRef(survey, a.ref), a.id), a.page)
+		size += int(a.pages()) * pageSize
+	})
+	le.PutUint32(survey[refSize:], uint32(len(survey)/addressSize))
+	limit := pinnedTimes*size + pinnedSlack
+	for _, r := range slices.Backward(others) {
+		if s.f.reach(r.root, seen, func(a address) { size += int(a.pages()) * pageSize }); size > limit {
+			break
+		}
+		allowed++
+	}
+	return survey, allowed
+}
+
+func (f *File) pinRoot() Ref {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.hold(f.root)
+	return f.root
+}
+
+// reach visits the blocks under ref that are in the file and not in seen. It goes no further than a damaged manifest.
+func (f *File) reach(ref Ref, seen map[Ref]bool, visit func(address)) {
+	if seen[ref] {
+		return
+	}
+	seen[ref] = true
+	a, ok := f.locate(ref)
+	if !ok {
+		return
+	}
+	visit(a)
+	if ref.Kind == codec.KindManifest {
+		children, _ := f.Children(ref)
+		for _, child := range children {
+			f.reach(child, seen, visit)
+		}
+	}
+}
+
+func (f *File) locate(ref Ref) (address, bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if e := f.table[ref]; e != nil && e.data != nil {
+		return e.address, true
+	}
+	return address{}, false
+}
