@@ -16,7 +16,8 @@ var release = "0.1.0"
 func (a *app) commands() []commandGroup {
 	return []commandGroup{
 		{"Put data in", []*cobra.Command{
-			// import, array and reservoir go here
+			a.importCommand(),
+			// array and reservoir go here
 		}},
 		{"Read", []*cobra.Command{
 			a.lsCommand(),
@@ -29,6 +30,7 @@ func (a *app) commands() []commandGroup {
 		}},
 		{"Maintain", []*cobra.Command{
 			a.rmCommand(),
+			a.relinkCommand(),
 		}},
 		{"Share", []*cobra.Command{
 			// push, pull and serve go here
