@@ -114,39 +114,6 @@ func (l *Loader) Seek(step int) error {
 	return l.about(err)
 }
 
-// A fetched is the outcome of reading the batch at a position.
-type fetched struct {
-	batch    Batch
-	draw     sampler.Draw
-	at, next sampler.Position
-	ok       bool // false past the last epoch, or on an error
-	err      error
-}
-
-// fetch reads the batch at a position, with the help of a preloader if there is one.
-func (l *Loader) fetch(f *fetched, at sampler.Position, p *preloader) {
-	l.mu.Lock()
-	f.next, f.ok = l.stream.Next(&f.draw, at, l.shard)
-	f.at, f.err = at, l.stream.Err()
-	if p != nil && f.ok {
-		l.stream.ReadAhead(&p.ahead)
-	}
-	l.mu.Unlock()
-	if !f.ok {
-		return
-	}
-	if p != nil && p.ahead.Moved {
-		if f.err = p.follow(); f.err != nil {
-			f.ok = false
-			return
-		}
-	}
-	f.err = l.source.ReadRows(&f.batch, f.draw.Rows)
-	f.ok = f.err == nil
-	f.batch.Step, f.batch.Epoch, f.batch.EndsEpoch = at.Step, at.Epoch, f.draw.EndsEpoch
-	f.batch.Padding, f.batch.Total = f.draw.Padding, f.draw.Total
-}
-
 // Batches yields the batches that follow the loader's position, and stops after an error. A batch is
 // valid until the next is yielded. It counts as consumed once yielded; prefetched ones do not.
 // If the loop's body moves the position, by Seek, Resume or Rollback, the loop goes on from there.

@@ -302,7 +302,9 @@ func TestWindowPreloadsOnlyItselfAndTheNext(t *testing.T) {
 	ds := must(st.Dataset("d"))(t)
 	l := must(st.Loader("", ds, sampler.Spec{Order: sampler.Window{Chunks: 1}, Batch: 1}, nil))(t)
 	p, f := &preloader{ctx: t.Context(), source: ds}, new(fetched)
-	l.fetch(f, sampler.Position{}, p)
+	fetcher := newPrefetcher(l)
+	fetcher.chunks = p
+	fetcher.plan(f)
 	p.soon.Wait()
 	require.NoError(t, f.err)
 	chunks, loaded := slices.Concat(p.ahead.Now, p.ahead.Soon), 0

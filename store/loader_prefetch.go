@@ -2,75 +2,148 @@ package store
 
 import (
 	"context"
+	"runtime"
+	"slices"
+	"sync"
 
 	"github.com/samplestore/samplestore/sampler"
 )
 
-// A prefetcher reads batches ahead of one consumer, in another goroutine.
-type prefetcher struct {
-	loader *Loader
-	slots  []fetched
-	held   *fetched // the consumer's
+// A fetched is the outcome of reading the batch at a position.
+type fetched struct {
+	batch    Batch
+	draw     sampler.Draw
+	at, next sampler.Position
+	ok       bool // false past the last epoch, or on an error
+	err      error
+	done     bool // guarded by the prefetcher's mu
+}
 
-	// Every slot but the held one is in free, in ready or being filled. They are nil while stopped.
-	free, ready chan *fetched
-	cancel      context.CancelFunc // ends the reading of chunks
+// A prefetcher reads batches ahead of one consumer. Workers choose the rows in turn, and read them in
+// parallel. A consumer that would have to wait reads a batch itself, so a fast one costs no thread switch.
+type prefetcher struct {
+	loader  *Loader
+	slots   []fetched
+	held    *fetched // the consumer's
+	workers sync.WaitGroup
+	cancel  context.CancelFunc // nil while stopped
+
+	planning sync.Mutex // guards the fields below it
+	next     sampler.Position
+	chunks   *preloader
+
+	mu           sync.Mutex // guards the fields below it
+	free         []*fetched // a stack, since the last one used is still in the cache
+	queue        []*fetched // in stream order
+	ended        bool       // nothing more is to be read
+	freed, ready sync.Cond
 }
 
 func newPrefetcher(l *Loader) *prefetcher {
-	return &prefetcher{loader: l, slots: make([]fetched, max(l.prefetch, 0)+1)}
+	p := &prefetcher{loader: l, slots: make([]fetched, max(l.prefetch, 0)+1)}
+	p.freed.L, p.ready.L = &p.mu, &p.mu
+	return p
 }
 
 // take returns the batch at a position, and takes back the last one.
 func (p *prefetcher) take(ctx context.Context, at sampler.Position) *fetched {
-	if len(p.slots) == 1 {
-		p.loader.fetch(&p.slots[0], at, nil)
-		return &p.slots[0]
-	}
-	if p.held != nil && p.held.ok && p.held.next == at {
-		p.free <- p.held
-	} else {
+	if p.held == nil || !p.held.ok || p.held.next != at {
 		p.stop()
 		p.start(ctx, at)
 	}
-	p.held = <-p.ready
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.held != nil {
+		p.free = append(p.free, p.held)
+	}
+	for len(p.queue) == 0 || !p.queue[0].done {
+		if !p.fetch() {
+			p.ready.Wait()
+		}
+	}
+	p.held = p.queue[0]
+	p.queue = slices.Delete(p.queue, 0, 1)
+	if len(p.free) > 0 {
+		p.freed.Broadcast()
+	}
 	return p.held
 }
 
 func (p *prefetcher) start(ctx context.Context, at sampler.Position) {
 	ctx, p.cancel = context.WithCancel(ctx)
-	free, ready := make(chan *fetched, len(p.slots)), make(chan *fetched, len(p.slots))
-	p.free, p.ready = free, ready
+	p.next, p.chunks, p.ended = at, &preloader{ctx: ctx, source: p.loader.source}, false
 	for i := range p.slots {
-		free <- &p.slots[i]
+		p.free = append(p.free, &p.slots[i])
 	}
-	go func() {
-		defer close(ready)
-		chunks := &preloader{ctx: ctx, source: p.loader.source}
-		defer chunks.soon.Wait()
-		for f := range free {
-			p.loader.fetch(f, at, chunks)
-			more := f.ok
-			at = f.next
-			if ready <- f; !more {
-				return
+	for range min(max(runtime.GOMAXPROCS(0)-1, 1), len(p.slots)-1) {
+		p.workers.Go(func() {
+			p.mu.Lock()
+			defer p.mu.Unlock()
+			for !p.ended {
+				if !p.fetch() {
+					p.freed.Wait()
+				}
 			}
-		}
-	}()
+		})
+	}
 }
 
-// stop waits for the batch being read, and reads no other.
+// fetch reads the next batch of the stream, if a slot is free. It is called with p.mu held, and releases it meanwhile.
+func (p *prefetcher) fetch() bool {
+	if p.ended || len(p.free) == 0 {
+		return false
+	}
+	f := p.free[len(p.free)-1]
+	p.free, f.done = p.free[:len(p.free)-1], false
+	p.mu.Unlock()
+	if p.plan(f); f.ok {
+		f.err = p.loader.source.ReadRows(&f.batch, f.draw.Rows)
+		f.ok = f.err == nil
+		f.batch.Step, f.batch.Epoch, f.batch.EndsEpoch = f.at.Step, f.at.Epoch, f.draw.EndsEpoch
+		f.batch.Padding, f.batch.Total = f.draw.Padding, f.draw.Total
+	}
+	p.mu.Lock()
+	f.done, p.ended = true, p.ended || !f.ok
+	p.ready.Signal()
+	return true
+}
+
+// plan gives f the next place in the queue, and the rows of the batch that belongs there.
+func (p *prefetcher) plan(f *fetched) {
+	p.planning.Lock()
+	defer p.planning.Unlock()
+	p.mu.Lock()
+	p.queue = append(p.queue, f)
+	p.mu.Unlock()
+
+	l := p.loader
+	l.mu.Lock()
+	f.at = p.next
+	f.next, f.ok = l.stream.Next(&f.draw, f.at, l.shard)
+	if f.err = l.stream.Err(); f.ok {
+		p.next = f.next
+		l.stream.ReadAhead(&p.chunks.ahead)
+	}
+	l.mu.Unlock()
+	if f.ok && p.chunks.ahead.Moved && len(p.slots) > 1 {
+		f.err = p.chunks.follow()
+		f.ok = f.err == nil
+	}
+}
+
+// stop waits for the batches being read, and reads no other.
 func (p *prefetcher) stop() {
-	if p.free == nil {
+	if p.cancel == nil {
 		return
 	}
 	p.cancel()
-	close(p.free)
-	for _, queue := range []chan *fetched{p.free, p.ready} {
-		for range queue { //nolint:revive // draining
-		}
-	}
-	p.free, p.ready, p.held = nil, nil, nil
+	p.mu.Lock()
+	p.ended = true
+	p.mu.Unlock()
+	p.freed.Broadcast()
+	p.workers.Wait()
+	p.chunks.soon.Wait()
+	p.free, p.queue, p.held, p.cancel = p.free[:0], p.queue[:0], nil, nil
 }
 
 func (p *prefetcher) close() {
