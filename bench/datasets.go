@@ -16,8 +16,9 @@ package main
 //     time covers opening it and one whole epoch. Pebble, Badger and bbolt are
 //     stopped early, as their names in the table say, so their rates are those of
 //     the epoch's coldest part.
-//   - Get: Dataset.Get, or Dataset.ReadKeys for a batch. Peers use one read
-//     transaction for 256 keys in both rows.
+//   - Get: Dataset.Get, which allocates its result; or Dataset.ReadKeys into a reused
+//     batch, for one key or for 256. Peers reuse their buffer, and use one read
+//     transaction for 256 keys, in all three rows.
 //   - Import: from an empty folder to a closed, durable store, on one thread.
 //     The heap's peak includes garbage.
 //   - Resume: Open for writing, Resume, Loader and the first batch, from a
@@ -120,6 +121,7 @@ func (f *datasetsField) get(singleTarget, batchedTarget float64) error {
 	}
 	return errors.Join(
 		compare("get, single", singleTarget, f.ours.singleReader),
+		compare("get, single, reused buffer", singleTarget, f.ours.reusingReader),
 		compare("get, batched", batchedTarget, f.ours.batchReader))
 }
 

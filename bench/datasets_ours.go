@@ -188,6 +188,18 @@ func (o *datasetsOurs) singleReader() queryReader {
 	}
 }
 
+func (o *datasetsOurs) reusingReader() queryReader {
+	var batch store.Batch
+	return func(q peers.Query) error {
+		for i := range q.Len() {
+			if err := o.ds.ReadKeys(&batch, []string{aliasString(q.Key(i))}); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+}
+
 func (o *datasetsOurs) batchReader() queryReader {
 	var batch store.Batch
 	var keys []string

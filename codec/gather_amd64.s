@@ -80,6 +80,22 @@ TEXT ·copyRecordsAVX2(SB), NOSPLIT, $0-80
 	MOVL  $0x0d3b6092, AX
 	VMOVD AX, X5
 
+	// No record comes before the first to prefetch its start.
+	CMPQ    R8, R9
+	JCC     done
+	MOVQ    (R8), SI
+	MOVL    8(R8), CX
+	MOVL    $4160, BX
+	CMPL    CX, BX
+	CMOVLHI BX, CX
+	LEAQ    (SI)(CX*1), DI
+
+first:
+	PREFETCHT0 (SI)
+	ADDQ       $64, SI
+	CMPQ       SI, DI
+	JCS        first
+
 	MOVQ    R8, SI
 	LEAQ    AHEAD(R8), DI
 	CMPQ    DI, R9

@@ -30,8 +30,6 @@ func (d *Dataset) ReadRows(b *Batch, rows []int) error {
 }
 
 func (d *Dataset) gather(b *Batch) error {
-	// From a cold cache, data that fits in memory comes fastest in whole blocks.
-	wholeBlocks := d.requested != nil && d.warmth.Cold()
 	for _, row := range b.rows {
 		if uint(row) >= uint(d.m.Rows) {
 			return errorf(ErrNotFound, "there is no row %d among the %d", row, d.m.Rows)
@@ -40,9 +38,6 @@ func (d *Dataset) gather(b *Batch) error {
 		block := &d.blocks[i]
 		if block.Len() == 0 {
 			return fmt.Errorf("row %d: %v is missing: %w", row, d.m.Blocks[i], ErrCorrupt)
-		}
-		if wholeBlocks && !d.requested[i].Swap(true) {
-			blocks.WillNeed(block.Block())
 		}
 		b.gather.Add(block, place)
 	}

@@ -125,7 +125,11 @@ func (p *prefetcher) plan(f *fetched) {
 		l.stream.ReadAhead(&p.chunks.ahead)
 	}
 	l.mu.Unlock()
-	if f.ok && p.chunks.ahead.Moved && len(p.slots) > 1 {
+	if !f.ok || len(p.slots) == 1 {
+		return
+	}
+	l.source.warmUp(p.chunks)
+	if p.chunks.ahead.Moved {
 		f.err = p.chunks.follow()
 		f.ok = f.err == nil
 	}
@@ -143,6 +147,7 @@ func (p *prefetcher) stop() {
 	p.freed.Broadcast()
 	p.workers.Wait()
 	p.chunks.soon.Wait()
+	p.chunks.warming.Wait()
 	p.free, p.queue, p.held, p.cancel = p.free[:0], p.queue[:0], nil, nil
 }
 

@@ -24,6 +24,8 @@ type Source interface {
 	recipe(stage *blocks.Stage) (sourceRecipe, error)
 	// preload brings the rows from to to-1 into the system's cache, unless ctx ends first.
 	preload(ctx context.Context, from, to int)
+	// warmUp has p preload all the rows, if they fit in memory and reads are waiting for the disk.
+	warmUp(p *preloader)
 }
 
 func (d *Dataset) datasets() []string  { return []string{d.name} }
@@ -36,6 +38,8 @@ func (d *Dataset) recipe(*blocks.Stage) (sourceRecipe, error) {
 func (d *Dataset) preload(ctx context.Context, from, to int) {
 	d.preloadBlocks(ctx, d.blocksOf(from, to, func(row int) int { return row }))
 }
+
+func (d *Dataset) warmUp(p *preloader) { p.warmUp(d, d) }
 
 // blocksOf yields the blocks that hold wanted rows from to to-1. next returns the first wanted row from a row on.
 func (d *Dataset) blocksOf(from, to int, next func(row int) int) iter.Seq[int] {
@@ -75,6 +79,18 @@ type preloader struct {
 	source Source
 	ahead  sampler.Ahead
 	soon   sync.WaitGroup
+
+	warmed  []Source
+	warming sync.WaitGroup
+}
+
+// warmUp reads all of a source in the background, once. A shuffle will
+// want all of it, and gets it far sooner in file order than a record at a time.
+func (p *preloader) warmUp(source Source, d *Dataset) {
+	if d.requested != nil && d.warmth.Cold() && source.Len() > 0 && !slices.Contains(p.warmed, source) {
+		p.warmed = append(p.warmed, source)
+		p.warming.Go(func() { source.preload(p.ctx, 0, source.Len()) })
+	}
 }
 
 // follow returns once the chunks in use have been read, and starts on the next.

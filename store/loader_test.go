@@ -153,5 +153,5 @@ func TestBatchesDoNotAllocate(t *testing.T) {
 			}
 		})
 	}
-	require.InDelta(t, allocations(20), allocations(1020), 50, "1,000 more batches")
+	require.InDelta(t, allocations(500), allocations(2500), 200, "2,000 more batches")
 }

@@ -124,6 +124,12 @@ func (m *Mixture) recipe(stage *blocks.Stage) (r sourceRecipe, err error) {
 }
 
 // preload takes a chunk, which lies in one part.
+func (m *Mixture) warmUp(p *preloader) {
+	for _, part := range m.parts {
+		part.Source.warmUp(p)
+	}
+}
+
 func (m *Mixture) preload(ctx context.Context, from, to int) {
 	part, row := m.Locate(from)
 	m.parts[part].Source.preload(ctx, row, row+to-from)

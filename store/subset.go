@@ -222,6 +222,8 @@ func (s *Subset) recipe(stage *blocks.Stage) (sourceRecipe, error) {
 	return r, err
 }
 
+func (s *Subset) warmUp(p *preloader) { p.warmUp(s, s.dataset) }
+
 func (s *Subset) preload(ctx context.Context, from, to int) {
 	ends, err := s.pick(nil, []int{from, to - 1})
 	if err != nil {
