@@ -2,6 +2,7 @@ package store
 
 import (
 	"cmp"
+	"context"
 	"maps"
 	"slices"
 
@@ -22,7 +23,7 @@ type ValueBin[T intarray.Integer] struct {
 
 // ArrayHistogram returns an entry for each value that a holds, in ascending order.
 // It reads a page at a time. For float targets, use [Array.Load] and [intarray.Sumup].
-func ArrayHistogram[T intarray.Integer](a *Array, options *HistogramOptions) ([]ValueBin[T], error) {
+func ArrayHistogram[T intarray.Integer](ctx context.Context, a *Array, options *HistogramOptions) ([]ValueBin[T], error) {
 	o := cmp.Or(options, &HistogramOptions{})
 	for _, other := range []*Array{o.Targets, o.Weights} {
 		if other != nil && other.Len() != a.Len() {
@@ -45,7 +46,7 @@ func ArrayHistogram[T intarray.Integer](a *Array, options *HistogramOptions) ([]
 			return nil, err
 		}
 		targets, weights = targets[:page.Len()], weights[:min(len(weights), page.Len())]
-		if err := cmp.Or(o.Targets.pageFloats(targets, number), o.Weights.pageFloats(weights, number)); err != nil {
+		if err := cmp.Or(ctx.Err(), o.Targets.pageFloats(targets, number), o.Weights.pageFloats(weights, number)); err != nil {
 			return nil, err
 		}
 		if err := h.add(page, targets, weights); err != nil {

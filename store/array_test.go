@@ -67,7 +67,7 @@ func TestEmptyArray(t *testing.T) {
 	a := createArray[int](t, newStore(t), "a", nil)
 	require.Equal(t, ArrayStats{Form: "dense"}, a.Stats())
 	require.Zero(t, must(a.Load())(t).Len())
-	require.Empty(t, must(ArrayHistogram[int](a, nil))(t))
+	require.Empty(t, must(ArrayHistogram[int](t.Context(), a, nil))(t))
 }
 
 func TestArrayOfExtremes(t *testing.T) {
@@ -139,7 +139,7 @@ func TestArrayStreamsInBoundedMemory(t *testing.T) {
 	}
 	require.Less(t, heap()-before, 20<<20)
 	require.NoError(t, w.Commit())
-	require.Equal(t, pages*(pages+1)/2, must(ArrayHistogram[int](must(st.Array("a"))(t), nil))(t)[1].Count)
+	require.Equal(t, pages*(pages+1)/2, must(ArrayHistogram[int](t.Context(), must(st.Array("a"))(t), nil))(t)[1].Count)
 }
 
 // LightGBM reused a column that was saved with 15 bins when it was asked for 255.
@@ -177,7 +177,7 @@ func TestBinningBeyondMemory(t *testing.T) {
 	}
 	a := createBinned(t, st, "rising", &BinOptions{MaxBins: 4}, rising)
 	require.True(t, must(a.Load())(t).Equal(a.Edges().Encode(rising)))
-	for _, bin := range must(ArrayHistogram[int](a, nil))(t) {
+	for _, bin := range must(ArrayHistogram[int](t.Context(), a, nil))(t) {
 		require.InEpsilon(t, len(rising)/4, bin.Count, 0.01)
 	}
 	require.Len(t, createBinned(t, st, "rare", nil, rare).Edges(), 20)
@@ -206,8 +206,8 @@ func TestArrayHistogram(t *testing.T) {
 		require.Equal(t, []ValueBin[int]{
 			{low, intarray.Bin{Count: times, Target: -2 * times, Weight: 2 * times}},
 			{7, intarray.Bin{Count: 3 * times, Target: 13 * times, Weight: 8 * times}},
-		}, must(ArrayHistogram[int](a, o))(t))
+		}, must(ArrayHistogram[int](t.Context(), a, o))(t))
 	}
-	_, err := ArrayHistogram[int](createArray(t, st, "short", []int{1}), o)
+	_, err := ArrayHistogram[int](t.Context(), createArray(t, st, "short", []int{1}), o)
 	require.ErrorIs(t, err, ErrInvalid)
 }

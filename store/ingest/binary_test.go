@@ -5,7 +5,6 @@ import (
 	"math"
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -98,19 +97,14 @@ func TestFolder(t *testing.T) {
 	}
 }
 
-func TestReadColumn(t *testing.T) {
+func TestArrayOfAColumn(t *testing.T) {
 	w := newWorkspace(t)
 	for name, file := range map[string]struct{ contents, column string }{
 		"a.npy":   {npyFile("|i1", true, "(2, 2)", "\x01\x03\xfe\x04"), ""},
 		"a.csv":   {"x; n\na; 1\nb; -2\nc; 3\nd; 4\n", "N"},
 		"a.jsonl": {"{\"n\":[1,-2]}\n{\"n\":3}\n{\"n\":[4]}", "n"},
 	} {
-		var values []string
-		require.NoError(t, ReadColumn(t.Context(), w.write(name, file.contents), &Options{Data: file.column}, func(value []byte) error {
-			values = append(values, string(value))
-			return nil
-		}))
-		require.Equal(t, "1 -2 3 4", strings.Join(values, " "), name)
+		require.Equal(t, "1 -2 3 4", w.numbers(w.write(name, file.contents), ArrayOptions{Input: Options{Data: file.column}}), name)
 	}
 }
 

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"iter"
-	"slices"
 	"strings"
 
 	"github.com/samplestore/samplestore/store"
@@ -117,46 +116,3 @@ func (s *sideFiles) close() {
 	}
 }
 
-// ReadColumn passes each value of a column to a function, as text that is valid
-// during the call. The column is options.Data in a table or in JSON records, where
-// a list gives each of its elements; a .npy file gives all its values in C order.
-// If each returns an error, that is reported as bad input at the value's place.
-func ReadColumn(ctx context.Context, path string, options *Options, each func(value []byte) error) error {
-	opts := *cmp.Or(options, &Options{})
-	if err := opts.check(); err != nil {
-		return err
-	}
-	var text []byte
-	emit := func(value []byte) error {
-		if err := each(value); err != nil {
-			return &InputError{Field: opts.Data, Err: err}
-		}
-		return nil
-	}
-	r := &reader{ctx: ctx, opts: &opts, rawJSON: true}
-	r.sink = &sinkFunc{each: func(schema store.Schema, rec *record) (err error) {
-		switch {
-		case schema.Format == layoutTensor:
-			t := dtypeNamed(schema.DType)
-			for value := range slices.Chunk(rec.Data, t.size) {
-				if text = t.appendValue(text[:0], value); err == nil {
-					err = emit(text)
-				}
-			}
-			return err
-		case schema.Format == layoutCSV && len(schema.Columns) > 1:
-			return invalidf("give --column; the columns are %s", list(schema.Columns))
-		case schema.Format == layoutJSON && opts.Data == "":
-			return invalidf("give --column; the columns are %s", list(fieldNames(rec.Data)))
-		case schema.Format == layoutJSON && rec.Data[0] == '[':
-			_ = scanJSON(rec.Data, func(_, value []byte) {
-				if err == nil {
-					err = emit(value)
-				}
-			})
-			return err
-		}
-		return emit(bytes.TrimSpace(rec.Data))
-	}}
-	return r.readAll([]string{path})
-}

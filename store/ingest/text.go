@@ -72,6 +72,12 @@ func (r *reader) readText(in *input) error {
 	if err != nil {
 		return err
 	}
+	if array, ok := r.sink.(*arraySink); ok && r.listsNumbers(t.pending) {
+		return r.readNumbers(t, array)
+	}
+	if err := t.fillFirstLine(); err != nil {
+		return err
+	}
 	if isBlank(t.pending) {
 		return nil
 	}
@@ -98,7 +104,7 @@ func (r *reader) readText(in *input) error {
 	}
 }
 
-// openText decodes in, and reads ahead to the end of its first line that is not blank.
+// openText decodes in, and reads its first block.
 func openText(in *input, encoding string) (*text, error) {
 	t := &text{source: in, interrupt: in.interrupt, verbatim: true}
 	switch head := view(in.head()); {
@@ -126,19 +132,25 @@ func openText(in *input, encoding string) (*text, error) {
 	if endsLinesWithCR(t.pending) {
 		t.source = crReader{io.MultiReader(bytes.NewReader(t.pending), t.source)}
 		t.pending, t.atEOF, t.crEnds = nil, false, true
+		return t, t.fill()
 	}
+	return t, nil
+}
+
+// fillFirstLine reads ahead to the end of the first line that is not blank.
+func (t *text) fillFirstLine() error {
 	for !t.atEOF && bytes.IndexByte(bytes.TrimLeft(t.pending, " \t\r\n"), '\n') < 0 {
 		if len(t.pending) > MaxTextRecordSize+blockSize {
 			if isJSONDocument(t.pending) {
 				break
 			}
-			return nil, afterLines(tooLarge(MaxTextRecordSize), 1)
+			return afterLines(tooLarge(MaxTextRecordSize), 1)
 		}
 		if err := t.fill(); err != nil {
-			return nil, err
+			return err
 		}
 	}
-	return t, nil
+	return nil
 }
 
 // fill reads more into t.pending: a block's worth, or half as much again.

@@ -1,0 +1,158 @@
+package ingest
+
+import (
+	"bytes"
+	"regexp"
+)
+
+// maxNumberSize bounds the spelling of one number. A float64 written in full has 1,077 bytes.
+const maxNumberSize = 4096
+
+var (
+	numberStart = regexp.MustCompile(`(?i)^[\s\[",;]*(?:[-+]?(?:\.?\d[-+.\de]*|inf|infinity)|\?|na|n/a|nan|null|none|true|false)(?:[\s\]",;]|$)`)
+
+	groupedLine      = regexp.MustCompile(`^"?[-+]?(\d{1,3})(,\d{3})*(?:\.\d+)?"?$`)
+	decimalCommaLine = regexp.MustCompile(`^"?[-+]?\d+(?:,\d+)?"?$`)
+)
+
+// listsNumbers reports whether text that starts with head is bare numbers, and not records with fields.
+func (r *reader) listsNumbers(head []byte) bool {
+	switch {
+	case r.opts.Format != "":
+		return r.opts.Format == Lines
+	case r.format == "":
+		return textFormat(head, r.opts) == Lines
+	}
+	return textFormat(head, r.opts) == Lines && numberStart.Match(head[:min(len(head), peekSize)])
+}
+
+// checkCommas refuses a number a line whose commas seem to be part of it. Read as separators,
+// they would silently give other values.
+func checkCommas(head []byte, fractions bool) error {
+	const enoughLines = 10
+	var example []byte
+	var lines, at int
+	grouped, decimal := true, fractions
+	var zeroGroup, shortFirst bool
+	head = head[:min(len(head), peekSize)]
+	if len(head) == peekSize {
+		head = head[:bytes.LastIndexByte(head, '\n')+1]
+	}
+	for i, line := range bytes.Split(head, newline) {
+		if line = bytes.TrimSpace(line); len(line) == 0 {
+			continue
+		}
+		match := groupedLine.FindSubmatch(line)
+		grouped, decimal = grouped && match != nil, decimal && decimalCommaLine.Match(line)
+		if !grouped && !decimal {
+			return nil
+		}
+		if lines++; bytes.IndexByte(line, ',') < 0 {
+			continue
+		}
+		if example == nil {
+			example, at = line, i+1
+		}
+		if grouped && line[0] != '0' {
+			zeroGroup, shortFirst = zeroGroup || bytes.Contains(line, []byte(",0")), shortFirst || len(match[1]) < 3
+		}
+	}
+	if example == nil || lines < 2 {
+		return nil
+	}
+	if decimal || zeroGroup || shortFirst && lines >= enoughLines {
+		return afterLines(invalidf("%s may be one number or several; write numbers with a decimal point and no thousands separator, "+
+			"or put a space after each comma that separates them", quote(example)), at)
+	}
+	return nil
+}
+
+// A numberScanner reads numbers that are separated by white space, commas or semicolons.
+type numberScanner struct {
+	sink      *arraySink
+	line      int
+	started   bool
+	separator byte // the first comma or semicolon met
+	// awaited is set at the start and after a separator, where another separator means an empty field.
+	awaited bool
+}
+
+var endsNumber = [256]bool{' ': true, '\t': true, '\r': true, '\n': true, '\f': true, '\v': true, ',': true, ';': true, '[': true, ']': true}
+
+// readNumbers holds a block of t at a time, however long its lines.
+func (r *reader) readNumbers(t *text, sink *arraySink) error {
+	if err := checkCommas(t.pending, sink.binned != nil); err != nil {
+		return err
+	}
+	s := numberScanner{sink: sink, line: 1, awaited: true}
+	for {
+		whole := len(t.pending)
+		for !t.atEOF && whole > 0 && !endsNumber[t.pending[whole-1]] {
+			whole--
+		}
+		if len(t.pending)-whole > maxNumberSize {
+			whole = len(t.pending) // no number, as the scan will say
+		}
+		if err := s.scan(t.pending[:whole]); err != nil {
+			return afterLines(err, s.line)
+		}
+		if t.atEOF {
+			return nil
+		}
+		t.pending = append(t.pending[:0], t.pending[whole:]...)
+		if err := t.fill(); err != nil {
+			return err
+		}
+		r.report()
+	}
+}
+
+func (s *numberScanner) scan(text []byte) (err error) {
+	const safeDigits = 18
+	for i := 0; i < len(text) && err == nil; {
+		if c := text[i]; endsNumber[c] {
+			if i++; c == '\n' {
+				s.line++
+			} else if c == ',' || c == ';' {
+				err = s.separate(c)
+			}
+			continue
+		}
+		start, v := i, int64(0)
+		for ; i < len(text) && text[i]-'0' <= 9; i++ {
+			v = v*10 + int64(text[i]-'0')
+		}
+		if i-start <= safeDigits && (i == len(text) || endsNumber[text[i]]) {
+			err = s.sink.addInt(v)
+		} else {
+			for i < len(text) && !endsNumber[text[i]] {
+				i++
+			}
+			err = s.addText(text[start:i])
+		}
+		s.started, s.awaited = true, false
+	}
+	return err
+}
+
+func (s *numberScanner) addText(text []byte) error {
+	if len(text) > maxNumberSize {
+		return invalidf("%s is too long to be a number", quote(text))
+	}
+	err := s.sink.addText(text)
+	if err != nil && !s.started && !numberStart.Match(text) {
+		return invalidf("%w; if it is a header, name the column with --column", err)
+	}
+	return err
+}
+
+func (s *numberScanner) separate(c byte) error {
+	if s.separator != 0 && c != s.separator {
+		return invalidf("there are both commas and semicolons; write numbers with a decimal point, and one kind of separator")
+	}
+	empty := s.awaited
+	if s.separator, s.awaited = c, true; empty {
+		return s.sink.addText(nil)
+	}
+	return nil
+}
