@@ -68,6 +68,12 @@ func ImportReservoir[T any](s *Store, name string, c codec.Codec[T], stream io.R
 	})
 }
 
+// ReadStreamStats reads the start of what Export wrote, and describes the reservoir in it.
+func ReadStreamStats(stream io.Reader) (ReservoirStats, error) {
+	h, err := (&frameReader{stream: stream}).header()
+	return h.stats(), err
+}
+
 type frameReader struct {
 	stream io.Reader
 	frame  bytes.Buffer

@@ -1,0 +1,54 @@
+package store
+
+import "strconv"
+
+// FindCheckpoint returns the checkpoint that a person means by ref: for "latest" the one that Resume
+// would pick, else the one with this id, else the newest with this name. Failing that it is ErrNotFound.
+func (s *Store) FindCheckpoint(ref string) (*Checkpoint, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	h := s.saved.history
+	e := h.find(func(e *checkpointEntry) bool { return strconv.Itoa(e.ID) == ref })
+	if ref == "latest" {
+		e = h.resumable()
+	} else if e == nil && ref != "" {
+		e = h.find(func(e *checkpointEntry) bool { return e.Name == ref })
+	}
+	if e != nil {
+		return s.describe(e), nil
+	}
+	if len(h) == 0 {
+		return nil, errorf(ErrNotFound, "%s has no checkpoints", s.path)
+	}
+	if e = h.find(func(e *checkpointEntry) bool { return strconv.Itoa(e.Step) == ref && e.Origin != OriginAutomatic }); e != nil {
+		return nil, errorf(ErrNotFound, "%s has no checkpoint %s; the one at step %[2]s has id %d", s.path, ref, e.ID)
+	}
+	return nil, errorf(ErrNotFound, "%s has no checkpoint with id or name %q", s.path, ref)
+}
+
+// RunStateErr returns why the saved run state could not be loaded, or nil. While it is not
+// nil, List leaves out the reservoirs and loaders. Resume or Rollback ends that.
+func (s *Store) RunStateErr() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.run.damage
+}
+
+// RemoveLoader deletes a loader's position, also if another object has the same name.
+// It stays in the checkpoints that have it.
+func (s *Store) RemoveLoader(name string) error {
+	if s.file.ReadOnly() {
+		return ErrReadOnly
+	}
+	if err := s.lockRun(); err != nil {
+		return err
+	}
+	defer s.mu.Unlock()
+	c := s.run.cursors[name]
+	if c == nil {
+		return errorf(ErrNotFound, "%s has no loader %q", s.path, name)
+	}
+	delete(s.run.cursors, name)
+	c.end(errorf(ErrClosed, "it was removed"))
+	return s.flush()
+}
