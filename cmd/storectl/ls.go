@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 
 	"github.com/spf13/cobra"
 
@@ -14,6 +15,8 @@ func (a *app) lsCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "ls STORE",
 		Short: "List the datasets, arrays, reservoirs and loaders",
+		Long: `List what a store holds, a line for each object. With --at, list the reservoirs,
+blobs and loaders of a checkpoint.`,
 		Example: `  storectl ls data.db
   storectl ls run.db --at latest`,
 		RunE: func(_ *cobra.Command, args []string) error {
@@ -24,26 +27,30 @@ func (a *app) lsCommand() *cobra.Command {
 	return cmd
 }
 
+// list goes on past an object that it cannot read, and then fails.
 func (a *app) list(st *store.Store, at string) error {
 	objects, err := listObjects(st, at)
 	if err != nil {
 		return err
 	}
 	var rows [][]string
+	var failures []error
+	if at == "" {
+		failures = append(failures, st.RunStateErr())
+	}
 	for _, o := range objects {
 		d, err := o.can().describe(o)
-		if err == nil && a.json {
-			err = a.printMerged(o.identity(), d.stats)
-		}
 		if err != nil {
+			failures = append(failures, err)
+			d = description{stats: map[string]string{"error": err.Error()}, summary: "cannot be read"}
+		}
+		if !a.json {
+			rows = append(rows, []string{o.name, string(o.kind), d.summary})
+		} else if err := a.printMerged(o.identity(), d.stats); err != nil {
 			return err
 		}
-		rows = append(rows, []string{o.name, string(o.kind), d.summary})
 	}
-	if a.json {
-		return nil
-	}
-	return a.table(rows)
+	return errors.Join(append(failures, a.table(rows))...)
 }
 
 type identity struct {
@@ -53,7 +60,7 @@ type identity struct {
 
 func (o object) identity() identity { return identity{o.name, o.kind} }
 
-// printMerged prints the fields of several structs as one JSON object.
+// printMerged prints the fields of several structs or maps as one JSON object. A part may be nil.
 func (a *app) printMerged(parts ...any) error {
 	var fields [][]byte
 	for _, part := range parts {
@@ -61,7 +68,7 @@ func (a *app) printMerged(parts ...any) error {
 		if err != nil {
 			return err
 		}
-		if part != nil && len(text) > len("{}") {
+		if text[0] == '{' && len(text) > len("{}") {
 			fields = append(fields, text[1:len(text)-1])
 		}
 	}

@@ -11,7 +11,6 @@ import (
 	"os/signal"
 	"syscall"
 
-	"github.com/samplestore/samplestore/sampler"
 	"github.com/samplestore/samplestore/store"
 )
 
@@ -78,7 +77,7 @@ func exitStatus(err error) int {
 		return exitDamaged
 	case is(store.ErrLocked):
 		return exitLocked
-	case is(store.ErrInvalid), is(sampler.ErrInvalid), is(store.ErrExists), is(store.ErrMismatch), is(store.ErrInUse):
+	case is(store.ErrInvalid), is(store.ErrExists), is(store.ErrMismatch), is(store.ErrInUse):
 		return exitBadInput
 	case is(store.ErrNotFound):
 		return exitNotFound

@@ -1,12 +1,19 @@
 package main
 
 import (
+	"bytes"
+	"cmp"
 	"context"
+	"encoding/json"
 	"os"
+	"strings"
 	"testing"
+	"time"
 
+	"github.com/spf13/cobra"
 	"github.com/stretchr/testify/require"
 
+	"github.com/samplestore/samplestore/migrations"
 	"github.com/samplestore/samplestore/store"
 )
 
@@ -35,4 +42,88 @@ func TestOnlyCreatingCommandsMakeAFile(t *testing.T) {
 	storectl.fails(t, exitNotFound, "rm", path, "train")
 	require.ErrorIs(t, createStore(path, func(*store.Store) error { return os.ErrInvalid }), os.ErrInvalid)
 	require.NoFileExists(t, path)
+}
+
+func TestADamagedRunStateIsNotTakenForAnEmptyOne(t *testing.T) {
+	path := newRun(t)
+	storectl.ok(t, "reservoir", "add", path, "a-name-to-damage", "--capacity", "1")
+	file, err := os.ReadFile(path)
+	require.NoError(t, err)
+	require.NoError(t, os.WriteFile(path, bytes.ReplaceAll(file, []byte("a-name-to-damage"), []byte("a-name-to-DAMAGE")), 0o600))
+
+	listing := storectl.run(t, "ls", path)
+	require.Equal(t, exitDamaged, listing.status)
+	require.Contains(t, listing.stdout, "train")
+	storectl.fails(t, exitDamaged, "export", path, "a-name-to-damage")
+	storectl.fails(t, exitDamaged, "stat", path, "--json")
+	require.Equal(t, "row 1\n", storectl.ok(t, "get", path, "train", "1"))
+}
+
+func TestTextCannotCommandATerminal(t *testing.T) {
+	const hostile = "é\x1b[2J\u009b\u202e\r."
+	path := storeWith(t, store.Sequence{Key: hostile, Data: []byte(hostile), Label: hostile})
+	require.Equal(t, hostile+"\n", storectl.ok(t, "get", path, "train", hostile), "a pipe gets the text itself")
+	for _, args := range [][]string{
+		{"get", path, "train", hostile}, {"get", path, "train", hostile, "--raw"}, {"export", path, "train"},
+		{"export", path, "train", "--json"}, {"stat", path, "train"}, {"sample", path, "train", "--batch", "1"}, {"ls", path + hostile},
+	} {
+		got := call{terminal: true}.run(t, args...)
+		require.Contains(t, got.stdout+got.stderr, "é", args)
+		require.False(t, strings.ContainsAny(got.stdout+got.stderr, "\x1b\u009b\u202e\r"), "%q: %#v", args, got)
+	}
+	var record struct{ Key string }
+	require.NoError(t, json.Unmarshal([]byte(call{terminal: true}.ok(t, "export", path, "train", "--json")), &record))
+	require.Equal(t, hostile, record.Key)
+}
+
+func TestEscapingDoesNotDependOnHowTextIsCut(t *testing.T) {
+	const text, want = "猫\u009b\xff\t😀\xe7\x8c", `猫\u009b\xff` + "\t😀" + `\xe7\x8c`
+	for cut := range len(text) + 1 {
+		var screen fakeTerminal
+		out := newOutput(t.Context(), &screen)
+		for _, part := range []string{text[:cut], text[cut:] + "\n"} {
+			_, err := out.WriteString(part)
+			require.NoError(t, cmp.Or(err, out.Flush()))
+		}
+		require.Equal(t, want+"\n", screen.String(), "cut at %d", cut)
+	}
+}
+
+func TestProgressShowsOnATerminalOnly(t *testing.T) {
+	var screen, pipe fakeTerminal
+	onScreen := (&app{stderr: &screen}).startProgress("reading", byteSize)
+	onPipe := (&app{stderr: &pipe.Buffer}).startProgress("reading", byteSize)
+	onScreen.set(1024, 4096)
+	onPipe.set(1024, 4096)
+	time.Sleep(progressDelay + time.Second)
+	onScreen.stop()
+	onPipe.stop()
+	require.Contains(t, screen.String(), "1.0 KiB of 4.0 KiB")
+	require.Empty(t, pipe.String())
+}
+
+func TestVersion(t *testing.T) {
+	require.Equal(t, map[string]any{"release": release, "format": float64(migrations.Current)}, jsonLine[map[string]any](t, "--version"))
+	require.Contains(t, storectl.ok(t, "--version"), release)
+}
+
+func TestCompletion(t *testing.T) {
+	path := trainedRun(t, 2)
+	offers := func(args ...string) (values []string) {
+		for _, line := range linesOf(storectl.ok(t, append([]string{cobra.ShellCompRequestCmd}, args...)...)) {
+			if value, _, _ := strings.Cut(line, "\t"); value[0] != ':' {
+				values = append(values, value)
+			}
+		}
+		return values
+	}
+	require.Equal(t, []string{"replay", "train", "main"}, offers("stat", path, ""))
+	require.Equal(t, []string{"train"}, offers("get", path, "t"))
+	require.Equal(t, []string{"replay"}, offers("reservoir", "resize", path, "r"))
+	require.Equal(t, []string{"config", "model"}, offers("blob", path, ""))
+	require.Equal(t, []string{"latest", "3", "early", "2", "1"}, offers("rollback", path, ""))
+	require.Equal(t, []string{"early"}, offers("export", path, "replay", "--at", "e"))
+	require.Empty(t, offers("stat", path+".missing", ""))
+	require.NoFileExists(t, path+".missing")
+	require.Contains(t, storectl.ok(t, "completion", "bash"), "__start_storectl")
 }

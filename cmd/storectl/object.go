@@ -1,6 +1,10 @@
 package main
 
 import (
+	"cmp"
+	"iter"
+	"maps"
+	"slices"
 	"strconv"
 
 	"github.com/spf13/cobra"
@@ -16,6 +20,9 @@ type object struct {
 	// at is the checkpoint of --at. If it is nil, the object is read as it is now.
 	at *store.Checkpoint
 }
+
+// kindBlob is the kind of an object that only checkpoints have.
+const kindBlob store.Kind = "blob"
 
 // A description is what ls and stat say of an object.
 type description struct {
@@ -36,7 +43,9 @@ func (o object) can() kind {
 	case store.KindDataset:
 		return kind{describe: describeDataset, get: (*app).getSequences, export: (*app).exportDataset}
 	case store.KindReservoir:
-		return kind{describe: describeReservoir}
+		return kind{describe: describeReservoir, get: (*app).getSlots, export: (*app).exportReservoir}
+	case kindBlob:
+		return kind{describe: describeBlob, export: (*app).exportBlob}
 	case store.KindLoader:
 		return kind{describe: describeLoader}
 	}
@@ -65,27 +74,85 @@ func readObject(path, name, at string, work func(object) error) error {
 }
 
 // findObject looks a name up in the store, or in its checkpoint at if that is not "".
-func findObject(st *store.Store, name, at string) (object, error) {
+// Loaders have names of their own, and are found last.
+func findObject(st *store.Store, name, at string) (object, error) { return findKind(st, "", name, at) }
+
+// findKind is findObject among the objects of one kind, or of any if that is "".
+func findKind(st *store.Store, kind store.Kind, name, at string) (object, error) {
 	objects, err := listObjects(st, at)
 	if err != nil {
 		return object{}, err
 	}
+	var others []string
 	for _, o := range objects {
+		if kind != "" && o.kind != kind {
+			continue
+		}
 		if o.name == name {
 			return o, nil
 		}
+		others = append(others, strconv.Quote(o.name))
 	}
-	return object{}, notFoundf("%s has nothing named %q", st.Path(), name)
+	place := st.Path()
+	if at == "" {
+		if err := st.RunStateErr(); err != nil {
+			return object{}, err
+		}
+	} else if o, err := findKind(st, kind, name, ""); err == nil && !o.isRunState() {
+		return object{}, usagef("%s %q is not part of a checkpoint; leave out --at", o.kind, name)
+	} else {
+		place = "checkpoint " + at + " of " + place
+	}
+	return object{}, notFoundf("%s has no %s %q%s", place, cmp.Or(kind, "object"), name, alternatives(others))
+}
+
+// alternatives ends a message that a name was not found.
+func alternatives(names []string) string {
+	if len(names) == 0 {
+		return ""
+	}
+	return "; it has " + spellList(names)
 }
 
 // listObjects returns what the store holds, or what its checkpoint at does if that is not "".
 func listObjects(st *store.Store, at string) (objects []object, err error) {
 	if at != "" {
-		_, err := strconv.Atoi(at)
-		return nil, err
+		cp, err := st.FindCheckpoint(at)
+		if err != nil {
+			return nil, err
+		}
+		return checkpointObjects(st, cp)
 	}
 	for _, o := range st.List() {
 		objects = append(objects, object{store: st, name: o.Name, kind: o.Kind})
 	}
 	return objects, nil
+}
+
+func checkpointObjects(st *store.Store, cp *store.Checkpoint) (objects []object, err error) {
+	add := func(kind store.Kind, names iter.Seq[string]) {
+		for _, name := range slices.Sorted(names) {
+			objects = append(objects, object{st, name, kind, cp})
+		}
+	}
+	reservoirs, reservoirsErr := cp.Reservoirs()
+	blobs, blobsErr := cp.Blobs()
+	loaders, loadersErr := cp.Loaders()
+	add(store.KindReservoir, maps.Keys(reservoirs))
+	add(kindBlob, maps.Keys(blobs))
+	add(store.KindLoader, maps.Keys(loaders))
+	return objects, cmp.Or(reservoirsErr, blobsErr, loadersErr)
+}
+
+func (o object) isRunState() bool { return o.kind == store.KindReservoir || o.kind == store.KindLoader }
+
+// loaderFlag gives a command the --loader flag, and returns the kind that NAME must then have, or "".
+func loaderFlag(cmd *cobra.Command) func() store.Kind {
+	loader := cmd.Flags().Bool("loader", false, "NAME is a loader, although another object has that name too")
+	return func() store.Kind {
+		if *loader {
+			return store.KindLoader
+		}
+		return ""
+	}
 }

@@ -1,10 +1,10 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"os"
-	"slices"
 	"strconv"
 
 	"github.com/spf13/cobra"
@@ -54,6 +54,7 @@ func withStore(path string, options *store.Options, work func(*store.Store) erro
 
 // An amendment is a command's change to the run state: to a reservoir, or to a loader's position.
 type amendment struct {
+	cmd     *cobra.Command
 	allowed bool // on a store with checkpoints
 	// Checkpoint is the one that holds the change, or 0. Embed the amendment in a JSON result to show it.
 	Checkpoint int `json:"checkpoint,omitempty"`
@@ -61,18 +62,18 @@ type amendment struct {
 
 // amendmentFlag gives a command the --checkpoint flag.
 func amendmentFlag(cmd *cobra.Command) *amendment {
-	m := new(amendment)
+	m := &amendment{cmd: cmd}
 	cmd.Flags().BoolVar(&m.allowed, "checkpoint", false, "on a store with checkpoints, apply the change to the newest and keep the result as a new one")
 	return m
 }
 
-// apply makes the change, all or nothing. Open loaders and reservoirs inside it.
+// apply makes the change, all or nothing, and not after Ctrl-C. Open loaders and reservoirs inside it.
 func (m *amendment) apply(st *store.Store, change func() error) error {
-	if newest := resumePoint(st); newest != nil && !m.allowed {
+	if newest, err := st.FindCheckpoint(latest); err == nil && !m.allowed {
 		return usagef("%s has checkpoints, so the next resume would undo this change; "+
 			"add --checkpoint to apply it to checkpoint %d (step %d) and keep the result as a new one", st.Path(), newest.ID, newest.Step)
 	}
-	made, err := st.Amend(change)
+	made, err := st.Amend(func() error { return cmp.Or(change(), m.cmd.Context().Err()) })
 	if made != nil {
 		m.Checkpoint = made.ID
 	}
@@ -85,14 +86,4 @@ func (m *amendment) suffix() string {
 		return ""
 	}
 	return ", as checkpoint " + strconv.Itoa(m.Checkpoint)
-}
-
-// resumePoint returns the checkpoint that a training program would resume from, or nil.
-func resumePoint(st *store.Store) *store.Checkpoint {
-	for _, cp := range slices.Backward(st.Checkpoints()) {
-		if cp.Origin != store.OriginAutomatic {
-			return cp
-		}
-	}
-	return nil
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"io"
 	"sync/atomic"
 	"time"
 
@@ -17,7 +18,8 @@ type progress struct {
 	stop        func()
 }
 
-// startProgress shows work whose amounts spell formats, such as byteSize or number. Call stop before printing.
+// startProgress shows work whose amounts spell formats, such as byteSize or number,
+// or if that is nil only the time that has passed. Call stop before printing.
 func (a *app) startProgress(title string, spell func(int) string) *progress {
 	p := &progress{stop: func() {}}
 	if terminalWidth(a.stderr) == 0 {
@@ -52,7 +54,9 @@ func (p *progress) draw(screen *mpb.Progress, title string, spell func(int) stri
 	began, first := time.Now(), p.done.Load()
 	amounts := func(decor.Statistics) string {
 		done, total := p.done.Load(), p.total.Load()
-		if total <= 0 {
+		if spell == nil {
+			return time.Since(began).Round(time.Second).String()
+		} else if total <= 0 {
 			return spell(int(done))
 		}
 		text := spell(int(done)) + " of " + spell(int(total))
@@ -78,4 +82,25 @@ func (p *progress) draw(screen *mpb.Progress, title string, spell func(int) stri
 			return
 		}
 	}
+}
+
+// startOutputProgress is startProgress for work that prints as it goes. On a terminal that shows progress enough.
+func (a *app) startOutputProgress(title string, spell func(int) string) *progress {
+	if a.out.isTerminal() {
+		return &progress{stop: func() {}}
+	}
+	return a.startProgress(title, spell)
+}
+
+// meter returns a reader of r that counts its bytes as done.
+func (p *progress) meter(r io.Reader, total int64) io.Reader {
+	p.set(0, total)
+	return io.TeeReader(r, byteCounter{&p.done})
+}
+
+type byteCounter struct{ total *atomic.Int64 }
+
+func (c byteCounter) Write(p []byte) (int, error) {
+	c.total.Add(int64(len(p)))
+	return len(p), nil
 }

@@ -1,6 +1,10 @@
 package main
 
 import (
+	"errors"
+	"fmt"
+	"slices"
+
 	"github.com/spf13/cobra"
 
 	"github.com/samplestore/samplestore/store"
@@ -18,18 +22,20 @@ in the older checkpoints that have it.`,
 	}
 	var options store.RemoveOptions
 	cmd.Flags().BoolVar(&options.Force, "force", false, "remove a dataset although checkpoints have loaders that read it")
-	change := amendmentFlag(cmd)
+	kind, change := loaderFlag(cmd), amendmentFlag(cmd)
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		var o object
 		err := writeStore(args[0], func(st *store.Store) (err error) {
-			if o, err = findObject(st, args[1], ""); err != nil {
+			if o, err = findKind(st, kind(), args[1], ""); err != nil {
 				return err
 			}
-			remove := func() error { return st.Remove(o.name, &options) }
-			if o.kind == store.KindReservoir || o.kind == store.KindLoader {
-				return change.apply(st, remove)
+			if o.isRunState() {
+				return change.apply(st, o.removeFromRunState)
 			}
-			return remove()
+			if err = st.Remove(o.name, &options); errors.Is(err, store.ErrInUse) {
+				return fmt.Errorf("%w (--force)", err)
+			}
+			return err
 		})
 		if err != nil {
 			return err
@@ -40,4 +46,14 @@ in the older checkpoints that have it.`,
 		}{o.identity(), change}, "Removed %s %q%s", o.kind, o.name, change.suffix())
 	}
 	return cmd
+}
+
+func (o object) removeFromRunState() error {
+	switch {
+	case !slices.Contains(o.store.List(), store.Object{Name: o.name, Kind: o.kind}):
+		return nil // it is newer than the checkpoint that is being amended
+	case o.kind == store.KindLoader:
+		return o.store.RemoveLoader(o.name)
+	}
+	return o.store.Remove(o.name, nil)
 }

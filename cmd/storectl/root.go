@@ -17,16 +17,20 @@ func (a *app) commands() []commandGroup {
 	return []commandGroup{
 		{"Put data in", []*cobra.Command{
 			a.importCommand(),
-			// array and reservoir go here
+			a.reservoirCommand(),
 		}},
 		{"Read", []*cobra.Command{
 			a.lsCommand(),
+			a.statCommand(),
 			a.getCommand(),
 			a.exportCommand(),
 			a.sampleCommand(),
 		}},
 		{"Checkpoints", []*cobra.Command{
-			// checkpoints, diff and rollback go here
+			a.checkpointsCommand(),
+			a.diffCommand(),
+			a.blobCommand(),
+			a.rollbackCommand(),
 		}},
 		{"Maintain", []*cobra.Command{
 			a.rmCommand(),
@@ -103,6 +107,7 @@ func (a *app) prepare(cmd *cobra.Command) {
 	if cmd.Args == nil {
 		cmd.Args = checkArguments
 	}
+	addCompletion(cmd)
 }
 
 // A parameter is a word of a Use line: NAME, [NAME], NAME... or [NAME...].

@@ -26,7 +26,7 @@ func (a *app) sampleCommand() *cobra.Command {
 				case store.KindDataset:
 					return a.sampleDataset(o, spec, steps)
 				case store.KindReservoir:
-					return a.sampleReservoir(o, spec.Batch, steps)
+					return a.sampleReservoir(o, draws{batch: spec.Batch, steps: steps, epochs: spec.Epochs})
 				}
 				return o.cannot("sample")
 			})

@@ -1,0 +1,118 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/samplestore/samplestore/codec"
+	"github.com/samplestore/samplestore/store"
+)
+
+func (a *app) reservoirExportCommand() *cobra.Command {
+	var at string
+	cmd := &cobra.Command{
+		Use:   "export STORE NAME",
+		Short: "Write a reservoir as a portable stream",
+		Long: `Write a reservoir, with its counts and options, to standard output as a
+checksummed binary stream. "storectl reservoir import" makes an exact copy of it
+on any machine. To read the samples instead, use "storectl export".`,
+		Example: `  storectl reservoir export run.db replay --at 12 > replay.stream`,
+		RunE: func(_ *cobra.Command, args []string) error {
+			return readStore(args[0], func(st *store.Store) error {
+				o, err := findKind(st, store.KindReservoir, args[1], at)
+				if err != nil {
+					return err
+				}
+				return a.exportStream(o)
+			})
+		},
+	}
+	atFlag(cmd, &at)
+	return cmd
+}
+
+func (a *app) exportStream(o object) error {
+	switch {
+	case a.json:
+		return usagef("the stream is binary; for the samples as JSON, run 'storectl export --json'")
+	case a.out.isTerminal():
+		return usagef("the stream is binary; send it to a file or a pipe")
+	}
+	r, err := o.openReservoir()
+	if err != nil {
+		return err
+	}
+	p := a.startProgress(o.name, byteSize)
+	defer p.stop()
+	return r.Export(io.MultiWriter(a.out, byteCounter{&p.done}))
+}
+
+func (a *app) reservoirImportCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "import STORE NAME [FILE]",
+		Short: "Make a reservoir from a portable stream",
+		Long: `Make a new reservoir from what "storectl reservoir export" wrote, in a file or on
+standard input. The copy keeps and draws the same samples as the original would.`,
+		Example: `  storectl reservoir import copy.db replay replay.stream
+  storectl reservoir export run.db replay | storectl reservoir import copy.db replay`,
+	}
+	change := amendmentFlag(cmd)
+	cmd.RunE = func(_ *cobra.Command, args []string) error {
+		source, size := a.stdin, int64(0)
+		if path := a.inputFiles(args[2:])[0]; path != "-" {
+			file, err := os.Open(path)
+			if err != nil {
+				return usagef("%v", err)
+			}
+			defer file.Close()
+			if info, err := file.Stat(); err == nil {
+				size = info.Size()
+			}
+			source = file
+		}
+		return a.changeReservoir(createStore, args, change, func(st *store.Store) (*rawReservoir, string, error) {
+			p := a.startProgress("reading", byteSize)
+			defer p.stop()
+			stream := interruptible(a.ctx, p.meter(source, size))
+			defer stream.Close()
+			r, err := importStream(st, args[1], stream)
+			return r, "Imported", cmp.Or(a.ctx.Err(), err)
+		})
+	}
+	return cmd
+}
+
+func importStream(st *store.Store, name string, stream io.Reader) (*rawReservoir, error) {
+	var start bytes.Buffer
+	stats, err := store.ReadStreamStats(io.TeeReader(stream, &start))
+	if err != nil {
+		return nil, err
+	}
+	r, err := store.ImportReservoir(st, name, codec.Raw{Stored: stats.Codec}, io.MultiReader(&start, stream))
+	if err != nil {
+		return nil, err
+	}
+	if _, err = io.ReadFull(stream, make([]byte, 1)); err == nil {
+		return nil, usagef("the input goes on after the end of the reservoir; import one stream at a time")
+	} else if !errors.Is(err, io.EOF) {
+		return nil, err
+	}
+	return r, nil
+}
+
+// interruptible returns a reader of source that stops waiting when ctx ends.
+func interruptible(ctx context.Context, source io.Reader) io.ReadCloser {
+	r, w := io.Pipe()
+	go func() {
+		defer context.AfterFunc(ctx, func() { w.CloseWithError(ctx.Err()) })()
+		_, err := io.CopyBuffer(w, source, make([]byte, 1<<20))
+		w.CloseWithError(err)
+	}()
+	return r
+}
