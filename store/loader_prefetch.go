@@ -71,7 +71,8 @@ func (p *prefetcher) take(ctx context.Context, at sampler.Position) *fetched {
 
 func (p *prefetcher) start(ctx context.Context, at sampler.Position) {
 	ctx, p.cancel = context.WithCancel(ctx)
-	p.next, p.chunks, p.ended = at, &preloader{ctx: ctx, source: p.loader.source}, false
+	p.next, p.ended = at, false
+	p.chunks = &preloader{ctx: ctx, source: p.loader.source, warming: map[Source]chan struct{}{}}
 	for i := range p.slots {
 		p.free = append(p.free, &p.slots[i])
 	}
@@ -146,8 +147,7 @@ func (p *prefetcher) stop() {
 	p.mu.Unlock()
 	p.freed.Broadcast()
 	p.workers.Wait()
-	p.chunks.soon.Wait()
-	p.chunks.warming.Wait()
+	p.chunks.wait()
 	p.free, p.queue, p.held, p.cancel = p.free[:0], p.queue[:0], nil, nil
 }
 

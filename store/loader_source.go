@@ -5,6 +5,7 @@ import (
 	"iter"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/samplestore/samplestore/sampler"
 	"github.com/samplestore/samplestore/store/internal/blocks"
@@ -80,16 +81,39 @@ type preloader struct {
 	ahead  sampler.Ahead
 	soon   sync.WaitGroup
 
-	warmed  []Source
-	warming sync.WaitGroup
+	warming map[Source]chan struct{} // each is closed when its source has been read
 }
+
+// warmUpPause is the most that a batch is held back so that the disk can stream.
+const warmUpPause = 20 * time.Millisecond
 
 // warmUp reads all of a source in the background, once. A shuffle will
 // want all of it, and gets it far sooner in file order than a record at a time.
 func (p *preloader) warmUp(source Source, d *Dataset) {
-	if d.requested != nil && d.warmth.Cold() && source.Len() > 0 && !slices.Contains(p.warmed, source) {
-		p.warmed = append(p.warmed, source)
-		p.warming.Go(func() { source.preload(p.ctx, 0, source.Len()) })
+	if d.requested == nil || !d.warmth.Cold() || source.Len() == 0 {
+		return
+	}
+	done := p.warming[source]
+	if done == nil {
+		done = make(chan struct{})
+		p.warming[source] = done
+		go func() {
+			defer close(done)
+			source.preload(p.ctx, 0, source.Len())
+			d.warmth.Reset()
+		}()
+	}
+	select {
+	case <-done:
+	case <-time.After(warmUpPause):
+	}
+}
+
+// wait returns once nothing is being read in the background.
+func (p *preloader) wait() {
+	p.soon.Wait()
+	for _, done := range p.warming {
+		<-done
 	}
 }
 

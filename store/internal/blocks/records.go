@@ -24,6 +24,9 @@ type Warmth struct{ cold atomic.Int32 }
 // Cold reports whether a recent batch waited for the disk.
 func (w *Warmth) Cold() bool { return w.cold.Load() > 0 }
 
+// Reset notes that the blocks have been brought into memory.
+func (w *Warmth) Reset() { w.cold.Store(0) }
+
 // Copy finishes a gather of mapped records into *buf, which it replaces if too small.
 // The caller is inside Guard.
 func (w *Warmth) Copy(g *codec.Gather, buf *pool.Buffer[byte]) error {
