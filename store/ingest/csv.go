@@ -13,6 +13,7 @@ import (
 type csvParser struct {
 	dialect dialect
 	columns []string        // in the file
+	width   int             // of the first row, which may end in empty cells
 	header  []string        // its cells, if there is one
 	picked  [fieldCount]int // the column for each part of a sequence, or -1
 	order   []int           // the column for each of the schema's, if their order differs
@@ -74,8 +75,9 @@ func (r *reader) readHeader(t *text, p *csvParser) (line int, err error) {
 	}
 	first, below := start.rows[at], start.rows[at+1:]
 	p.dialect = start.dialect
-	p.dialect.spaced = isSpaced(first, t.pending, p.dialect.separator)
+	p.dialect.spaced = isSpaced(start.rows[at:], t.pending, p.dialect.separator)
 	cells := first.cells
+	p.width = len(cells)
 	// A separator at the end of each line makes no column.
 	for len(cells) > 1 && strings.TrimSpace(cells[len(cells)-1]) == "" && !r.headerless() &&
 		!slices.ContainsFunc(below, func(row previewRow) bool {
@@ -158,17 +160,19 @@ func (p *csvParser) scan(text []byte, atEOF bool, a *arena) error {
 		if len(text) < enough || !p.linesAreRows(text[:bytes.LastIndexByte(text[:enough], '\n')+1], 2) {
 			return nil
 		}
-	case len(p.row.fields) == len(p.columns) && (p.row.lines == 1 || !p.linesAreRows(text[:p.row.size], 2)):
+	case p.fits(len(p.row.fields)) && (p.row.lines == 1 || !p.linesAreRows(text[:p.row.size], 2)):
 		return nil
 	}
 	return dialect{separator: '\t', noQuotes: true}.scan(&p.row, text, atEOF, a)
 }
 
+func (p *csvParser) fits(fields int) bool { return fields == len(p.columns) || fields == p.width }
+
 // linesAreRows reports whether text has at least the given number of lines, each
 // with a field for every column.
 func (p *csvParser) linesAreRows(text []byte, least int) bool {
 	for line := range bytes.Lines(text) {
-		if least--; bytes.Count(line, []byte{'\t'}) != len(p.columns)-1 && !isBlank(line) {
+		if least--; !p.fits(bytes.Count(line, []byte{'\t'})+1) && !isBlank(line) {
 			return false
 		}
 	}

@@ -16,18 +16,20 @@ func TestCSVAsPeopleSaveIt(t *testing.T) {
 	const rows = "007,\"a, \"\"b\"\"\nc\",x\n2,5 nails,y\n3,,y\n"
 	want := []store.Sequence{seq("007", "x", 1, "007,\"a, \"\"b\"\"\nc\",x"), seq("2", "y", 1, "2,5 nails,y"), seq("3", "y", 1, "3,,y")}
 	for name, text := range map[string]string{
-		"clean":              "id,text,label\n" + rows,
-		"CRLF in quotes":     strings.ReplaceAll("id,text,label\n"+rows, "\n", "\r\n"),
-		"semicolons":         "id;text;label\n007;\"a, \"\"b\"\"\nc\";x\n2;5 nails;y\n3;;y\n",
-		"tabs":               "id\ttext\tlabel\n007\t\"a, \"\"b\"\"\nc\"\tx\n2\t5 nails\ty\n3\t\ty\n",
-		"separator line":     "sep=:\nid:text:label\n007:\"a, \"\"b\"\"\nc\":x\n2:5 nails:y\n3::y\n",
-		"comma and space":    "id, text, label\n007, \"a, \"\"b\"\"\nc\", x\n2, 5 nails, y\n3, , y\n",
-		"all quoted":         "\"id\",\"text\",\"label\"\n\"007\",\"a, \"\"b\"\"\nc\",\"x\"\n\"2\",\"5 nails\",\"y\"\n\"3\",\"\",\"y\"\n",
-		"title":              "Orders in March\n\nid,text,label\n" + rows,
-		"padded title":       "Orders,,\n,,\nid,text,label\n" + rows + ",,\n",
-		"comments":           "# made by a tool, version 2\n# ok\nid,text,label\n" + rows,
-		"trailing separator": "id,text,label,\n007,\"a, \"\"b\"\"\nc\",x,\n2,5 nails,y,\n3,,y,\n",
-		"joined files":       "id,text,label\n" + strings.Replace(rows, "2,5", byteOrderMark+"id,text,label\n2,5", 1),
+		"clean":               "id,text,label\n" + rows,
+		"CRLF in quotes":      strings.ReplaceAll("id,text,label\n"+rows, "\n", "\r\n"),
+		"semicolons":          "id;text;label\n007;\"a, \"\"b\"\"\nc\";x\n2;5 nails;y\n3;;y\n",
+		"tabs":                "id\ttext\tlabel\n007\t\"a, \"\"b\"\"\nc\"\tx\n2\t5 nails\ty\n3\t\ty\n",
+		"separator line":      "sep=:\nid:text:label\n007:\"a, \"\"b\"\"\nc\":x\n2:5 nails:y\n3::y\n",
+		"comma and space":     "id, text, label\n007, \"a, \"\"b\"\"\nc\", x\n2, 5 nails, y\n3, , y\n",
+		"spaces in rows only": "id,text,label\n007, \"a, \"\"b\"\"\nc\", x\n2, 5 nails, y\n3, , y\n",
+		"trailing tab":        "id\ttext\tlabel\t\n007\t\"a, \"\"b\"\"\nc\"\tx\t\n2\t5 nails\ty\t\n3\t\ty\t\n",
+		"all quoted":          "\"id\",\"text\",\"label\"\n\"007\",\"a, \"\"b\"\"\nc\",\"x\"\n\"2\",\"5 nails\",\"y\"\n\"3\",\"\",\"y\"\n",
+		"title":               "Orders in March\n\nid,text,label\n" + rows,
+		"padded title":        "Orders,,\n,,\nid,text,label\n" + rows + ",,\n",
+		"comments":            "# made by a tool, version 2\n# ok\nid,text,label\n" + rows,
+		"trailing separator":  "id,text,label,\n007,\"a, \"\"b\"\"\nc\",x,\n2,5 nails,y,\n3,,y,\n",
+		"joined files":        "id,text,label\n" + strings.Replace(rows, "2,5", byteOrderMark+"id,text,label\n2,5", 1),
 	} {
 		path := w.write("a.csv", text)
 		require.Equal(t, want, w.all(w.load(Options{Key: "ID", Label: "label"}, path)), name)

@@ -205,14 +205,31 @@ func looksLikeData(first, second []string) bool {
 	return len(numbers) > 0 && !counts
 }
 
-// isSpaced reports whether a space follows each separator of a row.
-func isSpaced(row previewRow, text []byte, separator byte) bool {
-	line := bytes.TrimRight(text[row.start:row.end], string(separator)+"\r\n")
-	return len(row.cells) > 1 && separator != '\t' && separator != ' ' &&
-		bytes.Count(line, []byte{separator, ' '}) >= max(1, row.filled()-1) &&
-		!slices.ContainsFunc(row.cells[1:], func(cell string) bool {
-			return cell != "" && cell[0] != ' ' && !bytes.Contains(line, []byte(string(separator)+` "`+cell[:1]))
-		})
+// isSpaced reports whether a space follows the separators: all those of the first
+// row, or, as when a header was added by hand, nearly all those of a wide table.
+func isSpaced(rows []previewRow, text []byte, separator byte) bool {
+	spaced := func(rows []previewRow) (spaces, fields int) {
+		for _, row := range rows {
+			quoted := false
+			line := bytes.TrimRight(text[row.start:row.end], string(separator)+" \r\n")
+			for i, c := range line {
+				if quoted = quoted != (c == '"'); c == separator && !quoted {
+					if fields++; line[i+1] == ' ' {
+						spaces++
+					}
+				}
+			}
+		}
+		return spaces, fields
+	}
+	if separator == '\t' || separator == ' ' {
+		return false
+	}
+	if spaces, fields := spaced(rows[:1]); spaces == fields && fields > 0 {
+		return true
+	}
+	spaces, fields := spaced(rows[1:])
+	return len(rows[0].cells) > 2 && 3*spaces > 2*fields
 }
 
 // findColumn returns the index of the column with the given name, or -1.

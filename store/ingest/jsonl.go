@@ -151,7 +151,7 @@ func setField(seq *store.Sequence, field int, text []byte) (err error) {
 	return err
 }
 
-// jsonScalar returns the text of a string, number or boolean, and none for null.
+// jsonScalar returns the text of a string, number or boolean, and none for null. 3.0 is 3.
 func jsonScalar(value []byte, a *arena) ([]byte, error) {
 	switch value[0] {
 	case '"':
@@ -161,7 +161,7 @@ func jsonScalar(value []byte, a *arena) ([]byte, error) {
 	case '{', '[':
 		return nil, invalidf("%s is not a string or a number; a path such as tags.0 or user.id picks a part", quote(value))
 	}
-	return value, nil
+	return trimZeroFraction(value), nil
 }
 
 // jsonSamples returns the sample count that a number, or the length of a list, gives.
