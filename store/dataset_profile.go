@@ -13,8 +13,10 @@ type Profile struct {
 	// Classes are the largest first, and otherwise in order of first appearance.
 	Classes    []ClassSize
 	Unlabelled int
-	// Samples and Bytes describe the sample counts and the sizes of the sequences.
-	Samples, Bytes Lengths
+	// ClassSizes sums up the sequences in each class.
+	ClassSizes Distribution
+	// Samples and Bytes sum up the sample count and the size of each sequence.
+	Samples, Bytes Distribution
 }
 
 // A ClassSize is the number of sequences with a label.
@@ -23,21 +25,21 @@ type ClassSize struct {
 	Sequences int    `json:"sequences"`
 }
 
-// Lengths sums up one length of each sequence. A percentile is the least length that so many do not exceed.
-type Lengths struct {
+// A Distribution sums up some lengths. A percentile is the least length that so many do not exceed.
+type Distribution struct {
 	Min    int `json:"min"`
 	Median int `json:"median"`
 	P99    int `json:"p99"`
 	Max    int `json:"max"`
 	// Bins cover Min to Max. They are of one width, or double in width if the lengths have a long tail.
-	Bins []LengthBin `json:"bins"`
+	Bins []Bin `json:"bins"`
 }
 
-// A LengthBin counts the sequences with a length from From to To, both included.
-type LengthBin struct {
-	From      int `json:"from"`
-	To        int `json:"to"`
-	Sequences int `json:"sequences"`
+// A Bin counts the lengths from From to To, both included.
+type Bin struct {
+	From  int `json:"from"`
+	To    int `json:"to"`
+	Count int `json:"count"`
 }
 
 // Profile counts the sequences by class and by length. It reads the indexes, and no record.
@@ -52,7 +54,11 @@ func (d *Dataset) Profile(ctx context.Context) (Profile, error) {
 	if err := cmp.Or(labelsErr, samplesErr, sizesErr); err != nil {
 		return Profile{}, err
 	}
-	p := Profile{make([]ClassSize, len(names)), labels.rare[-1], samples.lengths(), sizes.lengths()}
+	classSizes := newTally(len(names), commonLengths)
+	for _, size := range labels.common {
+		classSizes.add(size)
+	}
+	p := Profile{make([]ClassSize, len(names)), labels.rare[-1], classSizes.distribution(), samples.distribution(), sizes.distribution()}
 	order := slices.Collect(upTo(len(names)))
 	slices.SortFunc(order, func(a, b int) int { return cmp.Or(labels.common[b]-labels.common[a], a-b) })
 	for i, class := range order {
@@ -70,8 +76,18 @@ type tally struct {
 	total  int
 }
 
+func newTally(total, bound int) tally { return tally{make([]int, bound), map[int]int{}, total} }
+
+func (t *tally) add(value int) {
+	if uint(value) < uint(len(t.common)) {
+		t.common[value]++
+	} else {
+		t.rare[value]++
+	}
+}
+
 func tallyColumn[T int32 | uint32](ctx context.Context, rows, bound int, read func([]T, int) error) (tally, error) {
-	t := tally{make([]int, bound), map[int]int{}, rows}
+	t := newTally(rows, bound)
 	values := make([]T, min(rows, 1<<16))
 	for from := 0; from < rows; from += len(values) {
 		values = values[:min(len(values), rows-from)]
@@ -79,19 +95,15 @@ func tallyColumn[T int32 | uint32](ctx context.Context, rows, bound int, read fu
 			return t, err
 		}
 		for _, value := range values {
-			if v := int(value); uint(v) < uint(len(t.common)) {
-				t.common[v]++
-			} else {
-				t.rare[v]++
-			}
+			t.add(int(value))
 		}
 	}
 	return t, nil
 }
 
-func (t tally) lengths() Lengths {
+func (t *tally) distribution() Distribution {
 	if t.total == 0 {
-		return Lengths{Bins: []LengthBin{}}
+		return Distribution{Bins: []Bin{}}
 	}
 	counts := maps.Clone(t.rare)
 	for length, n := range t.common {
@@ -107,11 +119,11 @@ func (t tally) lengths() Lengths {
 		}
 		return length
 	}
-	l := Lengths{Min: ascending[0], Median: percentile(50), P99: percentile(99), Max: percentile(100)}
+	l := Distribution{Min: ascending[0], Median: percentile(50), P99: percentile(99), Max: percentile(100)}
 	for from, end := l.Min, l.binEnd(); from <= l.Max; from = end(from) {
-		bin := LengthBin{From: from, To: min(end(from)-1, l.Max)}
+		bin := Bin{From: from, To: min(end(from)-1, l.Max)}
 		for ; len(ascending) > 0 && ascending[0] <= bin.To; ascending = ascending[1:] {
-			bin.Sequences += counts[ascending[0]]
+			bin.Count += counts[ascending[0]]
 		}
 		l.Bins = append(l.Bins, bin)
 	}
@@ -119,7 +131,7 @@ func (t tally) lengths() Lengths {
 }
 
 // binEnd returns the function that gives the first length past the bin of a length.
-func (l Lengths) binEnd() func(length int) int {
+func (l Distribution) binEnd() func(length int) int {
 	const mostBins = 16
 	if span := l.Max - l.Min; span > mostBins && span > mostBins*l.Median {
 		return func(length int) int { return 1 << bits.Len(uint(length)) }

@@ -200,10 +200,36 @@ func TestRemove(t *testing.T) {
 		require.NoError(t, err)
 	})
 	require.True(t, strings.HasPrefix(storectl.ok(t, "stat", path, "main", "--loader"), "loader"))
-	require.Equal(t, store.KindReservoir, jsonLine[identity](t, "rm", path, "main", "--checkpoint").Kind)
+	require.Regexp(t, `reservoir "main", as checkpoint 4 .* kept as 3`, storectl.ok(t, "rm", path, "main", "--checkpoint"))
+	require.Equal(t, store.KindReservoir, jsonLine[identity](t, "stat", path, "main", "--at", "3").Kind)
 	require.Equal(t, store.KindLoader, jsonLine[identity](t, "stat", path, "main").Kind)
 
 	storectl.ok(t, "reservoir", "add", path, "main", "--capacity", "1", "--checkpoint")
 	require.Equal(t, store.KindLoader, jsonLine[identity](t, "rm", path, "main", "--loader", "--checkpoint").Kind)
 	require.Equal(t, []identity{{"main", store.KindReservoir}, {"replay", store.KindReservoir}}, jsonLines[identity](t, "ls", path))
+}
+
+func TestLookingIntoARunningTrainerChangesNoDraw(t *testing.T) {
+	draw := func(path string, between func()) (drawn [][]byte) {
+		editStore(t, path, func(st *store.Store) {
+			r, err := store.OpenReservoir(st, "replay", codec.Bytes{}, store.ReservoirOptions{})
+			require.NoError(t, err)
+			between()
+			drawn = make([][]byte, 20)
+			require.NoError(t, r.Sample(drawn))
+		})
+		return drawn
+	}
+	path := trainedRun(t, 4)
+	looks := func() (seen string) {
+		for _, args := range [][]string{
+			{"stat", path, "replay"}, {"export", path, "replay"}, {"sample", path, "replay", "--batch", "5"},
+			{"export", path, "replay", "--at", "early"}, {"checkpoints", path}, {"diff", path, "early"}, {"blob", path, "model"},
+		} {
+			seen += storectl.ok(t, args...)
+		}
+		return seen
+	}
+	atRest := looks()
+	require.Equal(t, draw(trainedRun(t, 4), func() {}), draw(path, func() { require.Equal(t, atRest, looks()) }))
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -62,8 +61,7 @@ func (a *app) diff(st *store.Store, first, second string) error {
 	if len(rows) == 0 {
 		rows = [][]string{{"The loaders, reservoirs and blobs are the same."}}
 	}
-	apart := to.Time.Sub(from.Time).Abs().Round(time.Second)
-	return cmp.Or(a.printf("%s -> %s, made %s apart", spellCheckpoint(from), spellCheckpoint(to), apart), a.table(rows))
+	return cmp.Or(a.printf("%s -> %s", spellCheckpoint(from), spellCheckpoint(to)), a.table(rows))
 }
 
 func changeRow[T any](kind store.Kind, c store.Change[T], spell func(T) string, changes func(from, to T) []string) []string {

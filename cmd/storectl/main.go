@@ -9,7 +9,10 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
+
+	"github.com/spf13/cobra"
 
 	"github.com/samplestore/samplestore/store"
 )
@@ -47,11 +50,9 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	a := &app{ctx: ctx, stdin: stdin, out: newOutput(ctx, stdout), stderr: stderr}
 	root := a.rootCommand()
 	root.SetArgs(append([]string{}, args...)) // cobra takes nil to mean os.Args
-	root.SetOut(a.out)
-	root.SetErr(stderr)
 	cmd, err := root.ExecuteContextC(ctx)
 	if err != nil && !a.started {
-		err = usagef("%v\nUsage: %s\nRun '%s --help' for more.", err, cmd.UseLine(), cmd.CommandPath())
+		err = usageError(cmd, err)
 	}
 	if flushErr := a.out.Flush(); err == nil {
 		err = flushErr
@@ -64,6 +65,15 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		a.notef("storectl: %v", err)
 	}
 	return status
+}
+
+// usageError completes cobra's complaint about a command line.
+func usageError(cmd *cobra.Command, complaint error) error {
+	message := strings.TrimSpace(complaint.Error())
+	if len(parameters(cmd)) > 0 {
+		message += "\nUsage: " + cmd.UseLine()
+	}
+	return usagef("%s\nRun '%s --help' for more.", message, cmd.CommandPath())
 }
 
 func exitStatus(err error) int {

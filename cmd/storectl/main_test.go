@@ -25,6 +25,9 @@ func TestExitStatuses(t *testing.T) {
 	require.Contains(t, storectl.fails(t, exitBadInput, "ls", path, "more"), `unexpected argument "more"`)
 	require.Contains(t, storectl.fails(t, exitBadInput, "ls", path, "--bogus"), "--bogus")
 	require.Contains(t, storectl.fails(t, exitBadInput, "exprot"), "export")
+	for _, args := range [][]string{{"help", "bogus"}, {"completion", "bogus"}, {"reservoir", "bogus"}, {"ls", "-"}} {
+		storectl.fails(t, exitBadInput, args...)
+	}
 	storectl.fails(t, exitBadInput, "sample", path, "train", "--batch", "-1")
 	storectl.fails(t, exitNotFound, "get", path, "train", "b")
 	storectl.fails(t, exitNotFound, "get", path, "test", "a")

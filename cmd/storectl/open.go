@@ -3,9 +3,9 @@ package main
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
-	"strconv"
 
 	"github.com/spf13/cobra"
 
@@ -45,6 +45,9 @@ func createStore(path string, work func(*store.Store) error) error {
 }
 
 func withStore(path string, options *store.Options, work func(*store.Store) error) error {
+	if path == "-" {
+		return usagef("a store is a file, and cannot be standard input")
+	}
 	st, err := store.Open(path, options)
 	if err != nil {
 		return err
@@ -58,6 +61,8 @@ type amendment struct {
 	allowed bool // on a store with checkpoints
 	// Checkpoint is the one that holds the change, or 0. Embed the amendment in a JSON result to show it.
 	Checkpoint int `json:"checkpoint,omitempty"`
+	// Replaced is the automatic checkpoint that keeps a run state which had moved past the newest, or 0.
+	Replaced int `json:"replaced_state,omitempty"`
 }
 
 // amendmentFlag gives a command the --checkpoint flag.
@@ -73,17 +78,26 @@ func (m *amendment) apply(st *store.Store, change func() error) error {
 		return usagef("%s has checkpoints, so the next resume would undo this change; "+
 			"add --checkpoint to apply it to checkpoint %d (step %d) and keep the result as a new one", st.Path(), newest.ID, newest.Step)
 	}
+	before := st.Checkpoints()
 	made, err := st.Amend(func() error { return cmp.Or(change(), m.cmd.Context().Err()) })
 	if made != nil {
 		m.Checkpoint = made.ID
+		for _, cp := range st.Checkpoints() {
+			if cp.Origin == store.OriginAutomatic && cp.ID > before[len(before)-1].ID {
+				m.Replaced = cp.ID
+			}
+		}
 	}
 	return err
 }
 
 // suffix ends a line that reports the change.
 func (m *amendment) suffix() string {
-	if m.Checkpoint == 0 {
+	switch {
+	case m.Checkpoint == 0:
 		return ""
+	case m.Replaced == 0:
+		return fmt.Sprintf(", as checkpoint %d", m.Checkpoint)
 	}
-	return ", as checkpoint " + strconv.Itoa(m.Checkpoint)
+	return fmt.Sprintf(", as checkpoint %d (the run had gone past its last checkpoint; that state is kept as %d)", m.Checkpoint, m.Replaced)
 }

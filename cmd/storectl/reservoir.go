@@ -47,7 +47,7 @@ func (a *app) changeReservoir(open opener, args []string, m *amendment, change f
 	case a.json:
 		return a.printMerged(identity{args[1], store.KindReservoir}, stats, m)
 	}
-	return a.printf("%s reservoir %q%s: %s", did, args[1], m.suffix(), spellReservoir(stats))
+	return a.printf("%s reservoir %q: %s%s", did, args[1], spellReservoir(stats), m.suffix())
 }
 
 func choiceFlags(flags *pflag.FlagSet, o *store.ReservoirOptions) {

@@ -65,6 +65,8 @@ Exit status: 0 done, 1 other failure, 2 bad usage or bad input, 3 not found,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
+	root.SetOut(a.out)
+	root.SetErr(a.stderr)
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print one JSON object a line")
 	version := root.Flags().Bool("version", false, "print the release and the format version")
 	root.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -82,8 +84,28 @@ Exit status: 0 done, 1 other failure, 2 bad usage or bad input, 3 not found,
 			root.AddCommand(cmd)
 		}
 	}
+	refuseUnknownTopics(root)
 	return root
 }
+
+// refuseUnknownTopics makes a wrong word after cobra's own commands bad usage, as it is after ours.
+func refuseUnknownTopics(root *cobra.Command) {
+	root.InitDefaultHelpCmd()
+	root.InitDefaultCompletionCmd()
+	for _, cmd := range root.Commands() {
+		switch cmd.Name() {
+		case "help":
+			cmd.Args = func(_ *cobra.Command, args []string) error {
+				_, _, err := root.Find(args)
+				return err
+			}
+		case "completion":
+			cmd.RunE = showHelp
+		}
+	}
+}
+
+func showHelp(cmd *cobra.Command, _ []string) error { return cmd.Help() }
 
 func init() { cobra.EnableCommandSorting = false }
 
@@ -97,7 +119,7 @@ func (a *app) prepare(cmd *cobra.Command) {
 	work := cmd.RunE
 	if work == nil {
 		cmd.Args = cobra.NoArgs
-		cmd.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+		cmd.RunE = showHelp
 		return
 	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {

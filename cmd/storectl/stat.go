@@ -24,7 +24,7 @@ lengths, from the indexes alone.`,
 	}
 	var at string
 	atFlag(cmd, &at)
-	classes := cmd.Flags().Int("classes", 20, "show the `N` largest classes of a dataset")
+	classes := cmd.Flags().Int("classes", 0, "show the `N` largest classes of a dataset (default: all of up to 30, or else 10)")
 	kind := loaderFlag(cmd)
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		if *classes < 0 {
@@ -125,70 +125,4 @@ func (a *app) statObject(o object, classes int) error {
 		return err
 	}
 	return a.drawSpread(spread)
-}
-
-// A spread is what stat shows of a dataset's profile.
-type spread struct {
-	Largest    []store.ClassSize `json:"largest_classes"`
-	Unlabelled int               `json:"unlabelled"`
-	Samples    store.Lengths     `json:"sample_counts"`
-	Bytes      store.Lengths     `json:"sizes"`
-	classes    []store.ClassSize // all of them
-}
-
-func (a *app) measureSpread(o object, classes int) (*spread, error) {
-	ds, err := o.store.Dataset(o.name)
-	if err != nil {
-		return nil, err
-	}
-	p, err := ds.Profile(a.ctx)
-	return &spread{p.Classes[:min(classes, len(p.Classes))], p.Unlabelled, p.Samples, p.Bytes, p.Classes}, err
-}
-
-func (a *app) drawSpread(s *spread) error {
-	return errors.Join(a.drawClasses(s), a.drawLengths("Samples", s.Samples, s.Samples.Max > 1), a.drawLengths("Bytes", s.Bytes, len(s.Bytes.Bins) > 0))
-}
-
-func (a *app) drawClasses(s *spread) error {
-	n := len(s.classes)
-	if n == 0 {
-		return nil
-	}
-	var bars []bar
-	for _, class := range s.Largest {
-		bars = append(bars, bar{class.Label, class.Sequences})
-	}
-	title := fmt.Sprintf("Sequences in a class: least %s, median %s, most %s",
-		number(s.classes[n-1].Sequences), number(s.classes[n/2].Sequences), number(s.classes[0].Sequences))
-	err := a.drawBars(title, bars)
-	if rest := s.classes[len(s.Largest):]; len(rest) > 0 && len(bars) > 0 {
-		sequences := 0
-		for _, class := range rest {
-			sequences += class.Sequences
-		}
-		err = a.printf("  and %s with %s (see --classes)", counted(len(rest), "more class"), counted(sequences, "sequence"))
-	}
-	if s.Unlabelled > 0 {
-		err = a.printf("  and %s with no label", counted(s.Unlabelled, "sequence"))
-	}
-	return err
-}
-
-func (a *app) drawLengths(unit string, l store.Lengths, telling bool) error {
-	switch {
-	case !telling:
-		return nil
-	case l.Min == l.Max:
-		return a.printf("\n%s in a sequence: always %s", unit, number(l.Min))
-	}
-	var bars []bar
-	for _, bin := range l.Bins {
-		label := number(bin.From)
-		if bin.To > bin.From {
-			label += "-" + number(bin.To)
-		}
-		bars = append(bars, bar{label, bin.Sequences})
-	}
-	return a.drawBars(fmt.Sprintf("%s in a sequence: least %s, median %s, 99%% within %s, most %s",
-		unit, number(l.Min), number(l.Median), number(l.P99), number(l.Max)), bars)
 }

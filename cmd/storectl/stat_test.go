@@ -21,15 +21,19 @@ func TestStatOfADataset(t *testing.T) {
 	)
 	_, drawn, _ := strings.Cut(storectl.ok(t, "stat", path, "train", "--classes", "2"), "\n\n")
 	drawn = strings.NewReplacer(strings.Repeat("█", 50), "full", strings.Repeat("█", 25), "half", strings.Repeat("█", 16)+"▊", "third").Replace(drawn)
-	require.Equal(t, `Sequences in a class: least 1, median 1, most 2
+	require.Equal(t, `Sequences by class
   cat  2  full
   dog  1  half
-  and 1 more class with 1 sequence (see --classes)
-  and 1 sequence with no label
+  and 1 in 1 more class (see --classes)
+  and 1 with no label
 
-Samples in a sequence: always 2
+Classes by their sequences: median 1, 99% within 2
+  1  2  full
+  2  1  half
 
-Bytes in a sequence: least 1, median 2, 99% within 4, most 4
+Sequences by their samples: all have 2
+
+Sequences by their bytes: median 2, 99% within 4
   1  1  third
   2  3  full
   3  0
@@ -65,7 +69,7 @@ func TestStatFitsTheScreenWhateverTheData(t *testing.T) {
 				want++
 			}
 		}
-		require.Equal(t, want, bin.Sequences, "%+v", bin)
+		require.Equal(t, want, bin.Count, "%+v", bin)
 	}
 }
 
