@@ -12,10 +12,11 @@ package main
 //     and asks for each record's data and label. Peers are handed their keys ready
 //     shuffled, a batch at a time for each thread, and store no labels. With a warm
 //     cache, a repeat lasts a quarter of a second and goes on where the last stopped.
+//     Before it, a store that has lost pages from the cache is warmed again.
 //   - Cold epoch: the store is closed and evicted from the page cache, and the
-//     time covers opening it and one whole epoch. Pebble, Badger and bbolt are
-//     stopped early, as their names in the table say, so their rates are those of
-//     the epoch's coldest part.
+//     time covers opening it and one whole epoch. Pebble, Badger and bbolt first
+//     read their files through, which beats fetching a page at a time. They are
+//     stopped two seconds later, so a whole epoch would raise their rates.
 //   - Get: Dataset.Get, which allocates its result; or Dataset.ReadKeys into a reused
 //     batch, for one key or for 256. Peers reuse their buffer, and use one read
 //     transaction for 256 keys, in all three rows.

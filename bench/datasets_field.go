@@ -191,7 +191,7 @@ func (p *datasetsPeer) warmReader(threads int, target float64) Contestant {
 func (p *datasetsPeer) coldReader(target float64, limit time.Duration) Contestant {
 	name := p.engine.Name
 	if limit > 0 {
-		name += fmt.Sprintf(", first %v", limit)
+		name += fmt.Sprintf(", read through, then %v", limit)
 	}
 	return Contestant{
 		Name: name, Target: target, Once: limit > 0, After: p.close,
@@ -200,6 +200,11 @@ func (p *datasetsPeer) coldReader(target float64, limit time.Duration) Contestan
 			return errors.Join(p.settle(), p.chill())
 		},
 		Run: func() (int, error) {
+			if limit > 0 {
+				if _, err := recache(p.dir); err != nil {
+					return 0, err
+				}
+			}
 			if err := p.open(); err != nil {
 				return 0, err
 			}
