@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/samplestore/samplestore/codec/intarray"
 	"github.com/samplestore/samplestore/store"
@@ -106,6 +107,8 @@ func (s *arraySink) begin(_ origin, schema store.Schema) error {
 	switch {
 	case schema.Format == layoutCSV && len(schema.Columns) > 1:
 		return invalidf("give --column; the columns are %s", list(schema.Columns))
+	case schema.Format == layoutCSV && len(schema.Columns) == 1 && strings.ContainsFunc(schema.Columns[0], unicode.IsDigit):
+		return invalidf("%s is not a number; if it is a header, name the column with --column", quote(schema.Columns[0]))
 	case s.dtype.kind == 'c':
 		return invalidf("an array cannot hold complex numbers")
 	case schema.Format == layoutCTF, schema.Format == layoutWebDataset:
@@ -143,6 +146,16 @@ func (s *arraySink) addJSON(value []byte) (err error) {
 		}
 	})
 	return cmp.Or(err, broken)
+}
+
+// addRows takes many rows of a tensor at once. They follow the given number of rows.
+func (s *arraySink) addRows(data []byte, rowSize, first int) error {
+	for at, size := 0, s.dtype.size; at < len(data); at += size {
+		if err := s.addBinary(data[at : at+size]); err != nil {
+			return inRecord(err, first+at/rowSize+1)
+		}
+	}
+	return nil
 }
 
 func (s *arraySink) addBinary(value []byte) error {
@@ -189,7 +202,7 @@ func (s *arraySink) addText(text []byte) error {
 		return s.addInt(1)
 	case lower == "false":
 		return s.addInt(0)
-	case strings.ContainsAny(lower, "0123456789") && strings.Trim(lower, "0123456789+-.,' \u00a0\u202f") == "":
+	case strings.ContainsAny(lower, "0123456789") && strings.Trim(lower, "0123456789+-.,\"' \u00a0\u202f") == "":
 		return invalidf("%s is not a plain number; write it with a decimal point and no thousands separator", quote(text))
 	}
 	return invalidf("%s is not a number", quote(text))

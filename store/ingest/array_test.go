@@ -47,6 +47,7 @@ func TestArraySpellings(t *testing.T) {
 		{"a.txt", "", "1\r-20\r300\r"},
 		{"a.txt", "", "\xff\xfe1\x00;\x00-\x002\x000\x00;\x003\x000\x000\x00"},
 		{"a.txt", "", "+1 -20.0 3.000000000000000000e+02"},
+		{"a.csv", "", "# 3 counts, 1 a line\n1\n,,,\n-20\n300"},
 		{"a.csv", "", `"1","-20","300"`},
 		{"a.csv", "", "count\n1\n-20\n300\n"},
 		{"a.json", "", "[\n true, -20,\n 300]"},
@@ -83,6 +84,9 @@ func TestArrayRefusals(t *testing.T) {
 	}{
 		{"a.txt", "1\n2\n3x\n", ArrayOptions{}, 3},
 		{"a.txt", "age\n2\n", ArrayOptions{}, 1},
+		{"a.csv", "1O\n2\n", ArrayOptions{}, 0},
+		{"a.txt", ",1", ArrayOptions{}, 1},
+		{"a.npy", npyFile("<f4", false, "(1,)", "\x00\x00\xc0\x3f"), ArrayOptions{}, 0},
 		{"a.txt", "1\n2.5", ArrayOptions{}, 2},
 		{"a.txt", "1\n0x1p4", ArrayOptions{}, 2},
 		{"a.txt", "1\n2,,3", ArrayOptions{}, 2},
@@ -132,7 +136,7 @@ func FuzzNumberScanner(f *testing.F) {
 	f.Add("999999999999999999 9223372036854775807")
 	f.Fuzz(func(t *testing.T, text string) {
 		text = text[:min(len(text), arrayBatch-1)]
-		s := numberScanner{sink: new(arraySink), awaited: true}
+		s := numberScanner{sink: new(arraySink), line: 1, awaited: true}
 		failure := s.scan([]byte(text))
 		_ = checkCommas([]byte(text), true)
 		var want []int64

@@ -3,13 +3,14 @@ package ingest
 import (
 	"bytes"
 	"regexp"
+	"unicode"
 )
 
 // maxNumberSize bounds the spelling of one number. A float64 written in full has 1,077 bytes.
 const maxNumberSize = 4096
 
 var (
-	numberStart = regexp.MustCompile(`(?i)^[\s\[",;]*(?:[-+]?(?:\.?\d[-+.\de]*|inf|infinity)|\?|na|n/a|nan|null|none|true|false)(?:[\s\]",;]|$)`)
+	numberStart = regexp.MustCompile(`(?i)^(?:# .*\n)*[\s\[",;]*(?:[-+]?(?:\.?\d[-+.\de]*|inf|infinity)|\?|na|n/a|nan|null|none|true|false)(?:[\s\]",;]|$)`)
 
 	groupedLine      = regexp.MustCompile(`^"?[-+]?(\d{1,3})(,\d{3})*(?:\.\d+)?"?$`)
 	decimalCommaLine = regexp.MustCompile(`^"?[-+]?\d+(?:,\d+)?"?$`)
@@ -68,13 +69,17 @@ func checkCommas(head []byte, fractions bool) error {
 }
 
 // A numberScanner reads numbers that are separated by white space, commas or semicolons.
+// It passes over lines that start with "# ", as NumPy writes its headers.
 type numberScanner struct {
 	sink      *arraySink
 	line      int
-	started   bool
 	separator byte // the first comma or semicolon met
 	// awaited is set at the start and after a separator, where another separator means an empty field.
 	awaited bool
+	// leading counts the empty fields before a line's first value. A line with no value has none.
+	leading   int
+	valueLine int // of the latest value
+	inComment bool
 }
 
 var endsNumber = [256]bool{' ': true, '\t': true, '\r': true, '\n': true, '\f': true, '\v': true, ',': true, ';': true, '[': true, ']': true}
@@ -110,13 +115,26 @@ func (r *reader) readNumbers(t *text, sink *arraySink) error {
 func (s *numberScanner) scan(text []byte) (err error) {
 	const safeDigits = 18
 	for i := 0; i < len(text) && err == nil; {
-		if c := text[i]; endsNumber[c] {
+		c := text[i]
+		if c == '#' && s.valueLine != s.line && i+1 < len(text) && isSpace(text[i+1]) {
+			s.inComment = true
+		}
+		if s.inComment && c != '\n' {
+			i++
+			continue
+		}
+		if endsNumber[c] {
 			if i++; c == '\n' {
-				s.line++
+				s.line, s.leading, s.inComment = s.line+1, 0, false
 			} else if c == ',' || c == ';' {
 				err = s.separate(c)
 			}
 			continue
+		}
+		for ; s.leading > 0; s.leading-- {
+			if err := s.sink.addText(nil); err != nil {
+				return err
+			}
 		}
 		start, v := i, int64(0)
 		for ; i < len(text) && text[i]-'0' <= 9; i++ {
@@ -130,7 +148,7 @@ func (s *numberScanner) scan(text []byte) (err error) {
 			}
 			err = s.addText(text[start:i])
 		}
-		s.started, s.awaited = true, false
+		s.valueLine, s.awaited = s.line, false
 	}
 	return err
 }
@@ -140,7 +158,7 @@ func (s *numberScanner) addText(text []byte) error {
 		return invalidf("%s is too long to be a number", quote(text))
 	}
 	err := s.sink.addText(text)
-	if err != nil && !s.started && !numberStart.Match(text) {
+	if err != nil && s.valueLine == 0 && bytes.ContainsFunc(text, unicode.IsLetter) && !numberStart.Match(text) {
 		return invalidf("%w; if it is a header, name the column with --column", err)
 	}
 	return err
@@ -151,8 +169,12 @@ func (s *numberScanner) separate(c byte) error {
 		return invalidf("there are both commas and semicolons; write numbers with a decimal point, and one kind of separator")
 	}
 	empty := s.awaited
-	if s.separator, s.awaited = c, true; empty {
+	s.separator, s.awaited = c, true
+	switch {
+	case empty && s.valueLine == s.line:
 		return s.sink.addText(nil)
+	case empty:
+		s.leading++
 	}
 	return nil
 }

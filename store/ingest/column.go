@@ -115,4 +115,3 @@ func (s *sideFiles) close() {
 		s.stop()
 	}
 }
-

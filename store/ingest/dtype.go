@@ -123,6 +123,16 @@ func trimZeroFraction(text []byte) []byte {
 
 // word returns the little-endian value of up to eight bytes.
 func word(value []byte) uint64 {
+	switch len(value) {
+	case 1:
+		return uint64(value[0])
+	case 2:
+		return uint64(binary.LittleEndian.Uint16(value))
+	case 4:
+		return uint64(binary.LittleEndian.Uint32(value))
+	case 8:
+		return binary.LittleEndian.Uint64(value)
+	}
 	var padded [8]byte
 	copy(padded[:], value)
 	return binary.LittleEndian.Uint64(padded[:])

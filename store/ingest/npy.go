@@ -190,6 +190,10 @@ func (r *reader) addRows(h npyHeader, data []byte, rowSize, first int) error {
 			slices.Reverse(value)
 		}
 	}
+	if array, ok := r.sink.(*arraySink); ok && h.dtype.name != "" {
+		r.report()
+		return array.addRows(data, rowSize, first)
+	}
 	rec := &record{at: first}
 	var text []byte
 	for row := range slices.Chunk(data, rowSize) {
