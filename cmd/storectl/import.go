@@ -44,18 +44,13 @@ extension of a file in a tar shard. In CTF it is a stream.`,
 	flags.BoolVar(&options.Append, "append", false, "add to an existing dataset")
 	flags.BoolVar(&options.InPlace, "in-place", false, "store only an index, and read the data from the files (lines, jsonl, ctf, tar)")
 	chunkSize := flags.String("chunk-size", "", "the most `BYTES` in a chunk, the unit of a window shuffle (default 32MiB)")
-	flags.StringVar(&options.Encoding, "encoding", "", "the `CHARSET` of text, such as windows-1252, or bytes to leave it unchecked (default UTF-8)")
-	separator := flags.String("separator", "", "CSV: the `CHARACTER` between fields, or tab (default: whichever of , ; | and tab fits)")
-	flags.IntVar(&options.HeaderLine, "header-line", 0, "CSV: the `LINE` of the header (default: the first below any title)")
-	flags.BoolVar(&options.NoHeader, "no-header", false, "CSV: there is no header, so name the columns 1, 2, ...")
-	flags.StringSliceVar(&options.Columns, "columns", nil, "CSV: there is no header, so give the columns these `NAMES`")
-	flags.BoolVar(&options.NoQuotes, "no-quotes", false, "CSV: quotes are ordinary characters")
+	parseTextFlags := textFlags(cmd, &options)
 	flags.BoolVar(&options.SkipIDs, "skip-ids", false, "CTF: each line is a sequence, whatever its id")
 	_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(
 		[]string{"jsonl", "lines", "csv", "tsv", "ctf", "npy", "parquet", "arrow", "tar", "folder"}, cobra.ShellCompDirectiveNoFileComp))
 
 	cmd.RunE = func(_ *cobra.Command, args []string) (err error) {
-		if options.Separator, err = parseSeparator(*separator); err != nil {
+		if err := parseTextFlags(); err != nil {
 			return err
 		}
 		if options.ChunkSize, err = parseChunkSize(*chunkSize); err != nil {
@@ -64,6 +59,21 @@ extension of a file in a tar shard. In CTF it is a stream.`,
 		return a.importFiles(args[0], args[1], expandPatterns(args[2:]), options)
 	}
 	return cmd
+}
+
+// textFlags gives a command the flags that say how to read text and CSV. Call the result before using options.
+func textFlags(cmd *cobra.Command, options *ingest.Options) (parse func() error) {
+	flags := cmd.Flags()
+	flags.StringVar(&options.Encoding, "encoding", "", "the `CHARSET` of text, such as windows-1252, or bytes to leave it unchecked (default UTF-8)")
+	separator := flags.String("separator", "", "CSV: the `CHARACTER` between fields, or tab (default: whichever of , ; | and tab fits)")
+	flags.IntVar(&options.HeaderLine, "header-line", 0, "CSV: the `LINE` of the header (default: the first below any title)")
+	flags.BoolVar(&options.NoHeader, "no-header", false, "CSV: there is no header, so name the columns 1, 2, ...")
+	flags.StringSliceVar(&options.Columns, "columns", nil, "CSV: there is no header, so give the columns these `NAMES`")
+	flags.BoolVar(&options.NoQuotes, "no-quotes", false, "CSV: quotes are ordinary characters")
+	return func() (err error) {
+		options.Separator, err = parseSeparator(*separator)
+		return err
+	}
 }
 
 func parseSeparator(arg string) (byte, error) {

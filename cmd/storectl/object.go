@@ -42,6 +42,8 @@ func (o object) can() kind {
 	switch o.kind {
 	case store.KindDataset:
 		return kind{describe: describeDataset, get: (*app).getSequences, export: (*app).exportDataset}
+	case store.KindArray:
+		return kind{describe: describeArray, get: (*app).getValues, export: (*app).exportArray}
 	case store.KindReservoir:
 		return kind{describe: describeReservoir, get: (*app).getSlots, export: (*app).exportReservoir}
 	case kindBlob:

@@ -18,6 +18,7 @@ func (a *app) commands() []commandGroup {
 		{"Put data in", []*cobra.Command{
 			a.importCommand(),
 			a.reservoirCommand(),
+			a.arrayCommand(),
 		}},
 		{"Read", []*cobra.Command{
 			a.lsCommand(),
