@@ -100,6 +100,27 @@ func (s *Store) CopyLoader(name string, data *Store, options *LoaderOptions) (*L
 	return l, about(KindLoader, name, err)
 }
 
+// CopyLoader is Store.CopyLoader for a loader as it was at the checkpoint.
+func (c *Checkpoint) CopyLoader(name string, data *Store, options *LoaderOptions) (*Loader, error) {
+	var head headManifest
+	var state LoaderState
+	var recipe *pin
+	err := c.read(c.head, &head, func() error {
+		i := slices.IndexFunc(head.Loaders, func(l savedLoader) bool { return l.Name == name })
+		if i < 0 {
+			return errorf(ErrNotFound, "it has no loader %q", name)
+		}
+		state, recipe = head.Loaders[i].State, c.store.pin(head.Loaders[i].Recipe)
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	defer recipe.release()
+	l, err := c.store.loaderFrom(state, recipe.ref, cmp.Or(data, c.store), options)
+	return l, about(KindLoader, name, err)
+}
+
 func (s *Store) loaderFrom(state LoaderState, ref blocks.Ref, data *Store, options *LoaderOptions) (*Loader, error) {
 	var r loaderRecipe
 	if ref.IsZero() && len(state.Datasets) > 0 {
@@ -124,10 +145,13 @@ func (s *Store) loaderFrom(state LoaderState, ref blocks.Ref, data *Store, optio
 		return nil, err
 	}
 	l, err := s.Loader("", source, spec, options)
+	if err == nil {
+		err = l.SetState(state)
+	}
 	if err != nil {
 		return nil, err
 	}
-	return l, l.SetState(state)
+	return l, nil
 }
 
 func (r sourceRecipe) open(file *blocks.File, data *Store) (Source, error) {
