@@ -168,7 +168,7 @@ func runSamplers(r *Run) error {
 	for _, data := range labelled {
 		failures = errors.Join(failures, samplersAgainstPython(r, data))
 	}
-	return failures
+	return errors.Join(failures, samplersThroughStore(r))
 }
 
 // epochs returns a contestant that draws the next epoch each time it runs.
