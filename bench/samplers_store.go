@@ -149,11 +149,15 @@ func samplersLoaders(r *Run, path string) error {
 		if err != nil {
 			return err
 		}
+		warm := func() error {
+			_, err := recache(path)
+			return err
+		}
 		epoch := func(source store.Source, order sampler.Order) Contestant {
-			return Contestant{Name: "shuffle", Run: func() (int, error) { return samplersEpoch(st, source, order) }}
+			return Contestant{Name: "shuffle", Before: warm, Run: func() (int, error) { return samplersEpoch(st, source, order) }}
 		}
 		shuffle := epoch(ds, sampler.Shuffle{})
-		if _, err := samplersEpoch(st, ds, sampler.Sequential{}); err != nil { // warms the cache
+		if _, err := samplersEpoch(st, ds, sampler.Sequential{}); err != nil { // maps every page
 			return err
 		}
 		for i, ours := range []Contestant{

@@ -129,11 +129,11 @@ func (p *prefetcher) plan(f *fetched) {
 	if !f.ok || len(p.slots) == 1 {
 		return
 	}
-	l.source.warmUp(p.chunks)
 	if p.chunks.ahead.Moved {
 		f.err = p.chunks.follow()
 		f.ok = f.err == nil
 	}
+	l.source.warmUp(p.chunks)
 }
 
 // stop waits for the batches being read, and reads no other.

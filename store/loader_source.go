@@ -66,7 +66,8 @@ func (d *Dataset) preloadBlocks(ctx context.Context, numbers iter.Seq[int]) {
 		}
 		refs = refs[:0]
 		for _, i := range run {
-			if d.requested == nil || !d.requested[i].Swap(true) {
+			// A block may have left the cache since it was requested, but many small chunks share one.
+			if again := d.requested != nil && d.requested[i].Swap(true); !again || d.m.ChunkSize >= recordBlockSize {
 				refs = append(refs, d.m.Blocks[i])
 			}
 		}
@@ -79,6 +80,7 @@ type preloader struct {
 	ctx    context.Context
 	source Source
 	ahead  sampler.Ahead
+	guided bool // the order has announced chunks, so the rest is not wanted yet
 	soon   sync.WaitGroup
 
 	warming map[Source]chan struct{} // each is closed when its source has been read
@@ -90,7 +92,7 @@ const warmUpPause = 20 * time.Millisecond
 // warmUp reads all of a source in the background, once. A shuffle will
 // want all of it, and gets it far sooner in file order than a record at a time.
 func (p *preloader) warmUp(source Source, d *Dataset) {
-	if d.requested == nil || !d.warmth.Cold() || source.Len() == 0 {
+	if p.guided || d.requested == nil || !d.warmth.Cold() || source.Len() == 0 {
 		return
 	}
 	done := p.warming[source]
@@ -120,6 +122,7 @@ func (p *preloader) wait() {
 // follow returns once the chunks in use have been read, and starts on the next.
 // To wait is faster than to fault them in a page at a time.
 func (p *preloader) follow() error {
+	p.guided = true
 	p.soon.Wait()
 	p.read(p.ahead.Now)
 	if len(p.ahead.Soon) > 0 {

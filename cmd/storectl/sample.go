@@ -38,7 +38,10 @@ own settings and position are then used and left as they are, or a reservoir.
 It stops at the end of an epoch, unless --steps or --epochs says otherwise.
 Each sequence is a line: the step, the key, its label if there are any, its dataset
 in a mixture, and "padding" on a repeat that only fills the batch. With --json each
-batch is a line.`,
+batch is a line.
+
+A reservoir prints the step, the slot and the sample. Without --seed these are the
+draws that training would get next.`,
 		Example: `  storectl sample data.db train --batch 32 --seed 7 --steps 2
   storectl sample data.db train --p 8 --k 4 --rank 1 --world 2
   storectl sample data.db train --max-samples 4096 --group-by-length --split training
@@ -180,11 +183,11 @@ func (a *app) sampleAsReservoir(o object, f *sampleFlags) error {
 
 // newLoader opens the loader that the flags define.
 func (a *app) newLoader(st, data *store.Store, cursor, dataset string, f *sampleFlags) (*store.Loader, error) {
-	source, err := f.source.open(a.ctx, data, dataset)
+	source, err := f.source.open(a, data, dataset)
 	if err != nil {
 		return nil, err
 	}
-	spec, err := f.spec.build(a.ctx)
+	spec, err := f.spec.build(a)
 	if err != nil {
 		return nil, err
 	}

@@ -2,8 +2,6 @@ package main
 
 import (
 	"cmp"
-	"context"
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,7 +9,6 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/samplestore/samplestore/store"
-	"github.com/samplestore/samplestore/store/ingest"
 )
 
 // sourceFlags are the flags that make a subset or a mixture.
@@ -36,12 +33,12 @@ func (f *sourceFlags) register(set *pflag.FlagSet) {
 }
 
 // open returns the named dataset, as the flags filter and mix it.
-func (f *sourceFlags) open(ctx context.Context, st *store.Store, name string) (store.Source, error) {
+func (f *sourceFlags) open(a *app, st *store.Store, name string) (store.Source, error) {
 	if f.split == "" && (f.set.Changed("split-fraction") || f.set.Changed("split-seed")) {
 		return nil, usagef("say which side of the split to keep, with --split training or --split validation")
 	}
 	if f.mix == nil {
-		return f.subset(ctx, st, name)
+		return f.subset(a, st, name)
 	}
 	names, weights := []string{name}, map[string]float64{}
 	for _, arg := range f.mix {
@@ -61,7 +58,7 @@ func (f *sourceFlags) open(ctx context.Context, st *store.Store, name string) (s
 	}
 	var parts []store.Part
 	for _, dataset := range names {
-		source, err := f.subset(ctx, st, dataset)
+		source, err := f.subset(a, st, dataset)
 		if err != nil {
 			return nil, err
 		}
@@ -70,12 +67,12 @@ func (f *sourceFlags) open(ctx context.Context, st *store.Store, name string) (s
 	return store.Mix(parts...)
 }
 
-func (f *sourceFlags) subset(ctx context.Context, st *store.Store, name string) (store.Source, error) {
+func (f *sourceFlags) subset(a *app, st *store.Store, name string) (store.Source, error) {
 	ds, err := st.Dataset(name)
 	if err != nil {
 		return nil, err
 	}
-	filters, err := f.filters(ctx, ds.Len())
+	filters, err := f.filters(a, ds.Len())
 	if err != nil || filters == nil && f.split == "" {
 		return ds, err
 	}
@@ -93,7 +90,7 @@ func (f *sourceFlags) subset(ctx context.Context, st *store.Store, name string) 
 	return nil, usagef("--split is %q; use training or validation", f.split)
 }
 
-func (f *sourceFlags) filters(ctx context.Context, length int) (filters []store.Filter, _ error) {
+func (f *sourceFlags) filters(a *app, length int) (filters []store.Filter, _ error) {
 	if f.labels != nil {
 		filters = append(filters, store.ByLabel(f.labels...))
 	}
@@ -109,14 +106,12 @@ func (f *sourceFlags) filters(ctx context.Context, length int) (filters []store.
 	if !f.set.Changed("rows") {
 		return filters, nil
 	}
-	var rows []int
-	err := ingest.ReadColumn(ctx, f.rows, nil, func(value []byte) error {
-		row, err := strconv.Atoi(string(value))
-		if err != nil {
-			return fmt.Errorf("%.40q is not a row number", value)
+	numbers, err := a.readNumbers(f.rows, "")
+	rows := make([]int, len(numbers))
+	for i, n := range numbers {
+		if rows[i] = int(n); float64(rows[i]) != n {
+			return nil, usagef("%s: value %d is %v, which is not a row number", f.rows, i+1, n)
 		}
-		rows = append(rows, row)
-		return nil
-	})
+	}
 	return append(filters, store.ByRows(rows...)), err
 }

@@ -1,9 +1,7 @@
 package main
 
 import (
-	"context"
 	"encoding/json"
-	"fmt"
 	"os"
 	"slices"
 	"strconv"
@@ -103,7 +101,7 @@ func (f *specFlags) chooseOrder() (string, error) {
 	return "", usagef("no order is called %q; use one of %s", f.order, strings.Join(orderNames(), ", "))
 }
 
-func (f *specFlags) build(ctx context.Context) (sampler.Spec, error) {
+func (f *specFlags) build(a *app) (sampler.Spec, error) {
 	if f.set.Changed("spec") {
 		return f.decode()
 	}
@@ -124,7 +122,7 @@ func (f *specFlags) build(ctx context.Context) (sampler.Spec, error) {
 		spec.Order = sampler.PerClass{K: f.k, Shuffle: !f.sortClasses, Count: f.count}
 	case "weighted":
 		if err == nil {
-			spec.Order, err = f.weighted(ctx)
+			spec.Order, err = f.weighted(a)
 		}
 	}
 	if err == nil && order != "pk" && !f.set.Changed("batch") && !f.set.Changed("max-samples") {
@@ -155,7 +153,7 @@ func (f *specFlags) decode() (spec sampler.Spec, err error) {
 	return spec, nil
 }
 
-func (f *specFlags) weighted(ctx context.Context) (o sampler.Weighted, err error) {
+func (f *specFlags) weighted(a *app) (o sampler.Weighted, err error) {
 	o = sampler.Weighted{Distinct: f.distinct, Count: f.count, Balanced: f.balanced || f.weights == "" && f.classWeights == nil}
 	for _, arg := range f.classWeights {
 		label, weight, err := parseWeight("--class-weight", "LABEL", arg)
@@ -176,18 +174,20 @@ func (f *specFlags) weighted(ctx context.Context) (o sampler.Weighted, err error
 		}
 		return o, nil
 	}
-	err = ingest.ReadColumn(ctx, f.weights, &ingest.Options{Data: f.column}, func(value []byte) error {
-		weight, err := strconv.ParseFloat(string(value), 64)
-		if err != nil {
-			return fmt.Errorf("%.40q is not a weight; write a number such as 0.25", value)
-		}
-		o.Rows = append(o.Rows, weight)
-		return nil
-	})
-	if err == nil && o.Rows == nil {
-		err = usagef("%s has no weights", f.weights)
-	}
+	o.Rows, err = a.readNumbers(f.weights, f.column)
 	return o, err
+}
+
+// readNumbers returns the numbers in a file, of which there must be some.
+func (a *app) readNumbers(path, column string) ([]float64, error) {
+	numbers, notes, err := ingest.ReadNumbers(a.ctx, path, &ingest.Options{Data: column, Stdin: a.stdin})
+	for _, note := range notes {
+		a.notef("%s", note)
+	}
+	if err == nil && len(numbers) == 0 {
+		err = usagef("%s has no numbers", path)
+	}
+	return numbers, err
 }
 
 // parseWeight reads NAME=WEIGHT, where the name may itself have an equals sign.

@@ -40,8 +40,9 @@ func ImportArray(ctx context.Context, st *store.Store, name, path string, option
 		Abort() error
 	}
 	if o.Bins != nil {
-		s.binned, err = st.CreateBinnedArray(name, o.Bins)
-		writer = s.binned
+		var bins *store.BinWriter
+		bins, err = st.CreateBinnedArray(name, o.Bins)
+		s.binned, writer = bins, bins
 	} else {
 		s.plain, err = st.CreateArray(name, &store.ArrayOptions{Form: o.Form})
 		writer = s.plain
@@ -74,7 +75,7 @@ func (o *ArrayOptions) check() error {
 // An arraySink passes numbers to one of its two writers, a batch at a time.
 type arraySink struct {
 	plain  *store.ArrayWriter
-	binned *store.BinWriter
+	binned interface{ Append(...float64) error }
 	column string
 	schema store.Schema
 	dtype  dtype
