@@ -52,7 +52,7 @@ func TestCheckpointsAreNamedByIDOrName(t *testing.T) {
 	require.Contains(t, storectl.fails(t, exitNotFound, "stat", path, "--at", "8"), "the one at step 8 has id 9")
 	storectl.fails(t, exitNotFound, "ls", path, "--at", "late")
 	require.Contains(t, storectl.fails(t, exitBadInput, "export", path, "train", "--at", "3"), "leave out --at")
-	require.Contains(t, storectl.fails(t, exitNotFound, "blob", path, "modle"), `"config", "model"`)
+	require.Contains(t, storectl.fails(t, exitNotFound, "blob", path, "weights"), `"config", "model"`)
 	require.Contains(t, storectl.fails(t, exitNotFound, "blob", newRun(t), "model"), "no checkpoints")
 }
 

@@ -48,6 +48,9 @@ type app struct {
 // run carries out a command line, and returns the exit status.
 func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	a := &app{ctx: ctx, stdin: stdin, out: newOutput(ctx, stdout), stderr: stderr}
+	if terminalWidth(stdin) > 0 {
+		a.stdin = &keyboard{Reader: stdin, app: a}
+	}
 	root := a.rootCommand()
 	root.SetArgs(append([]string{}, args...)) // cobra takes nil to mean os.Args
 	cmd, err := root.ExecuteContextC(ctx)

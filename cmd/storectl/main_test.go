@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"io"
 	"os"
 	"strings"
 	"testing"
@@ -103,6 +104,21 @@ func TestProgressShowsOnATerminalOnly(t *testing.T) {
 	onPipe.stop()
 	require.Contains(t, screen.String(), "1.0 KiB of 4.0 KiB")
 	require.Empty(t, pipe.String())
+}
+
+func TestNoBarErasesTypingOrPipedOutput(t *testing.T) {
+	var screen fakeTerminal
+	a := &app{stderr: &screen, out: newOutput(t.Context(), io.Discard)}
+	piping := a.startOutputProgress("export", number)
+	time.Sleep(2 * progressDelay)
+	piping.stop()
+	a.stdin = &keyboard{Reader: strings.NewReader("typed"), app: a}
+	_, err := io.ReadAll(a.stdin)
+	require.NoError(t, err)
+	typing := a.startProgress("reading", byteSize)
+	time.Sleep(2 * progressDelay)
+	typing.stop()
+	require.Equal(t, "Reading standard input; end it with Ctrl-D.\n", screen.String())
 }
 
 func TestVersion(t *testing.T) {

@@ -22,15 +22,20 @@ import (
 type output struct {
 	*bufio.Writer
 	// width is the terminal's, in columns, and 0 for a file or pipe.
-	width int
+	width  int
+	toFile bool // a regular one
 }
 
 func newOutput(ctx context.Context, w io.Writer) *output {
-	width := terminalWidth(w)
+	width, toFile := terminalWidth(w), false
+	if file, ok := w.(*os.File); ok {
+		info, err := file.Stat()
+		toFile = err == nil && info.Mode().IsRegular()
+	}
 	if width > 0 {
 		w = &escaper{w: w}
 	}
-	return &output{bufio.NewWriterSize(interruptibleWriter{ctx, w}, 64<<10), width}
+	return &output{bufio.NewWriterSize(interruptibleWriter{ctx, w}, 64<<10), width, toFile}
 }
 
 func (o *output) isTerminal() bool { return o.width > 0 }

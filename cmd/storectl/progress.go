@@ -38,7 +38,9 @@ func (a *app) startProgress(title string, spell func(int) string) *progress {
 		select {
 		case <-stopping:
 		case <-time.After(progressDelay):
-			p.draw(mpb.New(mpb.WithOutput(a.stderr), mpb.WithAutoRefresh(), mpb.WithWidth(40)), escape(title, ""), spell, stopping)
+			if keys, ok := a.stdin.(*keyboard); !ok || !keys.inUse.Load() {
+				p.draw(mpb.New(mpb.WithOutput(a.stderr), mpb.WithAutoRefresh(), mpb.WithWidth(40)), escape(title, ""), spell, stopping)
+			}
 		}
 	}()
 	return p
@@ -84,9 +86,10 @@ func (p *progress) draw(screen *mpb.Progress, title string, spell func(int) stri
 	}
 }
 
-// startOutputProgress is startProgress for work that prints as it goes. On a terminal that shows progress enough.
+// startOutputProgress is startProgress for work that prints as it goes. It shows no bar
+// unless that goes to a file: a bar would garble the output on a terminal, and that of a pager too.
 func (a *app) startOutputProgress(title string, spell func(int) string) *progress {
-	if a.out.isTerminal() {
+	if !a.out.toFile {
 		return &progress{stop: func() {}}
 	}
 	return a.startProgress(title, spell)
@@ -103,4 +106,18 @@ type byteCounter struct{ total *atomic.Int64 }
 func (c byteCounter) Write(p []byte) (int, error) {
 	c.total.Add(int64(len(p)))
 	return len(p), nil
+}
+
+// A keyboard is standard input on a terminal. It says when it is waited for, and no bar then erases what is typed.
+type keyboard struct {
+	io.Reader
+	app   *app
+	inUse atomic.Bool
+}
+
+func (k *keyboard) Read(p []byte) (int, error) {
+	if !k.inUse.Swap(true) {
+		k.app.notef("Reading standard input; end it with Ctrl-D.")
+	}
+	return k.Reader.Read(p)
 }

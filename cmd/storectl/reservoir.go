@@ -82,7 +82,7 @@ it has, and ends up as if it had been given all the lines at once.`,
 				return nil, "", err
 			}
 			before := r.Seen()
-			err = a.addLines(r, a.inputFiles(args[2:]), input)
+			err = a.addLines(r, inputFiles(args[2:]), input)
 			return r, "Offered " + counted(r.Seen()-before, "line") + " to", err
 		})
 	}
@@ -90,12 +90,9 @@ it has, and ends up as if it had been given all the lines at once.`,
 }
 
 // inputFiles returns the files to read, which are standard input if none is given.
-func (a *app) inputFiles(files []string) []string {
+func inputFiles(files []string) []string {
 	if len(files) > 0 {
 		return files
-	}
-	if terminalWidth(a.stdin) > 0 {
-		a.notef("Reading standard input; end it with Ctrl-D.")
 	}
 	return []string{"-"}
 }

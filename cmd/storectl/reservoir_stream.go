@@ -48,7 +48,7 @@ func (a *app) exportStream(o object) error {
 	if err != nil {
 		return err
 	}
-	p := a.startProgress(o.name, byteSize)
+	p := a.startOutputProgress(o.name, byteSize)
 	defer p.stop()
 	return r.Export(io.MultiWriter(a.out, byteCounter{&p.done}))
 }
@@ -65,7 +65,7 @@ standard input. The copy keeps and draws the same samples as the original would.
 	change := amendmentFlag(cmd)
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		source, size := a.stdin, int64(0)
-		if path := a.inputFiles(args[2:])[0]; path != "-" {
+		if path := inputFiles(args[2:])[0]; path != "-" {
 			file, err := os.Open(path)
 			if err != nil {
 				return usagef("%v", err)

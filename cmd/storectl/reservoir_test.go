@@ -157,6 +157,9 @@ func TestAStreamCopiesAReservoirOfAnyCodec(t *testing.T) {
 	}
 	call{stdin: stream}.fails(t, exitBadInput, "reservoir", "import", copied, "r")
 	call{terminal: true}.fails(t, exitBadInput, "reservoir", "export", original, "r")
+	require.Equal(t, stream, storectl.ok(t, "export", original, "r", "--format", "stream"))
+	require.Equal(t, storectl.ok(t, "export", original, "r", "--json"), storectl.ok(t, "export", original, "r", "--format", "jsonl"))
+	storectl.fails(t, exitBadInput, "export", original, "r", "--format", "npy")
 	require.Contains(t, call{stdin: "1\n"}.fails(t, exitBadInput, "reservoir", "add", copied, "r"), "int16")
 }
 
@@ -221,6 +224,10 @@ func TestSampleShowsTheNextDraws(t *testing.T) {
 	})
 	require.Equal(t, shown, jsonLines[drawnBatch](t, "sample", path, "replay", "--batch", "4", "--at", "latest"))
 	require.Equal(t, 1, jsonLines[drawnBatch](t, "sample", path, "replay", "--batch", "4", "--steps", "4")[3].Epoch)
+	seeded := jsonLines[drawnBatch](t, "sample", path, "replay", "--batch", "4", "--seed", "1", "--epochs", "2")
+	require.Len(t, seeded, 6)
+	require.NotEqual(t, seeded, jsonLines[drawnBatch](t, "sample", path, "replay", "--batch", "4", "--seed", "2", "--epochs", "2"))
+	require.Equal(t, seeded[2:4], jsonLines[drawnBatch](t, "sample", path, "replay", "--batch", "4", "--seed", "1", "--from-step", "2", "--steps", "2"))
 	storectl.fails(t, exitBadInput, "sample", path, "replay")
 	storectl.fails(t, exitNotFound, "sample", filledReservoir(t, "", "--capacity", "1"), "r", "--batch", "1")
 }
