@@ -146,6 +146,7 @@ func (s *Store) returnTo(e *checkpointEntry, add func(*savedState) checkpointEnt
 	}
 	if !s.file.ReadOnly() && (add != nil || s.saved.Head != e.Head) {
 		next := s.saved
+		next.idle = add == nil
 		if !errors.Is(s.run.damage, ErrCorrupt) { // nothing could be read from a copy of it
 			next.preserve(next.Head)
 		}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/samplestore/samplestore/store/internal/blocks"
+	"github.com/samplestore/samplestore/store/internal/replica"
 )
 
 // checkpointEntry is a checkpoint as the history lists it.
@@ -32,7 +33,7 @@ type historyPage struct {
 	entries []checkpointEntry
 }
 
-func loadHistory(file *blocks.File, pages blocks.Refs) (history, error) {
+func loadHistory(file replica.Reader, pages blocks.Refs) (history, error) {
 	h := make(history, len(pages))
 	for i, ref := range pages {
 		h[i].ref = ref
@@ -44,7 +45,7 @@ func loadHistory(file *blocks.File, pages blocks.Refs) (history, error) {
 }
 
 // put stages the changed pages, which belong to h alone, and lists all.
-func (h history) put(stage *blocks.Stage) (refs blocks.Refs, err error) {
+func (h history) put(stage replica.Writer) (refs blocks.Refs, err error) {
 	for i := range h {
 		if h[i].ref.IsZero() {
 			if h[i].ref, err = stage.PutManifest(h[i].entries); err != nil {

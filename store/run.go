@@ -172,6 +172,7 @@ func (s *Store) saveRun(stage *blocks.Stage, edit func(next *savedState, head he
 	if edit == nil && next.Head == s.saved.Head {
 		err = stage.Flush()
 	} else {
+		next.idle = s.onlyStartedOrRead(&next, c)
 		err = s.commit(stage, next)
 	}
 	if err != nil {

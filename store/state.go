@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/samplestore/samplestore/store/internal/blocks"
+	"github.com/samplestore/samplestore/store/internal/replica"
 )
 
 // rootManifest lists all that a store holds.
@@ -15,6 +16,10 @@ type rootManifest struct {
 	Head           blocks.Ref  `msgpack:"head"`
 	History        blocks.Refs `msgpack:"history"`
 	LastCheckpoint int         `msgpack:"last_checkpoint"`
+	// IdleSince is set if the state has only been resumed or read since the one with this id.
+	IdleSince *branch `msgpack:"idle_since,omitempty"`
+	// Part is set if a pull left something out.
+	Part *part `msgpack:"part,omitempty"`
 }
 
 // A branch is the commits of one writing Open. A saved state's id is its last branch with that
@@ -39,9 +44,11 @@ type savedState struct {
 	rootManifest
 	objects []object // by name
 	history history
+	// idle tells commit that this state holds no work that the last one lacks.
+	idle bool
 }
 
-func loadState(file *blocks.File, root blocks.Ref) (state savedState, err error) {
+func loadState(file replica.Reader, root blocks.Ref) (state savedState, err error) {
 	if err := file.Manifest(root, &state.rootManifest); err != nil {
 		return state, err
 	}
@@ -52,23 +59,31 @@ func loadState(file *blocks.File, root blocks.Ref) (state savedState, err error)
 	return state, err
 }
 
-// commit makes next the saved state, with the stage's blocks. A caller
-// that changed next.objects has cleared next.Catalog. The caller holds s.mu.
-func (s *Store) commit(stage *blocks.Stage, next savedState) (err error) {
-	if next.Catalog.IsZero() && len(next.objects) > 0 {
-		if next.Catalog, err = stage.PutManifest(next.objects); err != nil {
-			return err
+// put writes the state's manifests, and returns its root. A caller that changed the objects has cleared Catalog.
+func (state *savedState) put(w replica.Writer) (root blocks.Ref, err error) {
+	if state.Catalog.IsZero() && len(state.objects) > 0 {
+		if state.Catalog, err = w.PutManifest(state.objects); err != nil {
+			return root, err
 		}
 	}
-	if next.History, err = next.history.put(stage); err != nil {
-		return err
+	if state.History, err = state.history.put(w); err != nil {
+		return root, err
+	}
+	return w.PutManifest(state.rootManifest)
+}
+
+// commit makes next the saved state, with the stage's blocks. The caller holds s.mu.
+func (s *Store) commit(stage *blocks.Stage, next savedState) error {
+	next.IdleSince = nil
+	if next.idle {
+		next.IdleSince, next.idle = new(s.saved.lastWork()), false
 	}
 	next.Lineage = slices.Clone(next.Lineage[max(0, len(next.Lineage)-maxLineage+1):])
 	if n := len(next.Lineage); n == 0 || next.Lineage[n-1].ID != s.branch {
 		next.Lineage = append(next.Lineage, branch{ID: s.branch})
 	}
 	next.Lineage[len(next.Lineage)-1].Commits++
-	root, err := stage.PutManifest(next.rootManifest)
+	root, err := next.put(stage)
 	if err != nil {
 		return err
 	}

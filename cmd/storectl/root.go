@@ -38,7 +38,9 @@ func (a *app) commands() []commandGroup {
 			a.relinkCommand(),
 		}},
 		{"Share", []*cobra.Command{
-			// push, pull and serve go here
+			a.pushCommand(),
+			a.pullCommand(),
+			a.pruneCommand(),
 		}},
 	}
 }

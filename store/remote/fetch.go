@@ -1,0 +1,196 @@
+package remote
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/samplestore/samplestore/codec"
+	"github.com/samplestore/samplestore/store/internal/blocks"
+	"github.com/samplestore/samplestore/store/internal/replica"
+)
+
+const (
+	parallelReads = 16
+	// A request takes up to maxSpan bytes, and reads through gaps of up to maxGap rather than be split.
+	maxSpan = 4 << 20
+	maxGap  = 16 << 10
+)
+
+// A span is the blocks that one request fetches.
+type span struct {
+	place
+	size int
+	refs []blocks.Ref
+}
+
+// spans groups blocks into requests, in the order in which they were pushed.
+func (s *snapshot) spans(refs []blocks.Ref) ([]*span, error) {
+	order := map[*pack]int{}
+	for _, ref := range refs {
+		at, ok := s.places[ref]
+		if !ok {
+			return nil, corruptf("the remote's indexes lack %v", ref)
+		}
+		if _, seen := order[at.pack]; !seen {
+			order[at.pack] = len(order)
+		}
+	}
+	var spans []*span
+	var last *span
+	for _, ref := range slices.SortedFunc(slices.Values(refs), func(a, b blocks.Ref) int {
+		p, q := s.places[a], s.places[b]
+		return cmp.Or(cmp.Compare(order[p.pack], order[q.pack]), cmp.Compare(p.offset, q.offset))
+	}) {
+		at := s.places[ref]
+		end := at.offset + int(ref.Size)
+		if last == nil || last.pack != at.pack || at.offset > last.offset+last.size+maxGap || end > last.offset+maxSpan {
+			last = &span{place: at}
+			spans = append(spans, last)
+		}
+		last.size, last.refs = end-last.offset, append(last.refs, ref)
+	}
+	return spans, nil
+}
+
+// fetch downloads blocks in parallel, and passes each to use, checked and valid during the call.
+// The calls come one at a time and pack by pack, so that a pulled dataset lies in order in its file.
+func (s *snapshot) fetch(ctx context.Context, refs []blocks.Ref, use func(blocks.Ref, []byte) error) error {
+	if err := s.loadIndexes(ctx); err != nil {
+		return err
+	}
+	spans, err := s.spans(refs)
+	if err != nil {
+		return err
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(parallelReads)
+	previous := make(chan struct{})
+	close(previous)
+	for _, sp := range spans {
+		turn, done := previous, make(chan struct{})
+		previous = done
+		group.Go(func() error {
+			err := s.fetchSpan(ctx, sp, turn, use)
+			if err == nil {
+				close(done)
+			}
+			return err
+		})
+	}
+	return group.Wait()
+}
+
+func (s *snapshot) fetchSpan(ctx context.Context, sp *span, turn <-chan struct{}, use func(blocks.Ref, []byte) error) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	loan := blocks.Buffer(sp.size)
+	defer loan.Release()
+	if err := s.read(ctx, sp.pack.Name, sp.offset, loan.Data()); err != nil {
+		return damaged(sp.pack.Name, err)
+	}
+	block := func(ref blocks.Ref) []byte { return loan.Data()[s.places[ref].offset-sp.offset:][:ref.Size] }
+	for _, ref := range sp.refs {
+		_, err := codec.Open(ref.Kind, block(ref))
+		if err == nil && blocks.RefOf(block(ref)) != ref {
+			err = corruptf("another block is in its place")
+		}
+		if err != nil {
+			return damaged(sp.pack.Name, fmt.Errorf("%v: %w", ref, err))
+		}
+	}
+	select {
+	case <-turn:
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	for _, ref := range sp.refs {
+		if err := use(ref, block(ref)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// A tree reads the manifests of a transfer: from memory, else from the local file, else from the remote.
+type tree struct {
+	ctx    context.Context
+	local  *blocks.File // may be nil
+	remote *snapshot
+}
+
+func (t tree) state(root blocks.Ref) replica.State { return replica.State{Reader: t, Root: root} }
+
+// read passes manifests to use, and fetches together those that are not at hand.
+func (t tree) read(refs []blocks.Ref, use func(blocks.Ref, []byte) error) error {
+	var missing []blocks.Ref
+	for _, ref := range refs {
+		block, err := t.remote.manifests[ref], error(nil)
+		if block == nil && t.local != nil {
+			block, err = t.local.Read(nil, ref)
+		}
+		if err == nil && block != nil {
+			if err := use(ref, block); err != nil {
+				return err
+			}
+			continue
+		}
+		if err := t.remote.loadIndexes(t.ctx); err != nil {
+			return err
+		}
+		if _, there := t.remote.places[ref]; !there && err != nil {
+			return fmt.Errorf("in the store: %w", err)
+		}
+		missing = append(missing, ref)
+	}
+	if len(missing) == 0 {
+		return t.ctx.Err()
+	}
+	return t.remote.fetch(t.ctx, missing, func(ref blocks.Ref, block []byte) error {
+		t.remote.manifests[ref] = slices.Clone(block)
+		return use(ref, block)
+	})
+}
+
+// Manifest implements replica.Reader.
+func (t tree) Manifest(ref blocks.Ref, body any) error {
+	if ref.IsZero() {
+		return nil
+	}
+	return t.read([]blocks.Ref{ref}, func(_ blocks.Ref, block []byte) error {
+		_, err := blocks.DecodeManifest(block[codec.HeaderSize:], body)
+		return err
+	})
+}
+
+// walk lists what a plan's root reaches, each block once: the other blocks, and then the manifests from the bottom up.
+func (t tree) walk(plan replica.Plan) (leaves, manifests []blocks.Ref, err error) {
+	maps.Copy(t.remote.manifests, plan.Made)
+	seen := map[blocks.Ref]bool{}
+	for level := []blocks.Ref{plan.Root}; len(level) > 0 && err == nil; {
+		var next []blocks.Ref
+		err = t.read(level, func(_ blocks.Ref, block []byte) error {
+			children, err := blocks.DecodeManifest(block[codec.HeaderSize:], nil)
+			for _, child := range children {
+				switch {
+				case seen[child] || child.IsZero():
+					continue
+				case child.Kind == codec.KindManifest:
+					next = append(next, child)
+				default:
+					leaves = append(leaves, child)
+				}
+				seen[child] = true
+			}
+			return err
+		})
+		manifests, level = append(manifests, level...), next
+	}
+	slices.Reverse(manifests)
+	return leaves, manifests, err
+}

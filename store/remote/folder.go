@@ -1,0 +1,129 @@
+package remote
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"net/url"
+	"os"
+	"path"
+	"path/filepath"
+	"runtime"
+	"strings"
+)
+
+// A folder is a backend on a file system that has hard links.
+type folder string
+
+func folderAt(fileURL string) (folder, error) {
+	u, err := url.Parse(fileURL)
+	if err != nil || u.Host != "" && u.Host != "localhost" || u.User != nil || u.Path == "" || strings.ContainsAny(fileURL, "?#") {
+		return "", invalidf("a file URL is file:///PATH; a plain path works too")
+	}
+	if runtime.GOOS == "windows" {
+		return folder(strings.TrimPrefix(u.Path, "/")), nil // /C:/runs
+	}
+	return folder(u.Path), nil
+}
+
+func (f folder) path(name string) string { return filepath.Join(string(f), filepath.FromSlash(name)) }
+
+// create links a finished file into place. The temporary name extends
+// the real one, so that what a killed writer leaves is pruned by the same rules.
+func (f folder) create(ctx context.Context, name string, data []byte) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	target := f.path(name)
+	if err := makeDir(filepath.Dir(target)); err != nil {
+		return err
+	}
+	file, err := os.OpenFile(target+"."+randomID()+".tmp", os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	if err != nil {
+		return err
+	}
+	defer os.Remove(file.Name()) //nolint:errcheck // a leftover is pruned
+	if _, err = file.Write(data); err == nil {
+		err = file.Sync()
+	}
+	if err := errors.Join(err, file.Close()); err != nil {
+		return err
+	}
+	if err := os.Link(file.Name(), target); err != nil {
+		return err
+	}
+	return syncDir(filepath.Dir(target))
+}
+
+// makeDir is a durable os.MkdirAll.
+func makeDir(dir string) error {
+	if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) || dir == filepath.Dir(dir) {
+		return err
+	}
+	if err := makeDir(filepath.Dir(dir)); err != nil {
+		return err
+	}
+	if err := os.Mkdir(dir, 0o777); err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return syncDir(filepath.Dir(dir))
+}
+
+func syncDir(path string) error {
+	if runtime.GOOS == "windows" {
+		return nil
+	}
+	dir, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(dir.Sync(), dir.Close())
+}
+
+func (f folder) read(ctx context.Context, name string, offset int, dst []byte) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	file, err := os.Open(f.path(name))
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	if _, err = file.ReadAt(dst, int64(offset)); errors.Is(err, io.EOF) {
+		return errCutShort
+	}
+	return err
+}
+
+func (f folder) list(ctx context.Context, prefix string) (map[string]int, error) {
+	if info, err := os.Stat(string(f)); err == nil && !info.IsDir() {
+		return nil, invalidf("it is a file, and a remote is a folder or an s3:// URL")
+	}
+	dir, start := path.Split(prefix)
+	entries, err := os.ReadDir(f.path(dir))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	sizes := map[string]int{}
+	for _, entry := range entries {
+		if entry.IsDir() || !strings.HasPrefix(entry.Name(), start) {
+			continue
+		}
+		// One that vanished is still listed, so that its reader knows to look again.
+		sizes[dir+entry.Name()] = 0
+		if info, err := entry.Info(); err == nil {
+			sizes[dir+entry.Name()] = int(info.Size())
+		} else if !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
+		}
+	}
+	return sizes, ctx.Err()
+}
+
+func (f folder) remove(ctx context.Context, name string) error {
+	if err := os.Remove(f.path(name)); !errors.Is(err, fs.ErrNotExist) && err != nil {
+		return err
+	}
+	return ctx.Err()
+}

@@ -1,0 +1,177 @@
+package remote
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/samplestore/samplestore/store"
+	"github.com/samplestore/samplestore/store/internal/blocks"
+	"github.com/samplestore/samplestore/store/internal/replica"
+)
+
+// PullOptions adjust a pull. With none of Objects, Datasets and Checkpoint, it takes everything.
+// What the store already has of the remote's objects is brought up to date in any case.
+type PullOptions struct {
+	// Objects names the datasets, arrays, reservoirs and loaders to take.
+	Objects []string
+	// Datasets takes every dataset and array: what a rank needs to read.
+	Datasets bool
+	// Checkpoint is the id or name of the one checkpoint to take, or "latest". It becomes
+	// the run state. All datasets and arrays come with it, unless Objects names some.
+	Checkpoint string
+	// Force discards the work that only the store has. It also checks the store's blocks, and replaces damaged ones.
+	Force bool
+	// Progress is told the bytes of blocks fetched so far, and in all. The calls come one at a time.
+	Progress func(done, total int64)
+}
+
+const lockTimeout = 900 * time.Millisecond
+
+var errNoStore = replica.Errorf(store.ErrNotFound, "nothing has been pushed there")
+
+// Pull makes the store at path a copy of the remote, all or nothing, and creates it if it is missing.
+// If there is anything to change, the store must not be open. A store that is ahead of the remote
+// is left alone, and if each has work that the other lacks the error is ErrConflict.
+// If nothing was ever pushed, it is store.ErrNotFound.
+func (r *Remote) Pull(ctx context.Context, path string, options *PullOptions) (Transfer, error) {
+	p := pull{PullOptions: *cmp.Or(options, &PullOptions{}), staged: map[blocks.Ref]bool{}}
+	s := &session{Remote: r, progress: p.Progress}
+	if err := p.run(ctx, s, path); err != nil {
+		return Transfer{}, r.about("pulling from", err)
+	}
+	p.result.Blocks, p.result.Bytes = len(p.staged), s.fetched
+	return p.result, nil
+}
+
+// A pull keeps its stage from one attempt to the next, so that nothing is fetched twice.
+type pull struct {
+	PullOptions
+	file   *blocks.File
+	stage  *blocks.Stage
+	staged map[blocks.Ref]bool
+	result Transfer
+}
+
+func (p *pull) run(ctx context.Context, s *session, path string) error {
+	// It first plans as a reader, so that a pull with nothing to do works on a store that is in use.
+	reader, err := openStore(path, blocks.Options{ReadOnly: true, Live: true, LockTimeout: lockTimeout})
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	var first *snapshot
+	var plan replica.Plan
+	err = s.onNewest(ctx, func(snap *snapshot) (err error) {
+		first = snap
+		plan, err = p.plan(tree{ctx, reader, snap})
+		return err
+	})
+	if reader != nil {
+		err = errors.Join(err, reader.Close())
+	}
+	if err != nil || plan.Root.IsZero() {
+		return err
+	}
+
+	fill := func(file *blocks.File) error {
+		p.file, p.stage = file, file.Stage()
+		defer p.stage.Release()
+		return s.retry(ctx, first, func(snap *snapshot) error { return p.attempt(ctx, snap) })
+	}
+	if reader == nil {
+		if _, err := os.Stat(filepath.Dir(path)); err != nil {
+			return invalidf("the store's folder: %v", err)
+		}
+		return blocks.Build(path, fill)
+	}
+	optional, wait := plan.SameContents && !p.Force, lockTimeout
+	if optional {
+		wait = 0
+	}
+	file, err := openStore(path, blocks.Options{LockTimeout: wait})
+	if errors.Is(err, store.ErrLocked) && optional {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return errors.Join(fill(file), file.Close())
+}
+
+func openStore(path string, o blocks.Options) (*blocks.File, error) {
+	file, err := blocks.Open(path, o)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	return file, replica.AboutFile("opening", path, err)
+}
+
+func (p *pull) attempt(ctx context.Context, snap *snapshot) error {
+	t := tree{ctx, p.file, snap}
+	plan, err := p.plan(t)
+	if err != nil || plan.Root.IsZero() {
+		return err
+	}
+	leaves, manifests, err := t.walk(plan)
+	if err != nil {
+		return err
+	}
+	if p.result.InPlace, err = replica.InPlace(t.state(plan.Root)); err != nil {
+		return err
+	}
+	leaves = slices.DeleteFunc(leaves, p.has)
+	snap.expect(sizeOf(leaves))
+	err = snap.fetch(ctx, leaves, func(ref blocks.Ref, block []byte) error {
+		snap.advance(len(block))
+		return p.put(ref, block)
+	})
+	if err != nil {
+		return err
+	}
+	for _, ref := range manifests {
+		// Those in memory were made or fetched, since the file has no sound copy.
+		if block := snap.manifests[ref]; block != nil {
+			if err := p.put(ref, block); err != nil {
+				return err
+			}
+		}
+	}
+	p.result.Changed = !plan.SameContents || p.Force && len(leaves) > 0
+	return p.stage.Commit(plan.Root)
+}
+
+func (p *pull) plan(t tree) (replica.Plan, error) {
+	if t.remote.Generation == 0 {
+		return replica.Plan{}, errNoStore
+	}
+	var local blocks.Ref
+	if t.local != nil {
+		local = t.local.Root()
+	}
+	want := replica.Selection{Objects: p.Objects, Datasets: p.Datasets, Checkpoint: p.Checkpoint}
+	plan, err := replica.PlanPull(t.state(local), t.state(t.remote.Root), want, p.Force)
+	if p.Force && errors.Is(err, store.ErrCorrupt) {
+		plan, err = replica.PlanPull(t.state(blocks.Ref{}), t.state(t.remote.Root), want, true)
+	}
+	p.result.Ahead = plan.Ahead
+	return plan, err
+}
+
+func (p *pull) has(ref blocks.Ref) bool {
+	if p.staged[ref] {
+		return true
+	}
+	return p.file.Has(ref) && (!p.Force || p.file.Check(ref) == nil)
+}
+
+func (p *pull) put(ref blocks.Ref, block []byte) error {
+	loan := blocks.Buffer(len(block))
+	copy(loan.Data(), block)
+	_, err := p.stage.PutLoan(loan.Data(), loan)
+	p.staged[ref] = true
+	return err
+}
