@@ -2,7 +2,9 @@ package sampler
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -31,7 +33,11 @@ func decodeOrder[T Order](settings []byte) (Order, error) {
 func decodeStrictly(text []byte, v any) error {
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.DisallowUnknownFields()
-	return decoder.Decode(v)
+	err := decoder.Decode(v)
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		return invalid("%s is a JSON %s; give a plain %s", cmp.Or(strings.TrimPrefix(wrong.Field, "plainSpec."), "it"), wrong.Value, wrong.Type.Kind())
+	}
+	return err
 }
 
 // orderJSON is an order as {"kind": {settings}}, or a chain as an array of those.

@@ -31,11 +31,42 @@ func permuteWith(e effort, places []int, n int, k key) {
 	}
 	net := newFeistel(n, e)
 	net.apply(places, k)
-	// The network's domain is a little larger than n: follow the cycle until it is back inside.
-	for i := range places {
-		for uint(places[i]) >= uint(n) {
-			net.apply(places[i:i+1], k)
+	net.walkBack(places, n, k)
+}
+
+// A shuffling is a call of permuteWith, for a length above maxTiny.
+type shuffling struct {
+	places []int
+	n      int
+	key    key
+
+	net     feistel
+	passKey key
+}
+
+// permuteAll does many short shufflings a round at a time, so that their multiplications overlap.
+func permuteAll(e effort, all []shuffling) {
+	passes := 0
+	for i := range all {
+		s := &all[i]
+		s.net, s.passKey = newFeistel(s.n, e), s.key
+		passes = max(passes, s.net.passes)
+	}
+	for pass := range passes {
+		for i := range all {
+			if s := &all[i]; pass < s.net.passes {
+				s.passKey = s.net.firstRound(s.places, s.passKey)
+			}
 		}
+		for i := range all {
+			if s := &all[i]; pass < s.net.passes {
+				s.net.secondRound(s.places, s.passKey)
+			}
+		}
+	}
+	for i := range all {
+		s := &all[i]
+		s.net.walkBack(s.places, s.n, s.key)
 	}
 }
 
@@ -53,12 +84,12 @@ func tinyPermutation(n int, k key) uint64 {
 	return nibbles
 }
 
-// A feistel network permutes [0, highs << lowBits). Both halves are near the square root of the
+// A feistel network permutes [0, domain). Both halves are near the square root of the
 // length, so that the domain exceeds the length by about that root and no more.
 type feistel struct {
-	lowBits uint
-	highs   uint64
-	passes  int // of two rounds each
+	lowBits      uint
+	mask, domain uint64
+	passes       int // of two rounds each
 }
 
 func newFeistel(n int, e effort) feistel {
@@ -70,17 +101,36 @@ func newFeistel(n int, e effort) feistel {
 	case lowBits < 8:
 		passes = e.medium
 	}
-	return feistel{lowBits: lowBits, highs: uint64(n-1)>>lowBits + 1, passes: passes}
+	mask := uint64(1)<<(lowBits&63) - 1
+	return feistel{lowBits: lowBits, mask: mask, domain: (uint64(n-1) | mask) + 1, passes: passes}
 }
 
 // apply takes all places through one round before the next, so that their multiplications overlap.
 func (f feistel) apply(places []int, k key) {
-	mask := uint64(1)<<f.lowBits - 1
 	for range f.passes {
-		k = key(roundHash(1, golden, uint64(k)))
-		addToHigh(places, mask, f.highs<<f.lowBits, golden, uint64(k))
-		flipLow(places, mask, f.lowBits, golden, ^uint64(k))
+		k = f.firstRound(places, k)
+		f.secondRound(places, k)
 	}
+}
+
+// walkBack follows the cycle of each place that has left [0, n), until it is inside again.
+func (f feistel) walkBack(places []int, n int, k key) {
+	for i := range places {
+		for uint(places[i]) >= uint(n) {
+			f.apply(places[i:i+1], k)
+		}
+	}
+}
+
+// firstRound takes the last pass's key, and returns that of its own.
+func (f feistel) firstRound(places []int, k key) key {
+	own := roundHash(1, golden, uint64(k))
+	addToHigh(places, f.mask, f.domain, golden, own)
+	return key(own)
+}
+
+func (f feistel) secondRound(places []int, k key) {
+	flipLow(places, f.mask, f.lowBits, golden, ^uint64(k))
 }
 
 // The rounds are kept out of line, where all that they need stays in registers.

@@ -59,6 +59,7 @@ type pkWalker struct {
 	classDeck, rowDeck deck
 	classes, places    []int
 	spans              []span
+	deferred           []shuffling
 }
 
 type span struct{ first, size int }
@@ -77,22 +78,35 @@ func (w *pkWalker) fill(dst []int, offset int) error {
 		w.spans[i].first, w.spans[i].size = w.lists.span(class)
 	}
 	turn, left := first/w.lists.len(), w.lists.len()-first%w.lists.len()
+	w.deferred = w.deferred[:0]
 	for i, class := range w.spans {
-		group := w.places[i*w.k:][:w.k]
-		w.dealGroup(group, class.size, turn, w.rowKey.child(w.classes[i]))
-		for j := range group {
-			group[j] += class.first
-		}
+		w.dealGroup(w.places[i*w.k:][:w.k], class.size, turn, w.rowKey.child(w.classes[i]))
 		if left--; left == 0 {
 			turn, left = turn+1, w.lists.len()
+		}
+	}
+	permuteAll(w.rowDeck.effort, w.deferred)
+	for i, class := range w.spans {
+		group := w.places[i*w.k:][:w.k]
+		for j := range group {
+			group[j] += class.first
 		}
 	}
 	return w.lists.gather(dst, w.places[skip:][:len(dst)])
 }
 
 // dealGroup picks the rows that a class gives on its turn, by their number within the class.
+// It may leave the last step to w.deferred.
 func (w *pkWalker) dealGroup(group []int, size, turn int, k key) {
 	if size >= 2*len(group) {
+		round, offset := turn*len(group)/size, turn*len(group)%size
+		if size > maxTiny && offset >= len(group) && offset+len(group) <= size { // the deck reorders none of it
+			count(group, offset)
+			w.deferred = append(w.deferred, shuffling{})
+			s := &w.deferred[len(w.deferred)-1]
+			s.places, s.n, s.key = group, size, k.child(round)
+			return
+		}
 		w.rowDeck.reset(size, len(group), k)
 		w.rowDeck.deal(group, turn*len(group))
 		return

@@ -121,6 +121,7 @@ func TestJSONRefusesWhatItDoesNotKnow(t *testing.T) {
 	for _, text := range []string{
 		`{"order":{"shufle":{}}}`, `{"order":{"pk":{"q":1}}}`, `{"order":"shuffle"}`, `{"order":{"shuffle":{},"random":{}}}`,
 		`{"order":[[{"shuffle":{}}]]}`, `{"order":{"shuffle":{}},"bach":4}`, `{"order":{"shuffle":{}},"last":"keep"}`,
+		`{"order":{"pk":{"p":"8"}}}`, `{"batch":2.5}`,
 	} {
 		require.Error(t, json.Unmarshal([]byte(text), new(Spec)), text)
 	}

@@ -112,8 +112,8 @@ func (s *Stream) enter(epoch int) error {
 	return nil
 }
 
-// Check reports whether Next can be called with a position and a shard that came from outside.
-func (s *Stream) Check(at Position, shard Shard) error {
+// CheckShard reports whether the shard exists, and the batches are large enough to feed its world.
+func (s *Stream) CheckShard(shard Shard) error {
 	world := cmp.Or(shard.World, 1)
 	switch {
 	case shard.Rank < 0 || shard.Rank >= world:
@@ -122,6 +122,14 @@ func (s *Stream) Check(at Position, shard Shard) error {
 		return invalid("%d classes a batch cannot feed %d ranks, which get whole classes; raise p", s.spec.Batch/s.plan.group, world)
 	case s.spec.Batch > 0 && world > s.spec.Batch:
 		return invalid("a batch of %d cannot feed %d ranks; batch counts the rows of all ranks together, so raise it", s.spec.Batch, world)
+	}
+	return nil
+}
+
+// Check reports whether Next can be called with a position and a shard that came from outside.
+func (s *Stream) Check(at Position, shard Shard) error {
+	if err := s.CheckShard(shard); err != nil {
+		return err
 	}
 	if err := s.enter(at.Epoch); err != nil {
 		return err

@@ -52,7 +52,7 @@ func (s *Store) Loader(name string, source Source, spec sampler.Spec, options *L
 	if l.stream, err = sampler.New(spec, source); err != nil {
 		return nil, l.about(err)
 	}
-	if err := l.stream.Check(sampler.Position{}, l.shard); err != nil {
+	if err := l.stream.CheckShard(l.shard); err != nil {
 		return nil, l.about(err)
 	}
 	state, tables, err := newLoaderState(source, spec)

@@ -56,7 +56,7 @@ func newLoaderState(source Source, spec sampler.Spec) (state LoaderState, tables
 // match says why a saved position means nothing to a loader with the state now, if it does not.
 func (saved LoaderState) match(now LoaderState) error {
 	mismatch := func(format string, args ...any) error {
-		return errorf(ErrMismatch, format+"; to start again at step 0, restart the loader or use another name", args...)
+		return errorf(ErrMismatch, format+"; to start again at step 0, use Restart (--restart) or another name", args...)
 	}
 	if !bytes.Equal(saved.Spec, now.Spec) || saved.Order != now.Order {
 		var was, is sampler.Spec
@@ -74,8 +74,8 @@ func (saved LoaderState) match(now LoaderState) error {
 	case saved.Version != now.Version:
 		return mismatch("the position is of order version %d, not %d", saved.Version, now.Version)
 	case saved.Rows < now.Rows:
-		return mismatch("the data had %d rows when the position was saved, and has %d; if rows were appended, "+
-			"continue on the old ones with Subset(ByRange(0, the dataset's old length))", saved.Rows, now.Rows)
+		return mismatch("the data had %d rows when the position was saved, and has %d; give the same subset, or after "+
+			"an append keep the old rows with Subset(ByRange(0, oldLength)) (--range)", saved.Rows, now.Rows)
 	case saved.Rows != now.Rows:
 		return mismatch("the data had %d rows when the position was saved, and has %d", saved.Rows, now.Rows)
 	case saved.Fingerprint != now.Fingerprint:

@@ -26,7 +26,7 @@ func (f *sourceFlags) register(set *pflag.FlagSet) {
 	set.StringArrayVar(&f.labels, "label", nil, "keep only the rows with this `LABEL`; repeat it for more")
 	set.StringVar(&f.span, "range", "", "keep only the rows `FROM:TO`, without TO itself; either may be left out")
 	set.StringVar(&f.rows, "rows", "", "keep only the row numbers in this `FILE`")
-	set.StringVar(&f.split, "split", "", "keep one side of a stable split by key: `training|validation`")
+	set.StringVar(&f.split, "split", "", "keep one `SIDE` of a stable split by key: training or validation")
 	set.Float64Var(&f.fraction, "split-fraction", 0.1, "the validation side's `SHARE`")
 	set.Uint64Var(&f.splitSeed, "split-seed", 0, "the split's seed, `N`")
 	set.StringArrayVar(&f.mix, "mix", nil, "mix in a dataset, as `DATASET=WEIGHT`; repeat it. NAME comes first, with weight 1 unless given")

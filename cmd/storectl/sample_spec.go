@@ -57,7 +57,7 @@ func (f *specFlags) register(set *pflag.FlagSet) {
 	f.set = set
 	set.IntVar(&f.Batch, "batch", 0, "`N` sequences in a batch, on all ranks together")
 	set.Uint64Var(&f.Seed, "seed", 0, "the order's seed, `N`")
-	set.TextVar(&f.Last, "last", sampler.Short, "an epoch's last batch: `short|drop|pad`")
+	set.TextVar(&f.Last, "last", sampler.Short, "the `WAY` to end an epoch's last batch: short, drop or pad")
 	set.IntVar(&f.MaxSamples, "max-samples", 0, "fill each batch with whole sequences up to `N` samples (tokens)")
 	set.BoolVar(&f.GroupByLength, "group-by-length", false, "with --max-samples, batch sequences of like length")
 	set.StringVar(&f.order, "order", "", "the `ORDER`: "+strings.Join(orderNames(), ", ")+" (default shuffle, or what other flags imply)")

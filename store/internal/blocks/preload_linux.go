@@ -20,7 +20,7 @@ func readToNowhere(file *os.File, from, to int) bool {
 	offset := int64(from)
 	err = conn.Control(func(fd uintptr) {
 		for offset < int64(to) {
-			if n, err := unix.Sendfile(int(null.Fd()), int(fd), &offset, to-int(offset)); n <= 0 && err != unix.EINTR { //nolint:errorlint // a bare errno
+			if n, err := unix.Sendfile(int(null.Fd()), int(fd), &offset, to-int(offset)); n <= 0 && err != unix.EINTR {
 				return
 			}
 		}
