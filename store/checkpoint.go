@@ -100,9 +100,12 @@ func (s *Store) Resume() (*Checkpoint, error) {
 	}
 	defer s.mu.Unlock()
 	e := s.saved.history.resumable()
+	partial := s.saved.history.find(func(e *checkpointEntry) bool { return e.Origin == OriginSalvaged })
 	switch {
 	case e != nil:
 		return s.returnTo(e, nil)
+	case partial != nil: // starting again at step 0 would pass for a resume
+		return nil, errorf(ErrCorrupt, "no checkpoint was salvaged whole; roll back to what is left of one, such as checkpoint %d, or remove them", partial.ID)
 	case s.run.damage != nil:
 		return nil, s.run.damage
 	case s.file.ReadOnly():
@@ -170,7 +173,7 @@ func (s *Store) unusable(e *checkpointEntry, cause error) error {
 	}
 	advice := "no checkpoint is intact"
 	intact := s.saved.history.find(func(other *checkpointEntry) bool {
-		return other.Origin != OriginAutomatic && other.ID != e.ID && s.checkTree(true, other.Head, other.Blobs) == nil
+		return other.resumes() && other.ID != e.ID && s.checkTree(true, other.Head, other.Blobs) == nil
 	})
 	if intact != nil {
 		advice = fmt.Sprintf("the newest intact one is checkpoint %d, at step %d: roll back to it", intact.ID, intact.Step)

@@ -21,6 +21,8 @@ const (
 	OriginAmend      Origin = "amend"
 	// OriginAutomatic is the run state that the last Resume, Rollback or Amend replaced. Resume never picks it.
 	OriginAutomatic Origin = "automatic"
+	// OriginSalvaged is what Salvage could keep of a damaged checkpoint. Resume never picks it.
+	OriginSalvaged Origin = "salvaged"
 )
 
 // A Checkpoint describes a kept run state. Its methods read it

@@ -107,18 +107,23 @@ func (s *Store) Dataset(name string) (*Dataset, error) {
 	if d.pin, err = s.openObject(KindDataset, name, &d.m); err != nil {
 		return nil, err
 	}
-	d.sizes = columnReader{column: d.m.Sizes, file: s.file}
-	d.sampleCounts = columnReader{column: d.m.SampleCounts, file: s.file}
-	d.labels = columnReader{column: d.m.Labels, file: s.file}
-	d.classNames, d.chunks = sync.OnceValues(d.loadClassNames), sync.OnceValues(d.loadChunks)
-	d.openKeys()
 	if d.m.InPlace {
 		d.sources = s.newSourceSet(d.m.Files)
 	}
-	if err := d.openBlocks(); err != nil {
+	if err := d.open(); err != nil {
 		return nil, d.about(err)
 	}
 	return d, nil
+}
+
+// open readies a dataset that has its file and manifest.
+func (d *Dataset) open() error {
+	d.sizes = columnReader{column: d.m.Sizes, file: d.file}
+	d.sampleCounts = columnReader{column: d.m.SampleCounts, file: d.file}
+	d.labels = columnReader{column: d.m.Labels, file: d.file}
+	d.classNames, d.chunks = sync.OnceValues(d.loadClassNames), sync.OnceValues(d.loadChunks)
+	d.openKeys()
+	return d.openBlocks()
 }
 
 func (d *Dataset) about(err error) error { return about(KindDataset, d.name, err) }

@@ -23,10 +23,8 @@ func newStore(t testing.TB) *Store {
 }
 
 func checkFile(t testing.TB, path string) {
-	st, err := Open(path, &Options{MustExist: true}) // a writing open accounts for every page
+	_, err := Verify(context.Background(), path, nil)
 	require.NoError(t, err)
-	require.NoError(t, st.checkTree(true, st.file.Root()))
-	require.NoError(t, st.Close())
 }
 
 func openStore(t testing.TB, path string, options *Options) *Store {

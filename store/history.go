@@ -81,7 +81,11 @@ func (h history) find(test func(*checkpointEntry) bool) *checkpointEntry {
 
 // resumable returns the checkpoint that Resume picks, or nil.
 func (h history) resumable() *checkpointEntry {
-	return h.find(func(e *checkpointEntry) bool { return e.Origin != OriginAutomatic })
+	return h.find((*checkpointEntry).resumes)
+}
+
+func (e *checkpointEntry) resumes() bool {
+	return e.Origin != OriginAutomatic && e.Origin != OriginSalvaged
 }
 
 func (h history) with(e checkpointEntry) history {

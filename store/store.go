@@ -74,13 +74,20 @@ func Open(path string, options *Options) (*Store, error) {
 	} else if err != nil {
 		return nil, aboutFile("opening", path, err)
 	}
-	s := &Store{path: path, file: file, keep: cmp.Or(o.Keep, defaultKeep), branch: newBranch(), run: newRunState()}
-	s.absolute, _ = filepath.Abs(path) // without it, datasets in place go by their files' absolute paths
+	s := storeOn(path, file)
+	s.keep = cmp.Or(o.Keep, defaultKeep)
 	if s.saved, err = loadState(file, file.Root()); err != nil {
 		return nil, errors.Join(aboutFile("opening", path, err), file.Close())
 	}
 	s.run.damage = s.restore(s.saved.Head)
 	return s, nil
+}
+
+// storeOn returns a store that has not loaded its file's state.
+func storeOn(path string, file *blocks.File) *Store {
+	s := &Store{path: path, file: file, branch: newBranch(), run: newRunState()}
+	s.absolute, _ = filepath.Abs(path) // without it, datasets in place go by their files' absolute paths
+	return s
 }
 
 // Path returns the path that the store was opened with.

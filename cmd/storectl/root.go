@@ -35,6 +35,11 @@ func (a *app) commands() []commandGroup {
 		}},
 		{"Maintain", []*cobra.Command{
 			a.rmCommand(),
+			a.verifyCommand(),
+			a.salvageCommand(),
+			a.backupCommand(),
+			a.compactCommand(),
+			a.migrateCommand(),
 			a.relinkCommand(),
 		}},
 		{"Share", []*cobra.Command{

@@ -35,18 +35,22 @@ func (f *File) CheckPages(patience time.Duration) error {
 	}
 }
 
-// CheckLeaf checks the header of the bbolt page that a block starts in. A missing block has none.
-func (f *File) CheckLeaf(ref Ref) error {
-	a, ok := f.locate(ref)
-	if !ok {
-		return nil
-	}
-	return f.Guard(func() error {
-		if !bytes.Equal(leafOf(f.Map(ref)[0]), leafHeader(a)) {
-			return corrupt("page %d, which holds %v, has a bad header", a.page, ref)
-		}
-		return nil
+// CheckLoaded is Check for a block that was preloaded. It also checks the header of the page that the block starts in.
+func (f *File) CheckLoaded(ref Ref) (leaf, block error) {
+	mapped := f.Map(ref)[0]
+	block = f.Guard(func() error {
+		_, err := check(ref, mapped)
+		return err
 	})
+	if a, ok := f.locate(ref); ok {
+		leaf = f.Guard(func() error {
+			if !bytes.Equal(leafOf(mapped), leafHeader(a)) {
+				return corrupt("page %d, which holds %v, has a bad header", a.page, ref)
+			}
+			return nil
+		})
+	}
+	return leaf, block
 }
 
 // leafOf returns the bytes that precede a mapped block, which are on the same page.

@@ -52,12 +52,9 @@ func readSlots(file *blocks.File, dst []uint32, ref blocks.Ref) ([]uint32, error
 
 // Load rebuilds a set with held filled slots. It reads the slot lists and no record.
 func Load(file *blocks.File, capacity, held int, saved Saved) (*Set, error) {
-	facts, err := decodeInts(nil, saved.Facts)
+	facts, err := saved.facts()
 	if err != nil {
 		return nil, err
-	}
-	if n := len(saved.Records); len(saved.Slots) != n || len(facts) != 4*n || n >= maxSegments {
-		return nil, fmt.Errorf("the segment lists differ in length: %w", codec.ErrCorrupt)
 	}
 	s := New(file, capacity)
 	s.table = s.grown(held)[:held]

@@ -1,0 +1,180 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// The numbered invariants of docs/format.md.
+const (
+	invariantPages = iota + 1
+	invariantHashes
+	invariantPresence
+	invariantIDs
+	invariantNames
+	invariantRecords
+	invariantTotals
+	invariantKeys
+	invariantSlots
+	invariantBlobs
+	invariantArrays
+	invariantLoaders
+	invariantSources
+)
+
+// KindBlob is the kind of a checkpoint's blob in a Damage.
+const KindBlob Kind = "blob"
+
+// A Damage is one thing that is wrong in a store.
+type Damage struct {
+	// Invariant is the number, in docs/format.md, of the rule that is broken.
+	Invariant int `json:"invariant"`
+	// Kind and Name are empty for damage to the file's own structure, or to a list of objects.
+	Kind Kind   `json:"kind,omitempty"`
+	Name string `json:"name,omitempty"`
+	// Checkpoints lists those that have the damage, and Head says that the saved run state has it.
+	Checkpoints []int `json:"checkpoints,omitempty"`
+	Head        bool  `json:"head,omitempty"`
+	// Count rows, or slots of a reservoir, cannot be read. Rows has the first and last of each run of them.
+	Count int      `json:"count,omitempty"`
+	Rows  [][2]int `json:"rows,omitempty"`
+	// Keys has the keys of those rows, unless they were destroyed too, up to 100,000 for one Damage.
+	Keys   []string `json:"keys,omitempty"`
+	Detail string   `json:"detail"`
+	// Outcome says what Salvage did about it, and Lost that the new store lacks something.
+	Outcome string `json:"outcome,omitempty"`
+	Lost    bool   `json:"lost,omitempty"`
+}
+
+const maxDamagedKeys = 100_000
+
+func broken(invariant int, format string, args ...any) Damage {
+	return Damage{Invariant: invariant, Detail: strings.TrimSuffix(fmt.Sprintf(format, args...), ": "+ErrCorrupt.Error())}
+}
+
+// addRows notes rows from to to-1, which follow those already noted.
+func (d *Damage) addRows(from, to int) {
+	if d.Count += to - from; len(d.Rows) > 0 && d.Rows[len(d.Rows)-1][1] == from-1 {
+		d.Rows[len(d.Rows)-1][1] = to - 1
+	} else {
+		d.Rows = append(d.Rows, [2]int{from, to - 1})
+	}
+}
+
+// String describes the damage in one line.
+func (d Damage) String() string {
+	var parts, places, runs []string
+	if d.Kind != "" {
+		parts = append(parts, fmt.Sprintf("%s %q", d.Kind, d.Name))
+	}
+	if d.Head {
+		places = append(places, "the saved run state")
+	}
+	for _, id := range d.Checkpoints {
+		places = append(places, "checkpoint "+strconv.Itoa(id))
+	}
+	if places != nil {
+		parts = []string{strings.Join(append(parts, strings.Join(places, ", ")), " in ")}
+	}
+	parts = append(parts, fmt.Sprintf("%s (invariant %d)", d.Detail, d.Invariant))
+	line := strings.Join(parts, ": ")
+	for _, run := range d.Rows {
+		if runs = append(runs, strconv.Itoa(run[0])); run[1] > run[0] {
+			runs[len(runs)-1] += "-" + strconv.Itoa(run[1])
+		}
+	}
+	noun := "row"
+	if d.Kind == KindReservoir {
+		noun = "slot"
+	}
+	line += listed(noun, d.Count, runs)
+	keys := make([]string, len(d.Keys))
+	for i, key := range d.Keys {
+		keys[i] = strconv.Quote(key)
+	}
+	if line += listed("key", len(keys), keys); d.Outcome != "" {
+		line += "; " + d.Outcome
+	}
+	return line
+}
+
+func listed(noun string, count int, items []string) string {
+	switch count {
+	case 0:
+		return ""
+	case 1:
+		return fmt.Sprintf("; %s %s", noun, items[0])
+	}
+	return fmt.Sprintf("; %d %ss: %s", count, noun, strings.Join(items, ", "))
+}
+
+// of returns a copy of damage that names its object.
+func of(kind Kind, name string, damage []Damage) []Damage {
+	damage = slices.Clone(damage)
+	for i := range damage {
+		damage[i].Kind, damage[i].Name = kind, name
+	}
+	return damage
+}
+
+// A Report is what Verify or Salvage found.
+type Report struct {
+	Damage []Damage `json:"damage,omitempty"`
+	// Blocks and Bytes count what was checked.
+	Blocks int `json:"blocks"`
+	Bytes  int `json:"bytes"`
+	// Checkpoint is the newest one that is intact and that the run can go on from, or 0.
+	Checkpoint int `json:"checkpoint,omitempty"`
+	// PagesUnchecked says that a live writer committed too often for bbolt's own pages to be checked.
+	PagesUnchecked bool `json:"pages_unchecked,omitempty"`
+
+	shared map[string]int // places in Damage, by all that they say but where they are
+}
+
+// add notes damage in a checkpoint, or in the head if that is 0. What several share is listed once.
+func (r *Report) add(checkpoint int, damage []Damage) {
+	for _, d := range damage {
+		i, ok := r.shared[d.String()]
+		if !ok {
+			if i = len(r.Damage); r.shared == nil {
+				r.shared = map[string]int{}
+			}
+			r.shared[d.String()], r.Damage = i, append(r.Damage, d)
+		}
+		if checkpoint == 0 {
+			r.Damage[i].Head = true
+		} else if ids := &r.Damage[i].Checkpoints; !slices.Contains(*ids, checkpoint) {
+			*ids = append(*ids, checkpoint)
+		}
+	}
+}
+
+// readIntact fills b with those of the rows that can be read, and tells lost of each other.
+func readIntact(b *Batch, rows []int, read func(*Batch, []int) error, lost func(row int, why error)) error {
+	if err := read(b, rows); !errors.Is(err, ErrCorrupt) {
+		return err
+	}
+	var intact []int
+	for i, row := range rows {
+		if err := read(b, rows[i:i+1]); errors.Is(err, ErrCorrupt) {
+			lost(row, err)
+		} else if err != nil {
+			return err
+		} else {
+			intact = append(intact, row)
+		}
+	}
+	return read(b, intact)
+}
+
+// span returns the numbers from to to-1, in buf.
+func span(buf []int, from, to int) []int {
+	buf = slices.Grow(buf[:0], to-from)[:to-from]
+	for i := range buf {
+		buf[i] = from + i
+	}
+	return buf
+}

@@ -1,0 +1,264 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/samplestore/samplestore/store/internal/blocks"
+)
+
+// Salvage copies all that is intact in the store at path to a new store at out, and reports what was
+// damaged and what became of it. It works on files that Open refuses, changes none, and keeps writers out.
+//
+// Rows keep their keys. A checkpoint that lost a blob or a sample becomes one of OriginSalvaged. If
+// anything but the file's own structure was damaged, the new store does not count as a copy of the old.
+func Salvage(ctx context.Context, path, out string, options *MaintenanceOptions) (*Report, error) {
+	remains, err := blocks.Scavenge(ctx, path, defaultLockTimeout)
+	if err != nil {
+		return nil, aboutFile("salvaging", path, err)
+	}
+	defer remains.Close()
+	s := &salvager{verifier: newVerifier(ctx, path, remains.File, options.progress()), remains: remains}
+	defer s.close()
+	err = buildStore(out, func(f *blocks.File) error {
+		if s.report = s.state(remains.Root()); s.err != nil {
+			return s.err
+		}
+		if len(s.report.Damage) == 0 && !remains.RootLost {
+			return f.CopyRoot(ctx, remains, remains.Root(), nil)
+		}
+		s.report = &Report{Blocks: s.report.Blocks, Bytes: s.report.Bytes}
+		s.out, s.stage = storeOn(out, f), f.Stage()
+		defer s.stage.Release()
+		return s.run()
+	})
+	if err != nil {
+		return nil, fmt.Errorf("salvaging %s: %w", path, err)
+	}
+	return s.report, nil
+}
+
+// A salvager builds a new store from a damaged one. Like its verifier, it keeps its first failure in err.
+type salvager struct {
+	*verifier
+	remains blocks.Remains
+	report  *Report
+	out     *Store
+	stage   *blocks.Stage // for all but datasets that are rebuilt
+	names   map[string]bool
+	listed  []object
+	mended  map[blocks.Ref]mended // reservoirs
+	reached map[blocks.Ref]bool   // by the state that was found
+	// strayRows says that a dataset's manifest may be lost.
+	strayRows bool
+}
+
+// mended is what took the place of a manifest in the new store. A zero ref is nothing.
+type mended struct {
+	ref    blocks.Ref
+	damage []Damage
+}
+
+func (m mended) lostAny() bool {
+	return slices.ContainsFunc(m.damage, func(d Damage) bool { return d.Lost && d.Kind != KindLoader })
+}
+
+func lost(damage []Damage, format string, args ...any) []Damage {
+	damage = repaired(damage, format, args...)
+	for i := range damage {
+		damage[i].Lost = true
+	}
+	return damage
+}
+
+func repaired(damage []Damage, format string, args ...any) []Damage {
+	damage = slices.Clone(damage)
+	for i := range damage {
+		damage[i].Outcome = fmt.Sprintf(format, args...)
+	}
+	return damage
+}
+
+func (s *salvager) note(damage []Damage) { s.report.Damage = append(s.report.Damage, damage...) }
+
+func (s *salvager) fail(err error) {
+	if s.err == nil {
+		s.err = err
+	}
+}
+
+// keep copies something that is intact.
+func (s *salvager) keep(ref blocks.Ref) blocks.Ref {
+	if s.err == nil {
+		s.err = s.stage.Copy(s.ctx, s.file, ref, nil)
+	}
+	return ref
+}
+
+func (s *salvager) put(manifest any) blocks.Ref {
+	ref, err := s.stage.PutManifest(manifest)
+	s.fail(err)
+	return ref
+}
+
+// freshName returns base, or base with a number, so that it is no other object's name.
+func (s *salvager) freshName(base string) string {
+	if len(base) > MaxNameSize-20 {
+		base = "recovered"
+	}
+	name := base
+	for n := 2; s.names[name]; n++ {
+		name = fmt.Sprintf("%s-%d", base, n)
+	}
+	s.names[name] = true
+	return name
+}
+
+func (s *salvager) run() error {
+	s.names, s.mended, s.reached = map[string]bool{}, map[blocks.Ref]mended{}, map[blocks.Ref]bool{}
+	old, strays := s.findState()
+	next := savedState{rootManifest: rootManifest{LastCheckpoint: old.LastCheckpoint}}
+
+	head := s.mendHead(old.Head)
+	s.report.add(0, head.damage)
+	if next.Head = head.ref; len(strays.Reservoirs) > 0 {
+		next.Head = s.putHead(strays, func(damage []Damage) { s.report.add(0, damage) })
+	}
+	for _, e := range slices.Backward(slices.Collect(old.history.newestFirst())) {
+		if kept, ok := s.mendCheckpoint(*e); ok {
+			next.history, next.LastCheckpoint = next.history.with(kept), max(next.LastCheckpoint, e.ID)
+		}
+	}
+	if e := next.history.resumable(); e != nil {
+		s.report.Checkpoint = e.ID
+	}
+	for _, o := range old.objects {
+		s.mendObject(o)
+	}
+	if s.strayRows {
+		s.adoptRows(s.strays())
+	}
+	if s.err != nil {
+		return s.err
+	}
+	next.objects = slices.Concat(s.listed, s.out.saved.objects)
+	slices.SortFunc(next.objects, func(a, b object) int { return strings.Compare(a.Name, b.Name) })
+	return s.out.commit(s.stage, next)
+}
+
+func (s *salvager) mendCheckpoint(e checkpointEntry) (_ checkpointEntry, kept bool) {
+	head, blobs := s.mendHead(e.Head), s.mendBlobs(e.Blobs)
+	s.report.add(e.ID, slices.Concat(head.damage, blobs.damage))
+	e.Head, e.Blobs = head.ref, blobs.ref
+	whole := !head.lostAny() && !blobs.lostAny()
+	if !whole && e.Origin != OriginAutomatic {
+		e.Origin = OriginSalvaged
+	}
+	return e, whole || !e.Head.IsZero() || !e.Blobs.IsZero()
+}
+
+func (s *salvager) mendBlobs(ref blocks.Ref) (m mended) {
+	if len(s.blobs(ref)) == 0 {
+		return mended{ref: s.keep(ref)}
+	}
+	var list, kept []savedBlob
+	m.damage = lost(s.manifest("the list of blobs", ref, &list), "its blobs are lost")
+	for _, blob := range list {
+		if damage := s.blob(blob); len(damage) > 0 {
+			m.damage = append(m.damage, lost(damage, "the blob is lost")...)
+			continue
+		}
+		for _, piece := range blob.Pieces {
+			s.keep(piece)
+		}
+		kept = append(kept, blob)
+	}
+	if kept != nil {
+		m.ref = s.put(kept)
+	}
+	return m
+}
+
+func (s *salvager) mendHead(ref blocks.Ref) mended {
+	if len(s.head(ref)) == 0 {
+		return mended{ref: s.keep(ref)}
+	}
+	var head headManifest
+	m := mended{damage: lost(s.manifest("the list of positions and reservoirs", ref, &head), "they are lost")}
+	m.ref = s.putHead(head, func(damage []Damage) { m.damage = append(m.damage, damage...) })
+	return m
+}
+
+func (s *salvager) putHead(old headManifest, note func([]Damage)) blocks.Ref {
+	var head headManifest
+	for _, l := range old.Loaders {
+		if damage := s.loader(l); len(damage) > 0 {
+			note(lost(damage, "its position is kept, and opening the loader stores the rest again"))
+			l.Recipe = blocks.Ref{}
+		}
+		s.keep(l.Recipe)
+		head.Loaders = append(head.Loaders, l)
+	}
+	for _, r := range old.Reservoirs {
+		m, ok := s.mended[r.Manifest]
+		if !ok {
+			m = s.mendReservoir(r)
+			s.mended[r.Manifest] = m
+		}
+		if note(of(KindReservoir, r.Name, m.damage)); !m.ref.IsZero() {
+			head.Reservoirs = append(head.Reservoirs, savedReservoir{r.Name, m.ref})
+		}
+	}
+	if len(head.Loaders)+len(head.Reservoirs) == 0 {
+		return blocks.Ref{}
+	}
+	return s.put(head)
+}
+
+// mendReservoir writes the intact samples anew. If some are lost, the rest become all that it has
+// seen: it then opens with the same options, which a smaller capacity would not allow.
+func (s *salvager) mendReservoir(r savedReservoir) mended {
+	damage := s.reservoir(r)
+	if len(damage) == 0 {
+		return mended{ref: s.keep(r.Manifest)}
+	}
+	var m reservoirManifest
+	if s.manifest("", r.Manifest, &m) != nil || m.Header.check() != nil {
+		return mended{damage: lost(damage, "the reservoir is lost")}
+	}
+	c, missing, first := emptyContents(s.out.file, m.Header), damage[0].Count, 0
+	defer c.set.Release()
+	if missing > 0 && m.Header.Policy == Newest && m.Header.Seen > m.Header.Capacity {
+		first = m.Header.Seen % m.Header.Capacity // the oldest sample
+	}
+	if s.damaged(s.readReservoir(m, first, c.fill, func(int, int) {})) {
+		return mended{damage: lost(damage, "the reservoir is lost")}
+	}
+	if missing == 0 {
+		damage = repaired(damage, "no sample that it holds was there")
+	} else {
+		c.header.Seen, c.header.Inherited = c.set.Len(), min(c.header.Inherited, c.set.Len())
+		damage = lost(damage, "those samples are lost; it now holds %d, and counts as having seen only those", c.set.Len())
+	}
+	ref, err := c.put(s.stage)
+	s.fail(err)
+	return mended{ref, damage}
+}
+
+// put writes contents that nothing else is using.
+func (c contents) put(stage *blocks.Stage) (ref blocks.Ref, err error) {
+	cut, err := c.set.BeginCut()
+	if err != nil {
+		return ref, err
+	}
+	defer cut.End()
+	cut.Take()
+	saved, err := cut.Put(stage)
+	if err == nil {
+		ref, err = stage.PutManifest(reservoirManifest{c.header, saved})
+	}
+	return ref, cmp.Or(err, stage.Flush())
+}

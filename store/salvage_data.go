@@ -1,0 +1,194 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/samplestore/samplestore/codec"
+	"github.com/samplestore/samplestore/index"
+	"github.com/samplestore/samplestore/store/internal/blocks"
+)
+
+func (s *salvager) mendObject(o object) {
+	switch damage := s.object(o); {
+	case s.err != nil:
+	case len(damage) == 0:
+		s.keep(o.Manifest)
+		s.listed = append(s.listed, o)
+	case o.Kind == KindDataset:
+		s.mendDataset(o, damage)
+	default:
+		s.mendArray(o, damage)
+	}
+}
+
+// mendArray keeps each run of intact pages as an array of its own, since to close a gap would move the values after it.
+func (s *salvager) mendArray(o object, damage []Damage) {
+	var old arrayManifest
+	var parts []string
+	_ = s.manifest("", o.Manifest, &old)
+	for number := 0; number < len(old.Values.Pages); number++ {
+		first, m := number*columnPage, old
+		for m.Values = (column{}); number < len(old.Values.Pages); number++ {
+			page, err := s.arrayPage(old.Values.Pages[number])
+			if s.damaged(err) || s.err != nil {
+				break
+			}
+			m.addPage(s.keep(old.Values.Pages[number]), page)
+		}
+		if m.Values.Len > 0 {
+			m.Signed = m.Signed && int64(m.Min) < 0
+			name := s.freshName(fmt.Sprintf("%s.rows-%d-%d", o.Name, first, first+m.Values.Len-1))
+			s.listed, parts = append(s.listed, object{name, KindArray, s.put(m)}), append(parts, name)
+		}
+	}
+	if parts == nil {
+		s.note(lost(damage, "the array is lost"))
+	} else {
+		s.note(lost(damage, "those rows are lost, and the rest is in %q", parts))
+	}
+}
+
+func (s *salvager) mendDataset(o object, damage []Damage) {
+	var m datasetManifest
+	if s.manifest("", o.Manifest, &m) != nil {
+		s.note(lost(damage, "the dataset is lost, but for any rows found below"))
+		s.strayRows = true
+		return
+	}
+	d, err := s.openRemains(m)
+	if s.damaged(err) { // the layout of its blocks is lost
+		if d, err = s.byOwnHeaders(m), nil; d.Len() < m.Rows {
+			damage = lost(damage, "%d rows are lost, and keys that are row numbers have shifted", m.Rows-d.Len())
+		}
+	}
+	var rows int
+	if err == nil {
+		rows, err = s.copyRows(d, o.Name, m.Versions)
+	}
+	if err != nil {
+		s.fail(err)
+		return
+	}
+	counted := 0
+	for i, one := range damage {
+		switch counted += one.Count; {
+		case one.Lost:
+		case one.Count > 0:
+			one = lost(damage[i:i+1], "those rows are lost; the other %d keep their keys, but loaders of it must restart", rows)[0]
+		default:
+			one.Outcome = "rebuilt from the records"
+		}
+		s.note([]Damage{one})
+	}
+	if missed := d.Len() - counted - rows; missed > 0 {
+		s.note(of(o.Kind, o.Name, lost([]Damage{broken(invariantSources, "%d more rows cannot be read", missed)},
+			"they are lost; if its files have moved, put them back and salvage again")))
+	}
+	if names := s.check("the names of classes", m.ClassNames...); names != nil {
+		s.note(of(o.Kind, o.Name, lost(names, "such a class is now named like %q", lostLabel(0))))
+	}
+}
+
+// byOwnHeaders opens a dataset with the layout that its blocks' headers give, and without the blocks that have none.
+func (s *salvager) byOwnHeaders(m datasetManifest) *Dataset {
+	d := &Dataset{file: s.file, m: m}
+	d.m.Blocks, d.m.Rows = nil, 0
+	var counts []uint32
+	for i, mapped := range s.file.Map(m.Blocks...) {
+		var view codec.Records
+		_ = s.file.Guard(func() (err error) {
+			if len(mapped) > codec.BlockSize(0, 0)-8 {
+				view, err = codec.ViewRecords(mapped, codec.LayoutOf(mapped))
+			}
+			return err
+		})
+		if view.Len() > 0 {
+			d.blocks, d.m.Blocks = append(d.blocks, view), append(d.m.Blocks, m.Blocks[i])
+			d.m.Rows, counts = d.m.Rows+view.Len(), append(counts, uint32(view.Len()))
+		}
+	}
+	d.places = index.NewPlaces(counts)
+	s.nameClasses(d)
+	return d
+}
+
+// copyRows makes a dataset of the rows of d that can be read, and returns how many there were.
+func (s *salvager) copyRows(d *Dataset, name string, versions []datasetVersion) (int, error) {
+	w, err := s.out.CreateDataset(name, &DatasetOptions{ChunkSize: d.m.ChunkSize, Schema: d.m.Schema, InPlace: d.m.InPlace})
+	if err != nil {
+		return 0, err
+	}
+	defer w.Abort() //nolint:errcheck // it cannot fail
+	b, read := &s.batches[0], d.ReadRows
+	var files *sourceSet
+	if d.m.InPlace {
+		files = s.store.newSourceSet(d.m.Files)
+		read = withSources(d, files)
+	}
+	var rows []int
+	for i := range d.blocks {
+		if d.blocks[i].Len() == 0 {
+			continue
+		}
+		d.file.Preload(d.m.Blocks[i])
+		rows = span(rows, d.places.First(i), d.places.First(i+1))
+		if err := errors.Join(s.ctx.Err(), readIntact(b, rows, read, func(int, error) {})); err != nil {
+			return 0, err
+		}
+		for j := range b.Len() {
+			seq := b.sequence(j, b.Key(j), b.Data(j))
+			if class := b.Class(j); class >= 0 && seq.Label == "" {
+				seq.Label = lostLabel(class)
+			}
+			if err := appendLike(w, seq, d, b.Row(j), files); err != nil {
+				return 0, err
+			}
+		}
+	}
+	if n := len(versions); n > 0 && versions[n-1].Rows == w.Len() && versions[n-1].Sum == w.sum {
+		w.m.Versions = versions // so that positions in subsets still match
+	}
+	return w.Len(), w.Commit()
+}
+
+// appendLike adds a sequence of d to w. If d is in place, it refers to the same bytes of the same file.
+func appendLike(w *DatasetWriter, seq Sequence, d *Dataset, row int, files *sourceSet) error {
+	if files == nil {
+		return w.Append(seq)
+	}
+	stored, err := d.At(row)
+	if err != nil {
+		return err
+	}
+	l := parseLocator(stored.Data)
+	w.m.Files = slices.Clip(d.m.Files[:min(max(l.file+1, len(w.m.Files)), len(d.m.Files))])
+	var r sourceReader
+	if err := r.plan(files, l, seq.Data, row); err != nil {
+		return err
+	}
+	var extents []Extent
+	for _, read := range r.reads {
+		extents = append(extents, Extent{read.offset, cap(seq.Data) - cap(read.dst), len(read.dst)})
+	}
+	return w.append(&seq, extents)
+}
+
+// adoptRows makes a dataset of the record blocks that nothing lists.
+func (s *salvager) adoptRows(strays []blocks.Ref) {
+	strays = slices.DeleteFunc(strays, func(ref blocks.Ref) bool { return ref.Kind != codec.KindSequences })
+	d := s.byOwnHeaders(datasetManifest{Blocks: strays})
+	if d.Len() == 0 {
+		return
+	}
+	name := s.freshName("recovered-rows")
+	found := of(KindDataset, name, []Damage{broken(invariantPresence, "%d rows belong to no dataset that can be read", d.Len())})
+	rows, err := s.copyRows(d, name, nil)
+	if _, twice := errors.AsType[*DuplicateKeyError](err); twice {
+		s.note(lost(found, "they are lost, since they are of several datasets: %v", err))
+		return
+	}
+	s.fail(err)
+	s.note(repaired(found, "%d are kept under this name, in the order of writing, with no schema and no names of classes", rows))
+}

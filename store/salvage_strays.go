@@ -1,0 +1,150 @@
+package store
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/samplestore/samplestore/codec"
+	"github.com/samplestore/samplestore/store/internal/blocks"
+)
+
+// When a list is lost, the manifests that it named are strays. Each sort is known by a field that only it has.
+const (
+	sortRoot      = "lineage"
+	sortCatalog   = "kind"
+	sortHistory   = "origin"
+	sortHead      = "loaders"
+	sortBlobs     = "pieces"
+	sortDataset   = "block_rows"
+	sortArray     = "max_bins"
+	sortReservoir = "segments"
+)
+
+// strays returns the blocks that nothing found so far reaches, oldest first.
+func (s *salvager) strays() []blocks.Ref {
+	return slices.DeleteFunc(slices.Clone(s.remains.Blocks), func(ref blocks.Ref) bool { return s.reached[ref] })
+}
+
+// straysOf returns the intact stray manifests of one sort, oldest first.
+func (s *salvager) straysOf(sort string) []blocks.Ref {
+	return slices.DeleteFunc(s.strays(), func(ref blocks.Ref) bool {
+		var body any
+		if ref.Kind != codec.KindManifest || s.file.Manifest(ref, &body) != nil {
+			return true
+		}
+		if list, _ := body.([]any); len(list) > 0 {
+			body = list[0]
+		}
+		fields, _ := body.(map[string]any)
+		_, has := fields[sort]
+		return !has
+	})
+}
+
+// adopt takes all the strays of one sort.
+func (s *salvager) adopt(sort string) []blocks.Ref {
+	refs := s.straysOf(sort)
+	for _, ref := range refs {
+		s.reach(ref, s.reached)
+	}
+	return refs
+}
+
+// adoptNewest takes the last stray of one sort, which is zero if there is none.
+func (s *salvager) adoptNewest(sort string) (ref blocks.Ref) {
+	if refs := s.straysOf(sort); len(refs) > 0 {
+		ref = refs[len(refs)-1]
+	}
+	s.reach(ref, s.reached)
+	return ref
+}
+
+// findState returns the saved state, with strays in the place of each list that is lost.
+// If its head is lost, it also returns one of the stray reservoirs.
+func (s *salvager) findState() (state savedState, strays headManifest) {
+	root := s.remains.Root()
+	var damage []Damage
+	if s.remains.RootLost {
+		root, damage = s.adoptNewest(sortRoot), []Damage{broken(invariantPages, "the pointer to the root cannot be read")}
+	}
+	s.reach(root, s.reached)
+	damage = append(damage, s.manifest("the root, which lists all objects and checkpoints", root, &state.rootManifest)...)
+	rootLost := state.Lineage == nil && damage != nil
+	if rootLost {
+		state.Catalog, state.History = s.adoptNewest(sortCatalog), s.adopt(sortHistory)
+	}
+	if damage != nil {
+		s.note(lost(damage, "the newest state that could be found is used, which may not be the last one saved"))
+	}
+	damage = s.listsUnder(&state)
+	s.note(lost(damage, "the names, and the steps of checkpoints, that it had are lost"))
+	if rootLost {
+		state.history = newestOfEach(state.history)
+		state.Head = s.adoptNewest(sortHead)
+		if e := state.history.resumable(); state.Head.IsZero() && e != nil {
+			state.Head = e.Head
+		}
+	}
+	for _, o := range state.objects {
+		s.names[o.Name] = true
+	}
+	var head headManifest
+	headLost := s.manifest("", state.Head, &head) != nil || rootLost && state.Head.IsZero()
+	for _, r := range head.Reservoirs {
+		s.names[r.Name] = true
+	}
+	if rootLost && state.Catalog.IsZero() || s.check("", state.Catalog) != nil {
+		s.adoptObjects(&state, KindDataset, sortDataset)
+		s.adoptObjects(&state, KindArray, sortArray)
+		s.strayRows = true
+	}
+	if rootLost || len(state.history) < len(state.History) {
+		s.adoptBlobs(&state)
+	}
+	if headLost {
+		for _, ref := range s.adopt(sortReservoir) {
+			strays.Reservoirs = append(strays.Reservoirs, savedReservoir{s.nameStray(KindReservoir), ref})
+		}
+		slices.SortFunc(strays.Reservoirs, func(a, b savedReservoir) int { return cmp.Compare(a.Name, b.Name) })
+	}
+	return state, strays
+}
+
+// newestOfEach joins pages of several ages into one history.
+func newestOfEach(pages history) (h history) {
+	entries := map[int]checkpointEntry{}
+	for _, page := range pages {
+		for _, e := range page.entries {
+			entries[e.ID] = e
+		}
+	}
+	for _, id := range slices.Sorted(maps.Keys(entries)) {
+		h = h.with(entries[id])
+	}
+	return h
+}
+
+func (s *salvager) nameStray(kind Kind) string {
+	name := s.freshName("recovered-" + string(kind))
+	s.note(of(kind, name, repaired([]Damage{broken(invariantNames, "it was found without a name")}, "it is kept under this one")))
+	return name
+}
+
+func (s *salvager) adoptObjects(state *savedState, kind Kind, sort string) {
+	for _, ref := range s.adopt(sort) {
+		state.objects = append(state.objects, object{s.nameStray(kind), kind, ref})
+	}
+}
+
+// adoptBlobs makes a checkpoint of each stray list of blobs. Which run state went with it cannot be told.
+func (s *salvager) adoptBlobs(state *savedState) {
+	if e := state.history.find(func(*checkpointEntry) bool { return true }); e != nil {
+		state.LastCheckpoint = max(state.LastCheckpoint, e.ID)
+	}
+	for _, ref := range s.adopt(sortBlobs) {
+		e := state.record(checkpointEntry{Origin: OriginSalvaged, Blobs: ref})
+		s.report.add(e.ID, repaired([]Damage{broken(invariantIDs, "blobs were found without their checkpoint")},
+			"they are kept under these ids, oldest first, at step 0 with no positions or reservoirs"))
+	}
+}

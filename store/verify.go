@@ -1,0 +1,291 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"runtime"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/samplestore/samplestore/codec"
+	"github.com/samplestore/samplestore/store/internal/blocks"
+)
+
+// Verify checks every checksum of the store at path and every invariant of its format, and reads the files of
+// datasets in place. If anything is damaged it returns the report together with ErrCorrupt. It changes nothing,
+// works beside a writer as a read-only Open does, and keeps none out.
+func Verify(ctx context.Context, path string, options *MaintenanceOptions) (*Report, error) {
+	report := new(Report)
+	file, err := blocks.Open(path, blocks.Options{ReadOnly: true, Live: true, Yield: true, LockTimeout: defaultLockTimeout})
+	if err == nil {
+		defer file.Close()
+		v := newVerifier(ctx, path, file, options.progress())
+		defer v.close()
+		v.readSources = true
+		if report = v.state(file.Root()); v.err != nil {
+			return nil, aboutFile("verifying", path, v.err)
+		}
+		report.Damage = append(report.Damage, v.leaves...)
+		err = file.CheckPages(2 * time.Second)
+	}
+	switch {
+	case errors.Is(err, blocks.ErrBusy):
+		report.PagesUnchecked = true
+	case errors.Is(err, ErrCorrupt) && !errors.Is(err, blocks.ErrNotStore):
+		report.Damage = append(report.Damage, broken(invariantPages, "%v", err))
+	case err != nil:
+		return nil, aboutFile("verifying", path, err)
+	}
+	if len(report.Damage) > 0 {
+		return report, errorf(ErrCorrupt, "%s is damaged: %.300s", path, report.Damage[0])
+	}
+	return report, nil
+}
+
+// A verifier checks the blocks and objects of a file, each once. Its methods return the damage
+// that they find. Any other failure is kept in err, after which their results mean nothing.
+type verifier struct {
+	ctx         context.Context
+	store       *Store // of no state, for opening datasets
+	file        *blocks.File
+	readSources bool // of datasets in place
+	err         error
+
+	progress    blocks.Progress
+	done, total int64
+
+	blocks  map[blocks.Ref]*Damage // nil if intact
+	objects map[blocks.Ref][]Damage
+	leaves  []Damage // to the pages that blocks start in
+	batches []Batch  // one for each worker
+	rows    [][]int
+}
+
+func newVerifier(ctx context.Context, path string, file *blocks.File, progress blocks.Progress) *verifier {
+	workers := min(runtime.GOMAXPROCS(0), 8)
+	return &verifier{
+		ctx: ctx, store: storeOn(path, file), file: file, progress: progress,
+		blocks: map[blocks.Ref]*Damage{}, objects: map[blocks.Ref][]Damage{},
+		batches: make([]Batch, workers), rows: make([][]int, workers),
+	}
+}
+
+func (v *verifier) close() {
+	for i := range v.batches {
+		v.batches[i].Release()
+	}
+	v.store.sourceFiles.close()
+}
+
+// damaged reports whether err is damage, and keeps it if it is another failure.
+func (v *verifier) damaged(err error) bool {
+	if err != nil && !errors.Is(err, ErrCorrupt) {
+		v.err = cmp.Or(v.err, err)
+		return false
+	}
+	return err != nil
+}
+
+// once returns the damage of the object with this manifest, which check finds the first time.
+func (v *verifier) once(ref blocks.Ref, check func() []Damage) []Damage {
+	damage, ok := v.objects[ref]
+	if !ok && !ref.IsZero() && v.err == nil {
+		damage = check()
+		v.objects[ref] = damage
+	}
+	return damage
+}
+
+// waveSize is how many bytes of blocks are checked while the next are read from the disk.
+const waveSize = 16 << 20
+
+// sweep checks the hashes of blocks, on all cores. While a block is in the processor's cache it
+// calls inspect, if set, which may return only a failure. Around each wave of blocks it calls around, if set.
+func (v *verifier) sweep(refs blocks.Refs, inspect func(worker, i int) error, around func(from, to int, wave func())) {
+	end := func(from int) int {
+		for size := 0; from < len(refs) && size < waveSize; from++ {
+			size += max(int(refs[from].Size), 64<<10)
+		}
+		return from
+	}
+	var ahead sync.WaitGroup
+	defer ahead.Wait()
+	v.file.Preload(refs[:end(0)]...)
+	for from, to := 0, end(0); from < len(refs) && v.err == nil; from, to = to, end(to) {
+		if ahead.Wait(); to < len(refs) {
+			ahead.Go(func() { v.file.Preload(refs[to:end(to)]...) })
+		}
+		wave := func() { v.wave(refs, from, to, inspect) }
+		if around == nil {
+			wave()
+		} else {
+			around(from, to, wave)
+		}
+	}
+}
+
+func (v *verifier) wave(refs blocks.Refs, from, to int, inspect func(worker, i int) error) {
+	results := make([]struct{ hash, leaf, inspection error }, to-from)
+	var next atomic.Int64
+	work := func(worker int) {
+		for i := int(next.Add(1)) - 1; i < len(results); i = int(next.Add(1)) - 1 {
+			r := &results[i]
+			if r.leaf, r.hash = v.file.CheckLoaded(refs[from+i]); inspect != nil {
+				r.inspection = inspect(worker, from+i)
+			}
+		}
+	}
+	var workers sync.WaitGroup
+	for worker := 1; worker < min(len(v.batches), len(results)); worker++ {
+		workers.Go(func() { work(worker) })
+	}
+	work(0)
+	workers.Wait()
+	for i, r := range results {
+		v.err = cmp.Or(v.err, r.inspection, v.ctx.Err())
+		ref := refs[from+i]
+		if _, known := v.blocks[ref]; known {
+			continue
+		}
+		v.blocks[ref], v.done = nil, v.done+int64(ref.Size)
+		switch {
+		case v.damaged(r.hash) && v.file.Has(ref):
+			v.blocks[ref] = new(broken(invariantHashes, "%v", r.hash))
+		case r.hash != nil:
+			v.blocks[ref] = new(broken(invariantPresence, "%v", r.hash))
+		case v.damaged(r.leaf):
+			v.leaves = append(v.leaves, broken(invariantPages, "%v", r.leaf))
+		}
+	}
+	if v.progress != nil {
+		v.progress(v.done, max(v.done, v.total))
+	}
+}
+
+// check returns the damage to some blocks, and says what they hold.
+func (v *verifier) check(what string, refs ...blocks.Ref) (damage []Damage) {
+	v.sweep(slices.DeleteFunc(slices.Clone(refs), func(ref blocks.Ref) bool {
+		_, known := v.blocks[ref]
+		return known || ref.IsZero()
+	}), nil, nil)
+	for _, ref := range refs {
+		if d := v.blocks[ref]; d != nil {
+			damage = append(damage, broken(d.Invariant, "%s: %s", what, d.Detail))
+		}
+	}
+	return damage
+}
+
+// manifest checks a manifest and decodes it.
+func (v *verifier) manifest(what string, ref blocks.Ref, body any) []Damage {
+	if damage := v.check(what, ref); damage != nil {
+		return damage
+	}
+	if err := v.file.Manifest(ref, body); v.damaged(err) {
+		return []Damage{broken(invariantHashes, "%s: %v", what, err)}
+	}
+	return nil
+}
+
+// reach adds to seen the blocks under ref. It goes no further than a damaged manifest.
+func (v *verifier) reach(ref blocks.Ref, seen map[blocks.Ref]bool) {
+	if ref.IsZero() || seen[ref] {
+		return
+	}
+	if seen[ref] = true; ref.Kind == codec.KindManifest {
+		children, _ := v.file.Children(ref)
+		for _, child := range children {
+			v.reach(child, seen)
+		}
+	}
+}
+
+// lists decodes a root, its catalog and its history, as far as they are intact.
+func (v *verifier) lists(root blocks.Ref) (state savedState, damage []Damage) {
+	damage = v.manifest("the root, which lists all objects and checkpoints", root, &state.rootManifest)
+	return state, append(damage, v.listsUnder(&state)...)
+}
+
+func (v *verifier) listsUnder(state *savedState) []Damage {
+	damage := v.manifest("the list of datasets and arrays", state.Catalog, &state.objects)
+	for _, ref := range state.History {
+		page := historyPage{ref: ref}
+		if bad := v.manifest("a list of checkpoints", ref, &page.entries); bad != nil {
+			damage = append(damage, bad...)
+		} else {
+			state.history = append(state.history, page)
+		}
+	}
+	return damage
+}
+
+// state checks all that is under a root.
+func (v *verifier) state(root blocks.Ref) *Report {
+	all := map[blocks.Ref]bool{}
+	v.reach(root, all)
+	for ref := range all {
+		v.total += int64(ref.Size)
+	}
+	state, damage := v.lists(root)
+	report := &Report{Damage: append(damage, v.names(&state)...)}
+	for _, o := range state.objects {
+		report.Damage = append(report.Damage, v.object(o)...)
+	}
+	report.add(0, v.head(state.Head))
+	last := 0
+	for _, e := range slices.Backward(slices.Collect(state.history.newestFirst())) {
+		damage := slices.Concat(v.head(e.Head), v.blobs(e.Blobs))
+		if e.ID <= last || e.ID > state.LastCheckpoint {
+			damage = append(damage, broken(invariantIDs, "its id follows %d, and the last given is %d", last, state.LastCheckpoint))
+		}
+		if last = e.ID; len(damage) == 0 && e.resumes() {
+			report.Checkpoint = e.ID
+		}
+		report.add(e.ID, damage)
+	}
+	if len(report.Damage) == 0 { // a field that the checks above do not know may list more
+		report.Damage = v.check("the store", slices.Collect(maps.Keys(all))...)
+	}
+	report.Blocks, report.Bytes = len(v.blocks), int(v.done)
+	return report
+}
+
+func (v *verifier) names(state *savedState) (damage []Damage) {
+	for i, o := range state.objects {
+		if i > 0 && state.objects[i-1].Name >= o.Name {
+			damage = append(damage, broken(invariantNames, "the name %q is repeated or out of order", o.Name))
+		}
+	}
+	var head headManifest
+	_ = v.file.Manifest(state.Head, &head) // v.head reports it
+	for _, r := range head.Reservoirs {
+		if _, taken := state.search(r.Name); taken {
+			damage = append(damage, broken(invariantNames, "a reservoir and another object are both named %q", r.Name))
+		}
+	}
+	return damage
+}
+
+func (v *verifier) object(o object) []Damage {
+	return of(o.Kind, o.Name, v.once(o.Manifest, func() []Damage {
+		switch o.Kind {
+		case KindDataset:
+			return v.dataset(o.Manifest)
+		case KindArray:
+			return v.array(o.Manifest)
+		}
+		return []Damage{broken(invariantNames, "there is no such kind")}
+	}))
+}
+
+// disagree is the damage of a figure that is not what the data gives, or nil.
+func disagree[T comparable](invariant int, what string, stated, found T) []Damage {
+	if stated == found {
+		return nil
+	}
+	return []Damage{broken(invariant, "%s is stated as %v, but is %v", what, stated, found)}
+}

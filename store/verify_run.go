@@ -1,0 +1,157 @@
+package store
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+
+	"github.com/samplestore/samplestore/codec"
+	"github.com/samplestore/samplestore/sampler"
+	"github.com/samplestore/samplestore/store/internal/blocks"
+)
+
+func (v *verifier) head(ref blocks.Ref) []Damage {
+	return v.once(ref, func() []Damage {
+		var head headManifest
+		damage := v.manifest("the list of positions and reservoirs", ref, &head)
+		for _, l := range head.Loaders {
+			damage = append(damage, v.loader(l)...)
+		}
+		for i, r := range head.Reservoirs {
+			if i > 0 && head.Reservoirs[i-1].Name >= r.Name {
+				damage = append(damage, broken(invariantNames, "the name %q is repeated or out of order", r.Name))
+			}
+			damage = append(damage, v.reservoir(r)...)
+		}
+		return damage
+	})
+}
+
+func (v *verifier) loader(l savedLoader) []Damage {
+	var spec sampler.Spec
+	if err := json.Unmarshal(l.State.Spec, &spec); err != nil {
+		return of(KindLoader, l.Name, []Damage{broken(invariantLoaders, "its spec: %v", err)})
+	}
+	return of(KindLoader, l.Name, v.once(l.Recipe, func() []Damage {
+		const what = "its stored subset or weights"
+		var recipe loaderRecipe
+		if damage := v.manifest(what, l.Recipe, &recipe); damage != nil {
+			return damage
+		}
+		pieces, _ := v.file.Children(l.Recipe)
+		if damage := v.check(what, pieces...); damage != nil {
+			return damage
+		}
+		tables, err := readPieces(v.file, recipe.Tables)
+		if v.damaged(err); v.err != nil {
+			return nil
+		}
+		if _, err := spec.Attach(tables); err != nil {
+			return []Damage{broken(invariantLoaders, "%s: %v", what, err)}
+		}
+		return nil
+	}))
+}
+
+func (v *verifier) reservoir(r savedReservoir) []Damage {
+	return of(KindReservoir, r.Name, v.once(r.Manifest, func() []Damage {
+		var m reservoirManifest
+		if damage := v.manifest("its manifest", r.Manifest, &m); damage != nil {
+			return damage
+		}
+		layouts, err := m.Segments.Layouts()
+		if err == nil {
+			err = m.Header.check()
+		}
+		if err != nil {
+			return []Damage{broken(invariantSlots, "%v", err)}
+		}
+		damage := slices.Concat(v.segments(m.Segments.Records, layouts), v.check("a slot list", m.Segments.Slots...))
+		if len(damage) == 0 {
+			if err := m.Segments.Audit(v.file, m.Header.held()); v.damaged(err) {
+				damage = []Damage{broken(invariantSlots, "%v", err)}
+			}
+		}
+		if len(damage) > 0 {
+			v.damaged(v.readReservoir(m, 0, func([]byte) error { return nil }, damage[0].addRows))
+		}
+		return damage
+	}))
+}
+
+// segments checks the record blocks that no other reservoir manifest has listed, and returns the damage to all.
+func (v *verifier) segments(refs blocks.Refs, layouts []codec.Layout) (damage []Damage) {
+	var fresh blocks.Refs
+	var views []codec.Records
+	for i, ref := range refs {
+		if _, known := v.blocks[ref]; !known {
+			view, _ := codec.ViewRecords(v.file.Map(ref)[0], layouts[i])
+			fresh, views = append(fresh, ref), append(views, view)
+		}
+	}
+	failed := make([]error, len(fresh))
+	v.sweep(fresh, func(worker, i int) error {
+		b := &v.batches[worker]
+		failed[i] = v.file.Guard(func() error {
+			b.gather.Reset()
+			for place := range views[i].Len() {
+				b.gather.Add(&views[i], place)
+			}
+			return new(blocks.Warmth).Copy(&b.gather, &b.buf)
+		})
+		return nil
+	}, nil)
+	for i, ref := range fresh {
+		if (v.damaged(failed[i]) || views[i].Len() == 0) && v.blocks[ref] == nil {
+			v.blocks[ref] = new(broken(invariantRecords, "%v has a record that fails its check", ref))
+		}
+	}
+	return v.check("a segment", refs...)
+}
+
+// readReservoir goes round the slots from first. It shows each intact sample, and tells lost of each other slot.
+func (v *verifier) readReservoir(m reservoirManifest, first int, show func([]byte) error, lost func(from, to int)) error {
+	held := m.Header.held()
+	set, err := m.Segments.Remains(v.file, held)
+	if err != nil {
+		return err
+	}
+	r := &reservoir{set: set}
+	read := func(b *Batch, slots []int) error {
+		b.reset(nil, nil, slots)
+		return cmp.Or(v.ctx.Err(), r.read(b))
+	}
+	slots := func(yield func(int) bool) {
+		for i := range held {
+			if !yield((first + i) % held) {
+				return
+			}
+		}
+	}
+	return readInBatches(slots, func(b *Batch, slots []int) error {
+		return readIntact(b, slots, read, func(slot int, _ error) { lost(slot, slot+1) })
+	}, func(b *Batch, i int) error { return show(b.Data(i)) })
+}
+
+func (v *verifier) blobs(ref blocks.Ref) []Damage {
+	return v.once(ref, func() []Damage {
+		var list []savedBlob
+		damage := v.manifest("the list of blobs", ref, &list)
+		for _, blob := range list {
+			damage = append(damage, v.blob(blob)...)
+		}
+		return damage
+	})
+}
+
+func (v *verifier) blob(blob savedBlob) []Damage {
+	size := 0
+	for _, piece := range blob.Pieces {
+		size += int(piece.Size) - codec.HeaderSize
+	}
+	damage := append(v.check("a piece", blob.Pieces...), disagree(invariantBlobs, "its size", blob.Size, size)...)
+	if size == 0 {
+		damage = append(damage, broken(invariantBlobs, "it is empty"))
+	}
+	return of(KindBlob, blob.Name, damage)
+}
