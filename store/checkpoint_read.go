@@ -159,8 +159,11 @@ func OpenReservoirAt[T any](c *Checkpoint, name string, sampleCodec codec.Codec[
 	return &Reservoir[T]{r, sampleCodec}, nil
 }
 
-// checkTree verifies manifests and all that they list, but reservoirs' segments only with whole.
+// checkTree verifies manifests and all that they list, but of a reservoir only the newest segments unless whole is set.
 func (s *Store) checkTree(whole bool, refs ...blocks.Ref) error {
+	if !whole && len(refs) > 0 && refs[0].Kind == codec.KindReservoir {
+		refs = segments.Saved{Records: refs[:len(refs)/2], Slots: refs[len(refs)/2:]}.Newest(resumeCheckSize)
+	}
 	for _, ref := range refs {
 		var err error
 		switch {
@@ -170,7 +173,7 @@ func (s *Store) checkTree(whole bool, refs ...blocks.Ref) error {
 			if listed, err = s.file.Children(ref); err == nil {
 				err = s.checkTree(whole, listed...)
 			}
-		case whole || ref.Kind != codec.KindReservoir:
+		default:
 			err = s.file.Check(ref)
 		}
 		if err != nil {
@@ -179,3 +182,7 @@ func (s *Store) checkTree(whole bool, refs ...blocks.Ref) error {
 	}
 	return nil
 }
+
+// resumeCheckSize is how much of a reservoir Resume checks. Older segments, which
+// earlier checkpoints mostly share, are checked as they are read.
+const resumeCheckSize = 8 << 20

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -22,9 +23,11 @@ func newStore(t testing.TB) *Store {
 	return openStore(t, path, nil)
 }
 
+// checkFile verifies a store, but not the files of its datasets in place, which tests change.
 func checkFile(t testing.TB, path string) {
-	_, err := Verify(context.Background(), path, nil)
-	require.NoError(t, err)
+	report, err := Verify(context.Background(), path, nil)
+	require.NotNil(t, report, err)
+	require.Empty(t, slices.DeleteFunc(report.Damage, func(d Damage) bool { return d.Invariant == invariantSources }))
 }
 
 func openStore(t testing.TB, path string, options *Options) *Store {

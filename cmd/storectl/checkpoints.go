@@ -110,8 +110,8 @@ func checkpointNote(st *store.Store, cp *store.Checkpoint) string {
 		notes = append(notes, fmt.Sprintf("rollback to %d", cp.From))
 	case store.OriginAmend:
 		notes = append(notes, fmt.Sprintf("amends %d", cp.From))
-	case store.OriginAutomatic:
-		notes = append(notes, "automatic")
+	case store.OriginAutomatic, store.OriginSalvaged:
+		notes = append(notes, string(cp.Origin))
 	}
 	if cp.Abandoned {
 		notes = append(notes, "abandoned")

@@ -11,6 +11,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/samplestore/samplestore/internal/storetest"
 	"github.com/samplestore/samplestore/store"
 )
 
@@ -93,8 +94,20 @@ func jsonLine[T any](t *testing.T, args ...string) T {
 	return values[0]
 }
 
-// storePath returns the path of a store that does not exist yet.
-func storePath(t *testing.T) string { return filepath.Join(t.TempDir(), "test.db") }
+// storePath returns the path of a store that does not exist yet, and is verified when the test ends.
+func storePath(t *testing.T) string {
+	path := filepath.Join(t.TempDir(), "test.db")
+	storetest.VerifyAtEnd(t, path)
+	return path
+}
+
+// damageableCopy returns the path of a copy of a store, which is not verified.
+func damageableCopy(t *testing.T, path string) string {
+	t.Helper()
+	whole, err := os.ReadFile(path)
+	require.NoError(t, err)
+	return tempFile(t, "copy.db", string(whole))
+}
 
 // tempFile writes a file in a new folder, and returns its path.
 func tempFile(t *testing.T, name, contents string) string {

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/samplestore/samplestore/examples/internal/killtest"
+	"github.com/samplestore/samplestore/internal/storetest"
 	"github.com/samplestore/samplestore/store"
 )
 
@@ -18,6 +19,7 @@ func TestMain(m *testing.M) { killtest.Main(m, main) }
 // finished returns the solver that a run left in a folder.
 func finished(t *testing.T, dir string) *solver {
 	t.Helper()
+	storetest.VerifyAtEnd(t, filepath.Join(dir, *storePath))
 	st, err := store.Open(filepath.Join(dir, *storePath), &store.Options{ReadOnly: true})
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, st.Close()) })

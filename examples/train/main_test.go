@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/samplestore/samplestore/examples/internal/killtest"
+	"github.com/samplestore/samplestore/internal/storetest"
 	"github.com/samplestore/samplestore/store"
 )
 
@@ -44,6 +45,7 @@ func accuracyDespiteKills(t *testing.T, args ...string) (percent float64) {
 
 func savedWeights(t *testing.T, dir string) string {
 	t.Helper()
+	storetest.VerifyAtEnd(t, filepath.Join(dir, "run.db"))
 	st, err := store.Open(filepath.Join(dir, "run.db"), &store.Options{ReadOnly: true})
 	require.NoError(t, err)
 	defer st.Close()

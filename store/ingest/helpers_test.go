@@ -10,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/samplestore/samplestore/internal/storetest"
 	"github.com/samplestore/samplestore/store"
 )
 
@@ -24,6 +25,7 @@ type workspace struct {
 func newWorkspace(t *testing.T) *workspace {
 	t.Helper()
 	w := &workspace{T: t, dir: t.TempDir()}
+	storetest.VerifyAtEnd(t, filepath.Join(w.dir, "test.db"))
 	var err error
 	w.store, err = store.Open(filepath.Join(w.dir, "test.db"), nil)
 	require.NoError(t, err)

@@ -99,7 +99,7 @@ func build(path string, fill func(*File) error, ready func() error) (err error) 
 		return err
 	}
 	renamed = true
-	return syncDir(filepath.Dir(path))
+	return SyncDir(filepath.Dir(path))
 }
 
 // format makes an empty file a store, whose transactions are not synced.

@@ -159,7 +159,7 @@ func openWriter(path string, o Options) (*File, error) {
 	if err == nil { // a builder may have been killed before its rename, or just after
 		path = resolve(path)
 		_ = removeAbandoned(partialName(path))
-		err = syncDir(filepath.Dir(path))
+		err = SyncDir(filepath.Dir(path))
 	}
 	if err == nil && o.Live {
 		f.server, _ = serve(f) // without it, readers get ErrLocked

@@ -28,8 +28,9 @@ func unlockFile(file *os.File) error { return syscall.Flock(int(file.Fd()), sysc
 // diskFull lists the errors of a write that found no room.
 var diskFull = []error{syscall.ENOSPC, syscall.EDQUOT}
 
-// syncDir does nothing where the folder may not be read, or its file system has no such call.
-func syncDir(path string) error {
+// SyncDir makes the names in a folder durable. It does nothing where the
+// folder may not be read, or its file system has no such call.
+func SyncDir(path string) error {
 	dir, err := os.Open(path)
 	if err == nil {
 		err = errors.Join(dir.Sync(), dir.Close())

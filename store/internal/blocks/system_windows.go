@@ -36,8 +36,8 @@ func unlockFile(file *os.File) error {
 // diskFull lists the errors of a write that found no room.
 var diskFull = []error{windows.ERROR_DISK_FULL, windows.ERROR_HANDLE_DISK_FULL}
 
-// syncDir does nothing, since a folder cannot be synced here.
-func syncDir(string) error { return nil }
+// SyncDir does nothing, since a folder cannot be synced here.
+func SyncDir(string) error { return nil }
 
 // copyAccess does nothing: a new file has the access rules of its folder.
 func copyAccess(*os.File, fs.FileInfo) error { return nil }

@@ -30,6 +30,14 @@ func (v Saved) Layouts() (layouts []codec.Layout, _ error) {
 	return layouts, nil
 }
 
+// Newest returns the blocks of the last segments, about size bytes of them.
+func (v Saved) Newest(size int) (refs blocks.Refs) {
+	for i := len(v.Records) - 1; i >= 0 && size > 0; i-- {
+		refs, size = append(refs, v.Records[i], v.Slots[i]), size-int(v.Records[i].Size)
+	}
+	return refs
+}
+
 // Audit checks that the slot lists fill exactly held slots, and agree with the live counts.
 func (v Saved) Audit(file *blocks.File, held int) error { return v.trace(file, held, nil) }
 
