@@ -51,6 +51,7 @@ func TestOnlyCreatingCommandsMakeAFile(t *testing.T) {
 func TestADamagedRunStateIsNotTakenForAnEmptyOne(t *testing.T) {
 	path := newRun(t)
 	storectl.ok(t, "reservoir", "add", path, "a-name-to-damage", "--capacity", "1")
+	path = damageableCopy(t, path)
 	file, err := os.ReadFile(path)
 	require.NoError(t, err)
 	require.NoError(t, os.WriteFile(path, bytes.ReplaceAll(file, []byte("a-name-to-damage"), []byte("a-name-to-DAMAGE")), 0o600))
