@@ -28,5 +28,12 @@ func sumRecord(record, meta, data []byte) uint32 {
 	return sumRecordPortable(record)
 }
 
+func sumApart(meta, data []byte) uint32 {
+	if vectorCopy && len(meta)+len(data) < 512 {
+		return sumParts(meta, data)
+	}
+	return sumApartPortable(meta, data)
+}
+
 //go:noescape
 func sumParts(meta, data []byte) uint32

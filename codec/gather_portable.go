@@ -20,3 +20,5 @@ func prefetchOffsets([]indirect) {}
 func touch(p unsafe.Pointer) byte { return *(*byte)(p) }
 
 func sumRecord(record, _, _ []byte) uint32 { return sumRecordPortable(record) }
+
+func sumApart(meta, data []byte) uint32 { return sumApartPortable(meta, data) }

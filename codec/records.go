@@ -102,16 +102,15 @@ func (b *Builder) Append(meta, data []byte) uint32 {
 	return sum
 }
 
-// RecordSum returns what Append would, without storing the record. It builds in scratch,
-// which it returns for the next call.
-func RecordSum(scratch, meta, data []byte) (uint32, []byte) {
-	const worthCopying = 256 // one pass over a copy then costs less than two calls
-	scratch = append(le.AppendUint16(scratch[:0], uint16(len(meta))), meta...)
-	if len(data) <= worthCopying {
-		scratch = append(scratch, data...)
-		return crc32.Checksum(scratch, castagnoli), scratch
+// RecordSum returns what Append would, without storing the record.
+func RecordSum(meta, data []byte) uint32 { return sumApart(meta, data) }
+
+func sumApartPortable(meta, data []byte) uint32 {
+	sum := ^uint32(0)
+	for _, b := range [2]byte{byte(len(meta)), byte(len(meta) >> 8)} {
+		sum = castagnoli[byte(sum)^b] ^ sum>>8
 	}
-	return crc32.Update(crc32.Checksum(scratch, castagnoli), castagnoli, data), scratch
+	return crc32.Update(crc32.Update(^sum, castagnoli, meta), castagnoli, data)
 }
 
 // Finish seals the block and returns it, a prefix of the buffer given to Reset.

@@ -58,9 +58,9 @@ func (w *DatasetWriter) AppendInPlace(seq Sequence, extents []Extent) error {
 //
 // All but the sum, which is the one that the record would have had, are uvarints.
 type locatorWriter struct {
-	locator, scratch []byte
-	sum              uint32
-	blockData        int // that the locators in the open block stand for
+	locator   []byte
+	sum       uint32
+	blockData int // that the locators in the open block stand for
 }
 
 // next returns a record's locator, and whether that should start a new block.
@@ -69,10 +69,11 @@ func (l *locatorWriter) next(file int, meta, data []byte, extents []Extent) (loc
 	if l.blockData += len(data); l.blockData > mostBlockData {
 		l.blockData, full = len(data), true
 	}
-	l.sum, l.scratch = codec.RecordSum(l.scratch, meta, data)
+	l.sum = codec.RecordSum(meta, data)
 	out := binary.LittleEndian.AppendUint32(l.locator[:0], l.sum)
 	if len(extents) == 1 && extents[0].Size == len(data) {
-		l.locator = appendUvarints(out, int64(2*file), int64(len(data)), extents[0].Offset)
+		out = binary.AppendUvarint(binary.AppendUvarint(out, uint64(2*file)), uint64(len(data)))
+		l.locator = binary.AppendUvarint(out, uint64(extents[0].Offset))
 		return l.locator, full
 	}
 	out, at := appendUvarints(out, int64(2*max(file, 0)+1), int64(len(data))), 0
@@ -133,10 +134,10 @@ type sourceRead struct {
 
 // A sourceReader is the scratch space of readSources.
 type sourceReader struct {
-	locators      [][]byte
-	sizes         []int
-	reads         []sourceRead
-	span, scratch []byte
+	locators [][]byte
+	sizes    []int
+	reads    []sourceRead
+	span     []byte
 }
 
 var sourceReaders = sync.Pool{New: func() any { return new(sourceReader) }}
@@ -170,8 +171,7 @@ func (b *Batch) readSources(set *sourceSet) error {
 	}
 	for i, stored := range r.locators {
 		l := parseLocator(stored)
-		var sum uint32
-		if sum, r.scratch = codec.RecordSum(r.scratch, b.gather.Meta(i), b.Data(i)); sum == l.sum {
+		if codec.RecordSum(b.gather.Meta(i), b.Data(i)) == l.sum {
 			continue
 		} else if l.file >= len(set.sources) {
 			return errLocator(b.Row(i))

@@ -139,19 +139,17 @@ func closingQuote(text []byte, i int) (at int, escaped bool) {
 // appendUnescaped appends a quoted field's text, with "" as " and CRLF as LF.
 func appendUnescaped(dst, field []byte) []byte {
 	for {
-		i := bytes.IndexAny(field, "\"\r")
-		switch {
-		case i < 0:
-			return append(dst, field...)
-		case field[i] == '"':
-			dst, field = append(dst, field[:i+1]...), field[i+2:]
-		default:
-			rest := bytes.TrimLeft(field[i:], "\r")
-			if !bytes.HasPrefix(rest, newline) {
-				i = len(field) - len(rest)
-			}
-			dst, field = append(dst, field[:i]...), rest
+		line, rest, more := bytes.Cut(field, newline)
+		if more {
+			line = bytes.TrimRight(line, "\r")
 		}
+		for i := bytes.IndexByte(line, '"'); i >= 0; i = bytes.IndexByte(line, '"') {
+			dst, line = append(dst, line[:i+1]...), line[i+2:]
+		}
+		if dst = append(dst, line...); !more {
+			return dst
+		}
+		dst, field = append(dst, '\n'), rest
 	}
 }
 

@@ -40,11 +40,10 @@ func appendCTFSamples(samples []ctfSample, rest []byte) ([]ctfSample, error) {
 		return samples, invalidf("expected | and a stream's name, and found %s", quote(rest[i:]))
 	}
 	for first := len(samples); i < len(rest); {
-		part := rest[i+1:]
-		if n := bytes.IndexByte(part, '|'); n >= 0 {
-			part = part[:n]
-		}
-		if i += 1 + len(part); len(part) > 0 && part[0] == '#' {
+		start := i + 1
+		i = nextPipe(rest, start)
+		part := rest[start:i]
+		if len(part) > 0 && part[0] == '#' {
 			continue
 		}
 		name := ctfID(part)
@@ -57,9 +56,19 @@ func appendCTFSamples(samples []ctfSample, rest []byte) ([]ctfSample, error) {
 		if len(samples)-first == maxCTFStreams {
 			return samples, invalidf("the line has more than the limit of %d streams", maxCTFStreams)
 		}
-		samples = append(samples, ctfSample{name, part[len(name):]})
+		samples = append(samples, ctfSample{})
+		sample := &samples[len(samples)-1]
+		sample.name, sample.values = name, part[len(name):]
 	}
 	return samples, nil
+}
+
+// nextPipe returns the index of the first | in line[i:], or len(line).
+func nextPipe(line []byte, i int) int {
+	if n := bytes.IndexByte(line[i:], '|'); n >= 0 {
+		return i + n
+	}
+	return len(line)
 }
 
 func findCTFSample(samples []ctfSample, name string) int {
