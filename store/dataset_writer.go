@@ -2,6 +2,7 @@ package store
 
 import (
 	"cmp"
+	"context"
 	"math"
 	"math/bits"
 	"slices"
@@ -236,7 +237,10 @@ func (w *DatasetWriter) keyOf(row int) (string, error) {
 
 // Commit makes the sequences visible and durable, and ends the writer.
 // If two rows have one key it returns a *DuplicateKeyError, and the store is unchanged.
-func (w *DatasetWriter) Commit() error {
+func (w *DatasetWriter) Commit() error { return w.CommitContext(context.Background()) }
+
+// CommitContext is Commit, but leaves the store unchanged if ctx ends before the indexes are finished.
+func (w *DatasetWriter) CommitContext(ctx context.Context) error {
 	if w.err != nil {
 		return w.err
 	}
@@ -245,7 +249,7 @@ func (w *DatasetWriter) Commit() error {
 	if w.base != nil {
 		old = w.base.pin.ref
 	}
-	err := w.finishManifest()
+	err := cmp.Or(w.finishManifest(), ctx.Err())
 	if err == nil {
 		err = w.store.commitObject(w.stage, KindDataset, w.name, &w.m, old)
 	}

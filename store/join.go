@@ -24,10 +24,10 @@ func (d *Dataset) Join(b, by *Batch) error {
 		j.text = by.AppendKey(j.text, i) // should it move, the earlier keys keep the old array
 		j.keys = append(j.keys, unsafe.String(&j.text[start], len(j.text)-start))
 	}
-	step, epoch, padding, endsEpoch := by.Step, by.Epoch, by.Padding, by.EndsEpoch
+	step, epoch, padding, total, endsEpoch := by.Step, by.Epoch, by.Padding, by.Total, by.EndsEpoch
 	if err := d.ReadKeys(b, j.keys); err != nil {
 		return err
 	}
-	b.Step, b.Epoch, b.Padding, b.EndsEpoch = step, epoch, padding, endsEpoch
+	b.Step, b.Epoch, b.Padding, b.Total, b.EndsEpoch = step, epoch, padding, total, endsEpoch
 	return nil
 }

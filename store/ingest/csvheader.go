@@ -107,13 +107,14 @@ func (r *reader) score(p preview) int {
 	if p.err != nil {
 		score /= 2
 	}
-	if p.width > 1 {
+	named := r.namedHeader(p)
+	if p.width > 1 && (named < 0 || len(p.rows[named].cells) > 1) {
 		score += 200
 		if len(p.rows[0].cells) == p.width {
 			score++
 		}
 	}
-	if r.namedHeader(p) >= 0 {
+	if named >= 0 || p.width == len(r.opts.Columns) {
 		score += 1000
 	}
 	return score

@@ -2,6 +2,8 @@ package ingest
 
 import (
 	"bytes"
+	"encoding/binary"
+	"math/bits"
 	"strconv"
 	"unsafe"
 
@@ -63,12 +65,20 @@ func appendCTFSamples(samples []ctfSample, rest []byte) ([]ctfSample, error) {
 	return samples, nil
 }
 
-// nextPipe returns the index of the first | in line[i:], or len(line).
+// nextPipe returns the index of the first | in line[i:], or len(line). Samples are
+// mostly so short that a word at a time beats a call of bytes.IndexByte.
 func nextPipe(line []byte, i int) int {
-	if n := bytes.IndexByte(line[i:], '|'); n >= 0 {
-		return i + n
+	const eachByte = 0x0101010101010101
+	for ; i+8 <= len(line); i += 8 {
+		w := binary.LittleEndian.Uint64(line[i:]) ^ '|'*eachByte
+		if found := (w - eachByte) &^ w & (0x80 * eachByte); found != 0 {
+			return i + bits.TrailingZeros64(found)/8
+		}
 	}
-	return len(line)
+	for i < len(line) && line[i] != '|' {
+		i++
+	}
+	return i
 }
 
 func findCTFSample(samples []ctfSample, name string) int {

@@ -70,6 +70,11 @@ func inField(err error, field string) error {
 	return amend(err, func(e *InputError) { e.Field = field })
 }
 
+// hint adds advice to the message of bad input.
+func hint(err error, advice string) error {
+	return amend(err, func(e *InputError) { e.Err = fmt.Errorf("%w (%s)", e.Err, advice) })
+}
+
 // quote shows users' text in a message, escaped and kept short.
 func quote[S ~string | ~[]byte](text S) string {
 	const most = 60

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/samplestore/samplestore/store"
 )
 
@@ -42,23 +44,46 @@ func (r *reader) readFolder(root string) error {
 		return err
 	}
 	rec := &record{}
-	for _, file := range files {
-		name := filepath.Join(root, file.key)
-		if file.size > store.MaxDataSize {
-			return inFile(tooLarge(store.MaxDataSize), name)
-		}
-		data, err := os.ReadFile(name)
-		if err != nil {
-			return pathError(err)
-		}
-		class, _, _ := strings.Cut(file.key, "/")
-		rec.Sequence, rec.at = store.Sequence{Key: file.key, Data: data, Label: class}, rec.at+1
-		r.advance(int64(len(data)))
-		if err := cmp.Or(r.add(rec), r.ctx.Err()); err != nil {
+	for len(files) > 0 {
+		contents, err := readSome(root, files)
+		if err := cmp.Or(err, r.ctx.Err()); err != nil {
 			return err
 		}
+		for i, data := range contents {
+			class, _, _ := strings.Cut(files[i].key, "/")
+			rec.Sequence, rec.at = store.Sequence{Key: files[i].key, Data: data, Label: class}, rec.at+1
+			r.advance(int64(len(data)))
+			if err := r.add(rec); err != nil {
+				return err
+			}
+		}
+		files = files[len(contents):]
 	}
 	return nil
+}
+
+// readSome reads the first of the files, several at once, since each may wait for the disk.
+func readSome(root string, files []classFile) ([][]byte, error) {
+	const mostFiles, mostBytes, readers = 1024, 16 << 20, 8
+	n := 1
+	for size := files[0].size; n < min(len(files), mostFiles) && size+files[n].size <= mostBytes; n++ {
+		size += files[n].size
+	}
+	contents := make([][]byte, n)
+	var group errgroup.Group
+	for first := range min(n, readers) {
+		group.Go(func() (err error) {
+			for i := first; i < n && err == nil; i += readers {
+				name := filepath.Join(root, files[i].key)
+				if files[i].size > store.MaxDataSize {
+					return inFile(tooLarge(store.MaxDataSize), name)
+				}
+				contents[i], err = os.ReadFile(name)
+			}
+			return pathError(err)
+		})
+	}
+	return contents, group.Wait()
 }
 
 func (r *reader) listFolder(root string) ([]classFile, error) {

@@ -53,7 +53,7 @@ func Import(ctx context.Context, st *store.Store, name string, paths []string, o
 	case r.count == 0:
 		return Result{}, invalidf("there are no records in the %d files", len(paths))
 	}
-	if err := im.commit(); err != nil {
+	if err := im.commit(ctx, r.format); err != nil {
 		return Result{}, err
 	}
 	return Result{Format: r.format, Sequences: r.count, Notes: r.notes}, nil
@@ -123,8 +123,8 @@ func (im *importer) refused(rec *record, err error) error {
 	return &InputError{Err: err}
 }
 
-func (im *importer) commit() error {
-	err := im.writer.Commit()
+func (im *importer) commit(ctx context.Context, format Format) error {
+	err := im.writer.CommitContext(ctx)
 	duplicate, ok := errors.AsType[*store.DuplicateKeyError](err)
 	if !ok {
 		return err
@@ -137,7 +137,9 @@ func (im *importer) commit() error {
 	case isNew:
 		earlier = fmt.Sprintf("%s, record %d", firstFrom.name, firstAt)
 	}
-	err = &InputError{Field: im.opts.Key, Err: repeatedKey{duplicate, earlier}}
+	if err = (&InputError{Field: im.opts.Key, Err: repeatedKey{duplicate, earlier}}); format == Tar {
+		err = hint(err, "the files of a sample must be neighbours, as tar --sort=name leaves them")
+	}
 	return inFile(from.locate(err, at), from.name)
 }
 

@@ -238,6 +238,8 @@ func textFormat(head []byte, opts *Options) Format {
 	switch {
 	case bytes.HasPrefix(first, []byte("{")) && (isJSON(first) || opts.namesFields()):
 		return JSONL
+	case bytes.HasPrefix(first, []byte("[")) && opts.namesFields():
+		return JSONL
 	case ctfStart.Match(head[:min(len(head), peekSize)]):
 		return CTF
 	case opts.namesFields() || opts.Separator != 0 || opts.NoHeader || opts.HeaderLine != 0 || len(opts.Columns) > 0:

@@ -66,7 +66,7 @@ type text struct {
 	crEnds    bool // each LF stands for a CR in the file
 }
 
-func (r *reader) readText(in *input) error {
+func (r *reader) readText(in *input) (err error) {
 	r.from.hasLines = true
 	t, err := openText(in, r.opts.Encoding)
 	if err != nil {
@@ -84,7 +84,9 @@ func (r *reader) readText(in *input) error {
 	if r.onlyLines {
 		r.format = Lines
 	} else if r.format == "" {
-		r.format = textFormat(t.pending, r.opts)
+		if r.format = textFormat(t.pending, r.opts); r.format != Lines && !r.opts.namesFields() {
+			defer func() { err = hint(err, "the text was taken for "+string(r.format)+", which --format can change") }()
+		}
 	}
 	if err := r.opts.checkFormat(r.format); err != nil {
 		return err

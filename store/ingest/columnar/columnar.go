@@ -17,7 +17,6 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
-	"github.com/apache/arrow-go/v18/arrow/ipc"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/file"
@@ -121,42 +120,6 @@ func drain(batches array.RecordReader, visit func(arrow.RecordBatch) bool) error
 		}
 	}
 	return batches.Err()
-}
-
-func openArrow(source *io.SectionReader) (ingest.Table, error) {
-	const fileMagic = "ARROW1"
-	t := &table{}
-	return t, guard(func() error {
-		magic := make([]byte, len(fileMagic))
-		if _, err := source.ReadAt(magic, 0); err != nil {
-			return err
-		}
-		if string(magic) != fileMagic {
-			stream, err := ipc.NewReader(source, ipc.WithAllocator(allocator))
-			if err != nil {
-				return err
-			}
-			t.schema = stream.Schema()
-			t.batches = func(_ context.Context, _ []string, visit func(arrow.RecordBatch) bool) error {
-				return drain(stream, visit)
-			}
-			return stream.Err()
-		}
-		reader, err := ipc.NewFileReader(source, ipc.WithAllocator(allocator))
-		if err != nil {
-			return err
-		}
-		t.schema = reader.Schema()
-		t.batches = func(_ context.Context, _ []string, visit func(arrow.RecordBatch) bool) error {
-			for i := range reader.NumRecords() {
-				if batch, err := reader.RecordBatch(i); err != nil || !visit(batch) {
-					return err
-				}
-			}
-			return nil
-		}
-		return nil
-	})
 }
 
 func (t *table) Columns() []string {
