@@ -57,8 +57,10 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	if err != nil && !a.started {
 		err = usageError(cmd, err)
 	}
-	if flushErr := a.out.Flush(); err == nil {
-		err = flushErr
+	if err == nil {
+		err = a.out.finish()
+	} else {
+		_ = a.out.Flush() // the first error is the one to report
 	}
 	status := exitStatus(err)
 	if status == exitInterrupted {

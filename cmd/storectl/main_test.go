@@ -38,6 +38,7 @@ func TestExitStatuses(t *testing.T) {
 	interrupted, cancel := context.WithCancel(t.Context())
 	cancel()
 	call{ctx: interrupted}.fails(t, exitInterrupted, "export", path, "train")
+	require.Contains(t, call{ctx: interrupted}.ok(t, "rm", path, "train"), "Removed", "work that was done is reported as done")
 }
 
 func TestOnlyCreatingCommandsMakeAFile(t *testing.T) {

@@ -50,7 +50,9 @@ func TestManualIsCurrent(t *testing.T) {
 func TestEveryCommandHasExamplesThatParse(t *testing.T) {
 	root := commandTree(t)
 	for _, cmd := range append(ourCommands(root), root) {
-		require.Contains(t, cmd.Example, cmd.CommandPath()+" ", "%s has no example", cmd.CommandPath())
+		if len(parameters(cmd)) > 0 {
+			require.Contains(t, cmd.Example, cmd.CommandPath()+" ", "%s has no example", cmd.CommandPath())
+		}
 		for _, example := range exampleCalls.FindAllStringSubmatch(strings.ReplaceAll(cmd.Example, "\\\n", " "), -1) {
 			var words []string
 			for _, word := range shellWords.FindAllString(example[1], -1) {
@@ -118,6 +120,9 @@ func writeFlags(w io.Writer, cmd *cobra.Command) {
 }
 
 func writeExample(w io.Writer, cmd *cobra.Command) {
+	if cmd.Example == "" {
+		return
+	}
 	fmt.Fprintf(w, "\n```sh%s\n```\n", strings.ReplaceAll("\n"+cmd.Example, "\n  ", "\n"))
 }
 

@@ -21,6 +21,7 @@ import (
 // needs to check a write. Writes fail after Ctrl-C. Whatever goes to a terminal is escaped.
 type output struct {
 	*bufio.Writer
+	sink *interruptibleWriter
 	// width is the terminal's, in columns, and 0 for a file or pipe.
 	width  int
 	toFile bool // a regular one
@@ -35,7 +36,14 @@ func newOutput(ctx context.Context, w io.Writer) *output {
 	if width > 0 {
 		w = &escaper{w: w}
 	}
-	return &output{bufio.NewWriterSize(interruptibleWriter{ctx, w}, 64<<10), width, toFile}
+	sink := &interruptibleWriter{ctx, w}
+	return &output{bufio.NewWriterSize(sink, 64<<10), sink, width, toFile}
+}
+
+// finish flushes the output of work that is done, which a late Ctrl-C must not report as undone.
+func (o *output) finish() error {
+	o.sink.ctx = context.WithoutCancel(o.sink.ctx)
+	return o.Flush()
 }
 
 func (o *output) isTerminal() bool { return o.width > 0 }
@@ -57,7 +65,7 @@ type interruptibleWriter struct {
 	w   io.Writer
 }
 
-func (i interruptibleWriter) Write(p []byte) (int, error) {
+func (i *interruptibleWriter) Write(p []byte) (int, error) {
 	if err := i.ctx.Err(); err != nil {
 		return 0, err
 	}
