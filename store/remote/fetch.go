@@ -7,15 +7,12 @@ import (
 	"maps"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/samplestore/samplestore/codec"
 	"github.com/samplestore/samplestore/store/internal/blocks"
 	"github.com/samplestore/samplestore/store/internal/replica"
 )
 
 const (
-	parallelReads = 16
 	// A request takes up to maxSpan bytes, and reads through gaps of up to maxGap rather than be split.
 	maxSpan = 4 << 20
 	maxGap  = 16 << 10
@@ -67,14 +64,13 @@ func (s *snapshot) fetch(ctx context.Context, refs []blocks.Ref, use func(blocks
 	if err != nil {
 		return err
 	}
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(parallelReads)
+	work := newCrew(ctx, parallelReads)
 	previous := make(chan struct{})
 	close(previous)
 	for _, sp := range spans {
 		turn, done := previous, make(chan struct{})
 		previous = done
-		group.Go(func() error {
+		work.start(sp.size, func(ctx context.Context) error {
 			err := s.fetchSpan(ctx, sp, turn, use)
 			if err == nil {
 				close(done)
@@ -82,13 +78,10 @@ func (s *snapshot) fetch(ctx context.Context, refs []blocks.Ref, use func(blocks
 			return err
 		})
 	}
-	return group.Wait()
+	return work.wait()
 }
 
 func (s *snapshot) fetchSpan(ctx context.Context, sp *span, turn <-chan struct{}, use func(blocks.Ref, []byte) error) error {
-	if err := ctx.Err(); err != nil {
-		return err
-	}
 	loan := blocks.Buffer(sp.size)
 	defer loan.Release()
 	if err := s.read(ctx, sp.pack.Name, sp.offset, loan.Data()); err != nil {

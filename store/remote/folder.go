@@ -43,7 +43,7 @@ func (f folder) create(ctx context.Context, name string, data []byte) error {
 	if err != nil {
 		return err
 	}
-	defer os.Remove(file.Name()) //nolint:errcheck // a leftover is pruned
+	defer os.Remove(file.Name()) // a leftover is pruned
 	if _, err = file.Write(data); err == nil {
 		err = file.Sync()
 	}

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/RoaringBitmap/roaring/v2"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/samplestore/samplestore/store/internal/blocks"
 )
@@ -42,17 +41,16 @@ func (s *snapshot) loadIndexes(ctx context.Context) error {
 		return nil
 	}
 	s.indexes = make([][]*pack, len(s.Indexes))
-	group, groupCtx := errgroup.WithContext(ctx)
-	group.SetLimit(parallelReads)
+	work := newCrew(ctx, parallelReads)
 	for i, ref := range s.Indexes {
-		group.Go(func() error {
+		work.start(0, func(ctx context.Context) error {
 			if !dataPattern.MatchString(ref.Name) {
 				return damaged(stateName(s.Generation), corruptf("it names the index %.80q", ref.Name))
 			}
-			return s.readManifest(groupCtx, ref.Name, ref.Size, &s.indexes[i])
+			return s.readManifest(ctx, ref.Name, ref.Size, &s.indexes[i])
 		})
 	}
-	if err := group.Wait(); err != nil {
+	if err := work.wait(); err != nil {
 		return err
 	}
 	places := map[blocks.Ref]place{}

@@ -9,18 +9,13 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/samplestore/samplestore/codec"
 	"github.com/samplestore/samplestore/store"
 	"github.com/samplestore/samplestore/store/internal/blocks"
 )
 
-const (
-	parallelWrites = 6
-	// maxBlockSize is above the largest block of a store: one record of store.MaxDataSize.
-	maxBlockSize = store.MaxDataSize + 16<<20
-)
+// maxBlockSize is above the largest block of a store: one record of store.MaxDataSize.
+const maxBlockSize = store.MaxDataSize + 16<<20
 
 // A pack is an object of blocks, end to end, after a manifest that lists them.
 type pack struct {
@@ -82,15 +77,14 @@ func (u *upload) adopt(ctx context.Context, refs []blocks.Ref) ([]blocks.Ref, er
 	}
 	names := slices.DeleteFunc(slices.Sorted(maps.Keys(sizes)), func(name string) bool { return !strings.HasSuffix(name, ".pack") })
 	found := make([]*pack, len(names))
-	var group errgroup.Group
-	group.SetLimit(parallelReads)
+	work := newCrew(ctx, parallelReads)
 	for i, name := range names {
-		group.Go(func() error {
+		work.start(0, func(ctx context.Context) error {
 			found[i] = u.readTable(ctx, name, sizes[name])
 			return ctx.Err()
 		})
 	}
-	if err := group.Wait(); err != nil {
+	if err := work.wait(); err != nil {
 		return nil, err
 	}
 	wanted := make(map[blocks.Ref]bool, len(refs))
@@ -124,8 +118,7 @@ func (s *session) readTable(ctx context.Context, name string, size int) *pack {
 // send writes blocks, in order, as packs of about packSize.
 func (u *upload) send(ctx context.Context, refs []blocks.Ref, fill source) error {
 	u.expect(sizeOf(refs))
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(parallelWrites)
+	work := newCrew(ctx, parallelWrites)
 	for len(refs) > 0 {
 		n, size := 1, int(refs[0].Size)
 		for ; n < len(refs) && size+int(refs[n].Size) <= u.packSize; n++ {
@@ -133,20 +126,17 @@ func (u *upload) send(ctx context.Context, refs []blocks.Ref, fill source) error
 		}
 		table, err := blocks.EncodeManifest(blocks.Refs(refs[:n]))
 		if err != nil {
-			return errors.Join(err, group.Wait())
+			return errors.Join(err, work.wait())
 		}
 		p := &pack{u.dataPrefix(u.role) + randomID() + ".pack", len(table), refs[:n]}
 		u.added, refs = append(u.added, p), refs[n:]
 		maps.Insert(u.located, p.places())
-		group.Go(func() error { return u.writePack(ctx, p, table, fill) })
+		work.start(size, func(ctx context.Context) error { return u.writePack(ctx, p, table, fill) })
 	}
-	return group.Wait()
+	return work.wait()
 }
 
 func (s *session) writePack(ctx context.Context, p *pack, table []byte, fill source) error {
-	if err := ctx.Err(); err != nil {
-		return err
-	}
 	loan := blocks.Buffer(p.size())
 	data := loan.Data()
 	if err := fill(ctx, data[copy(data, table):], p.Blocks); err != nil {

@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strconv"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/samplestore/samplestore/store/internal/blocks"
 )
 
@@ -88,10 +86,9 @@ func (s *snapshot) sweep(ctx context.Context, result *Pruned) error {
 			result.KeptBytes += size
 		}
 	}
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(parallelReads)
+	work := newCrew(ctx, parallelReads)
 	for name, size := range garbage {
-		group.Go(func() error {
+		work.start(0, func(ctx context.Context) error {
 			err := s.objects.remove(ctx, name)
 			if err == nil {
 				s.count(&result.Deleted, 1)
@@ -100,7 +97,7 @@ func (s *snapshot) sweep(ctx context.Context, result *Pruned) error {
 			return err
 		})
 	}
-	return group.Wait()
+	return work.wait()
 }
 
 // wasteful returns the live blocks of the packs that are worth rewriting.

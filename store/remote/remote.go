@@ -158,7 +158,10 @@ func (s *session) retry(ctx context.Context, snap *snapshot, attempt func(*snaps
 			err = attempt(snap)
 		}
 		if !errors.Is(err, errLost) && !errors.Is(err, errGone) || n == maxAttempts {
-			return cmp.Or(contextError(ctx, err), err)
+			if err != nil && ctx.Err() != nil {
+				return ctx.Err() // however a client worded it
+			}
+			return err
 		}
 		if errors.Is(err, errGone) {
 			if _, now, listErr := s.listStates(ctx); listErr != nil || now == snap.Generation {
@@ -166,14 +169,6 @@ func (s *session) retry(ctx context.Context, snap *snapshot, attempt func(*snaps
 			}
 		}
 	}
-}
-
-// contextError returns the context's error if that is what err comes from, however a client wrapped it.
-func contextError(ctx context.Context, err error) error {
-	if err == nil {
-		return nil
-	}
-	return ctx.Err()
 }
 
 func (r *Remote) about(doing string, err error) error {

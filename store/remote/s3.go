@@ -17,7 +17,6 @@ import (
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/s3utils"
 
-	"github.com/samplestore/samplestore/store"
 	"github.com/samplestore/samplestore/store/internal/replica"
 )
 
@@ -111,7 +110,8 @@ func (b *s3) explain(doing, name string, err error) error {
 	}
 	switch {
 	case response.Code == minio.NoSuchBucket:
-		return replica.Errorf(store.ErrNotFound, "%s has no bucket %q", b.client.EndpointURL().Host, b.bucket)
+		// Not store.ErrNotFound, which a job would take for its first start.
+		return invalidf("%s has no bucket %q", b.client.EndpointURL().Host, b.bucket)
 	case response.Code == minio.NoSuchKey:
 		sentinel = fs.ErrNotExist
 	case response.StatusCode == http.StatusPreconditionFailed, response.Code == "ConditionalRequestConflict":

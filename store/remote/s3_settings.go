@@ -79,7 +79,7 @@ type keyring struct {
 
 	mu      sync.Mutex
 	secrets []string
-	looked  bool
+	missed  time.Time // when the last search found nothing; zero if it found some
 }
 
 // RetrieveWithCredContext implements credentials.Provider.
@@ -90,7 +90,9 @@ func (k *keyring) RetrieveWithCredContext(cc *credentials.CredContext) (credenti
 	}
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	k.looked = cc == nil || cc.Context == nil || cc.Context.Err() == nil
+	if k.missed = (time.Time{}); value.SignerType.IsAnonymous() {
+		k.missed = time.Now()
+	}
 	for _, secret := range []string{value.SessionToken, value.SecretAccessKey, value.AccessKeyID} {
 		if secret != "" && !slices.Contains(k.secrets, secret) {
 			k.secrets = append(k.secrets, secret)
@@ -99,13 +101,20 @@ func (k *keyring) RetrieveWithCredContext(cc *credentials.CredContext) (credenti
 	return value, err
 }
 
-// IsExpired implements credentials.Provider. A search that found nothing is not repeated for every request.
-func (k *keyring) IsExpired() bool { return !k.anonymous() && k.Provider.IsExpired() }
+// searchPause spares anonymous requests from each waiting for a search.
+const searchPause = 30 * time.Second
+
+// IsExpired implements credentials.Provider.
+func (k *keyring) IsExpired() bool {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return time.Since(k.missed) > searchPause && k.Provider.IsExpired()
+}
 
 func (k *keyring) anonymous() bool {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	return k.looked && len(k.secrets) == 0
+	return !k.missed.IsZero()
 }
 
 func (k *keyring) redact(text string) string {

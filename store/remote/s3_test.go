@@ -143,7 +143,7 @@ func TestABrokenDownloadContinues(t *testing.T) {
 func TestTheServersRefusals(t *testing.T) {
 	url, m := useServer(t), trained(t)
 	_, err := m.push(openRemote(t, "s3://no-such-bucket/x"), nil)
-	require.ErrorIs(t, err, store.ErrNotFound)
+	require.ErrorIs(t, err, store.ErrInvalid)
 
 	t.Setenv("AWS_SECRET_ACCESS_KEY", testSecret)
 	_, err = m.push(openRemote(t, url), nil)
