@@ -11,6 +11,8 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
+
+	"github.com/samplestore/samplestore/store/internal/blocks"
 )
 
 // A folder is a backend on a file system that has hard links.
@@ -53,7 +55,7 @@ func (f folder) create(ctx context.Context, name string, data []byte) error {
 	if err := os.Link(file.Name(), target); err != nil {
 		return err
 	}
-	return syncDir(filepath.Dir(target))
+	return blocks.SyncDir(filepath.Dir(target))
 }
 
 // makeDir is a durable os.MkdirAll.
@@ -67,18 +69,7 @@ func makeDir(dir string) error {
 	if err := os.Mkdir(dir, 0o777); err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}
-	return syncDir(filepath.Dir(dir))
-}
-
-func syncDir(path string) error {
-	if runtime.GOOS == "windows" {
-		return nil
-	}
-	dir, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
+	return blocks.SyncDir(filepath.Dir(dir))
 }
 
 func (f folder) read(ctx context.Context, name string, offset int, dst []byte) error {

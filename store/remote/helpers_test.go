@@ -165,6 +165,7 @@ func clone(t *testing.T, r *Remote, o *PullOptions) machine {
 	t.Helper()
 	m := newMachine(t)
 	must(m.pull(r, o))(t)
+	must(store.Verify(t.Context(), m.path, nil))(t)
 	return m
 }
 

@@ -340,6 +340,12 @@ func TestADamagedStoreIsNotPushedAndAForcedPullRepairsIt(t *testing.T) {
 
 	_, err := m.push(newFolder(t), nil)
 	require.ErrorIs(t, err, store.ErrCorrupt)
+
+	salvaged := newMachine(t)
+	must(store.Salvage(t.Context(), m.path, salvaged.path, nil))(t)
+	_, err = salvaged.push(r, nil)
+	require.ErrorIs(t, err, ErrConflict, "it has lost a row that the remote has")
+
 	require.Equal(t, 1, must(m.pull(r, &PullOptions{Force: true}))(t).Blocks)
 	require.Equal(t, want, m.contents())
 }

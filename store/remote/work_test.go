@@ -100,6 +100,14 @@ func TestAPositionIsWorkWhereNoCheckpointUndoesIt(t *testing.T) {
 	require.ErrorIs(t, err, ErrConflict)
 }
 
+func TestACompactedStoreIsTheSameStore(t *testing.T) {
+	r := newFolder(t)
+	m := trained(t).pushed(r)
+	require.NoError(t, store.Compact(t.Context(), m.path, nil))
+	require.False(t, must(m.push(r, nil))(t).Changed)
+	requireHolds(t, r, m.train(1).pushed(r).contents())
+}
+
 func TestUnrelatedStoresAreKeptApart(t *testing.T) {
 	r := newFolder(t)
 	trained(t).pushed(r)
