@@ -7,8 +7,8 @@ import (
 	"github.com/samplestore/samplestore/pool"
 )
 
-// transactionBytes bounds a transaction, since bbolt keeps a copy of all of it on the heap.
-const transactionBytes = 16 << 20
+// TransactionBytes bounds a transaction, since bbolt keeps a copy of all of it on the heap. Tests lower it.
+var TransactionBytes = 16 << 20
 
 // Buffers lends the memory of blocks and batches, for all files.
 var Buffers = pool.NewElastic(64 << 20)
@@ -61,7 +61,7 @@ func (s *Stage) PutLoan(block []byte, loan pool.Buffer[byte]) (Ref, error) {
 	}
 	s.known[ref] = true
 	s.pending = append(s.pending, pending{ref, block, loan})
-	if s.size += max(len(block), pageSize); s.size >= transactionBytes && s.wait() == nil {
+	if s.size += max(len(block), pageSize); s.size >= TransactionBytes && s.wait() == nil {
 		batch := s.take()
 		go func() { s.result <- s.f.write(batch, nil) }()
 	}
