@@ -20,7 +20,7 @@ const (
 
 // Tx is the part of a write transaction that a step can use.
 type Tx interface {
-	CreateBucket(name string) error
+	CreateBucket(name string) error // unless it is there
 	Put(bucket, key string, value []byte) error
 }
 

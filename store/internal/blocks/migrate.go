@@ -25,7 +25,7 @@ func (f *File) migrate(s *survey) error {
 type migrationTx struct{ tx *bolt.Tx }
 
 func (m migrationTx) CreateBucket(name string) error {
-	_, err := m.tx.CreateBucket([]byte(name))
+	_, err := m.tx.CreateBucketIfNotExists([]byte(name))
 	return err
 }
 

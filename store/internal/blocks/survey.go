@@ -58,7 +58,14 @@ func (s *survey) walk(w *walker, whole bool) error {
 	if err := s.readMetaBucket(w, top[migrations.MetaBucket]); errors.Is(err, codec.ErrVersion) || w.excuse(err) != nil {
 		return err
 	}
+	older := s.version < migrations.Current && !w.lenient
+	if older && !whole {
+		return fmt.Errorf(`the store has format %d, and this release reads %d; run "storectl migrate": %w`, s.version, migrations.Current, codec.ErrVersion)
+	}
 	for _, kind := range slices.Sorted(maps.Keys(buckets)) {
+		if older && top[buckets[kind]] == nil {
+			continue // a step will make it
+		}
 		if err := w.excuse(s.readBlockBucket(w, kind, top[buckets[kind]], whole)); err != nil {
 			return fmt.Errorf("bucket %s: %w", buckets[kind], err)
 		}
