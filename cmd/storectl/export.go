@@ -122,13 +122,10 @@ func (a *app) exportDataset(o object, flags exportFlags) error {
 	if (options.Format == ingest.NPY || options.Format == ingest.Tar) && a.out.isTerminal() {
 		return usagef("%s is not text; give --output FILE, or redirect standard output", options.Format)
 	}
-	stop := func() {}
-	if !a.out.isTerminal() {
-		bar := a.startProgress("export", number)
-		options.Progress, stop = bar.set, bar.stop
-	}
+	bar := a.startOutputProgress("export", number)
+	options.Progress = bar.set
 	err = ingest.Export(a.ctx, a.out, ds, &options)
-	if stop(); err != nil {
+	if bar.stop(); err != nil {
 		return err
 	}
 	for _, side := range []struct {

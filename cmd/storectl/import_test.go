@@ -67,10 +67,18 @@ func TestExportNeverHarmsAFile(t *testing.T) {
 
 func TestInPlaceAndRelink(t *testing.T) {
 	const text = "one\ntwo\nthree\n"
-	db, source := storePath(t), tempFile(t, "a.txt", text)
-	storectl.ok(t, "import", db, "d", source, "--in-place")
-	storectl.ok(t, "import", db, "copy", source)
-	require.Equal(t, storectl.ok(t, "sample", db, "copy", "--batch=2", "--json"), storectl.ok(t, "sample", db, "d", "--batch=2", "--json"))
+	db, source, labels := storePath(t), tempFile(t, "a.txt", text), tempFile(t, "y.txt", "a\nb\na\n")
+	storectl.ok(t, "import", db, "d", source, "--in-place", "--labels", labels)
+	storectl.ok(t, "import", db, "copy", source, "--labels", labels)
+	for _, order := range [][]string{
+		{"--batch=2"}, {"--batch=2", "--order=sequential"}, {"--batch=2", "--order=window"},
+		{"--batch=2", "--order=weighted"}, {"--order=pk", "--p=2", "--k=1"}, {"--max-samples=2"},
+	} {
+		sample := func(name string) string {
+			return storectl.ok(t, append([]string{"sample", db, name, "--json"}, order...)...)
+		}
+		require.Equal(t, sample("copy"), sample("d"))
+	}
 	require.NoError(t, os.Remove(source))
 	require.Contains(t, storectl.fails(t, exitDamaged, "get", db, "d", "1"), source)
 	storectl.fails(t, exitDamaged, "relink", db, "d", tempFile(t, "b.txt", strings.ToUpper(text)))

@@ -174,7 +174,7 @@ func damaged(what string, err error) error {
 		// Not wrapped: callers would take it for an ordinary end of file.
 		return invalidf("the %s is cut short", what)
 	}
-	return invalidf("the %s is damaged: %w", what, err)
+	return invalidf("the %s cannot be read: %w", what, err)
 }
 
 // seekable makes sure that in.file is set, by spooling to a temporary file.

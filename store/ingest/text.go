@@ -125,15 +125,21 @@ func openText(in *input, encoding string) (*text, error) {
 			t.source, t.verbatim = charset.NewDecoder().Reader(in), false
 		}
 	}
-	if err := t.fill(); err != nil {
+	if len(in.head()) < peekSize { // a small file needs no block's worth of memory
+		var err error
+		if t.pending, err = io.ReadAll(t.source); err != nil {
+			return nil, err
+		}
+		t.atEOF = true
+	} else if err := t.fill(); err != nil {
 		return nil, err
 	}
 	if encoding != rawEncoding && bytes.Count(t.pending, []byte{0}) > len(t.pending)/8 {
 		return nil, invalidf("not text, or UTF-16 with no byte order mark; give --format or --encoding utf-16le")
 	}
 	if endsLinesWithCR(t.pending) {
-		t.source = crReader{io.MultiReader(bytes.NewReader(t.pending), t.source)}
-		t.pending, t.atEOF, t.crEnds = nil, false, true
+		crToLF(t.pending)
+		t.source, t.crEnds = crReader{t.source}, true
 		return t, t.fill()
 	}
 	return t, nil
@@ -188,12 +194,16 @@ type crReader struct{ source io.Reader }
 
 func (c crReader) Read(p []byte) (int, error) {
 	n, err := c.source.Read(p)
-	for i, b := range p[:n] {
+	crToLF(p[:n])
+	return n, err
+}
+
+func crToLF(text []byte) {
+	for i, b := range text {
 		if b == '\r' {
-			p[i] = '\n'
+			text[i] = '\n'
 		}
 	}
-	return n, err
 }
 
 // next cuts the next block from the text. At the end, b.text is empty.
