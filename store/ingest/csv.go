@@ -219,7 +219,7 @@ func (p *csvParser) add(b *block) (err error) {
 			fields, stored = p.reordered, nil
 		}
 		if seq.Data = stored; stored == nil {
-			seq.Data = b.arena.keep(appendRow(b.arena, fields))
+			seq.Data = b.arena.keep(appendRow(b.arena, fields, p.row.plain))
 		}
 	}
 	b.newRecord(b.lines + 1).Sequence = seq

@@ -84,7 +84,8 @@ func FuzzCSV(f *testing.F) {
 		if err != nil {
 			return
 		}
-		stored := appendRow(nil, r.fields)
+		stored := appendRow(nil, r.fields, false)
+		require.Equal(t, stored, appendRow(nil, r.fields, r.plain))
 		if r.stored != nil {
 			require.Equal(t, string(stored), string(r.stored))
 		}

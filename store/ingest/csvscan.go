@@ -26,6 +26,8 @@ type row struct {
 	lines  int
 	// stored is the row's text, if that is already the form in which rows are stored.
 	stored []byte
+	// plain says that no field needs quotes when it is stored.
+	plain bool
 	// bareQuote says that a quote stands where no CSV writer would put it.
 	bareQuote bool
 }
@@ -42,8 +44,9 @@ func (d dialect) scan(r *row, text []byte, atEOF bool, a *arena) error {
 		return nil
 	}
 	line := text[start:end]
-	if d.noQuotes || bytes.IndexByte(line, '"') < 0 {
-		if d == storedDialect && bytes.IndexByte(line, '\r') < 0 {
+	if hasQuote := bytes.IndexByte(line, '"') >= 0; d.noQuotes || !hasQuote {
+		r.plain = !hasQuote && bytes.IndexByte(line, '\r') < 0 && (d.separator == ',' || bytes.IndexByte(line, ',') < 0)
+		if r.plain && d == storedDialect {
 			r.stored = line
 		}
 		r.size = next
@@ -159,13 +162,13 @@ func needsQuotes(field []byte) bool {
 }
 
 // appendRow appends fields as a stored row: commas between them, and quotes only
-// where they are needed. Equal fields thus give equal bytes.
-func appendRow(dst []byte, fields [][]byte) []byte {
+// where they are needed. Equal fields thus give equal bytes. plain promises that none are.
+func appendRow(dst []byte, fields [][]byte, plain bool) []byte {
 	for i, field := range fields {
 		if i > 0 {
 			dst = append(dst, ',')
 		}
-		if !needsQuotes(field) {
+		if plain || !needsQuotes(field) {
 			dst = append(dst, field...)
 			continue
 		}

@@ -49,13 +49,26 @@ func (t dtype) decodeList(seq *store.Sequence, text []byte, a *arena) (err error
 	if text = bytes.TrimSpace(text); len(text) >= 2 && text[0] == '[' && text[len(text)-1] == ']' {
 		text = text[1 : len(text)-1]
 	}
+	var quickLimit uint64 // below which digits alone, as token ids are, need no further check
+	switch t.kind {
+	case 'i':
+		quickLimit = 1 << (8*t.size - 1)
+	case 'u':
+		quickLimit = 1 << min(8*t.size, 63)
+	}
 	out := *a
 	for i := jsontext.SkipSpace(text, 0); i < len(text); {
-		end := i
+		end, value := i, uint64(0)
+		for ; end < len(text) && text[end]-'0' <= 9; end++ {
+			value = 10*value + uint64(text[end]-'0')
+		}
+		digits := end - i
 		for end < len(text) && text[end] != ',' && !isSpace(text[end]) {
 			end++
 		}
-		if out, err = t.appendParsed(out, text[i:end]); err != nil {
+		if digits == end-i && 0 < digits && digits < 19 && value < quickLimit {
+			out = binary.LittleEndian.AppendUint64(out, value)[:len(out)+t.size]
+		} else if out, err = t.appendParsed(out, text[i:end]); err != nil {
 			return err
 		}
 		if len(out)-len(*a) > MaxTextRecordSize {

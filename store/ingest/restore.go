@@ -95,7 +95,7 @@ func decodeJSONValue(schema store.Schema, value []byte, a *arena) (data []byte, 
 				err = errNotOf(schema)
 			}
 		})
-		data = a.keep(appendRow(*a, fields))
+		data = a.keep(appendRow(*a, fields, false))
 	case layoutWebDataset:
 		data, err = decodeMembers(value, a)
 	default:

@@ -161,10 +161,10 @@ func (t *text) fillFirstLine() error {
 	return nil
 }
 
-// fill reads more into t.pending: a block's worth, or half as much again.
+// fill reads more into t.pending: a block's worth, or as much again.
 func (t *text) fill() error {
 	have := len(t.pending)
-	want := min(max(blockSize+blockSlack, have+have/2), max(MaxTextRecordSize+2*blockSize, have+1))
+	want := min(max(blockSize+blockSlack, 2*have), max(MaxTextRecordSize+2*blockSize, have+1))
 	if want > cap(t.pending) {
 		t.pending = append(make([]byte, 0, want), t.pending...)
 	}
