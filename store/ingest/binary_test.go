@@ -1,6 +1,8 @@
 package ingest
 
 import (
+	"bufio"
+	"bytes"
 	"context"
 	"math"
 	"os"
@@ -47,7 +49,8 @@ func TestKeysAndLabelsFromOtherFiles(t *testing.T) {
 		require.Equal(t, []store.Sequence{seq("p", "3", 1, "a"), seq("q", "-1", 1, "b")}, w.all(w.load(opts, data)))
 	}
 	for _, labels := range []string{"1\n", "1\n2\n3\n", npyFile("|u1", false, "(2, 2)", "abcd")} {
-		require.ErrorContains(t, w.refuse(Options{LabelFiles: []string{w.write("labels", labels)}}, data), filepath.Join(w.dir, "labels"))
+		bad := w.refuse(Options{LabelFiles: []string{w.write("labels", labels)}}, data)
+		require.ErrorContains(t, &bad, filepath.Join(w.dir, "labels"))
 	}
 }
 
@@ -120,12 +123,14 @@ func FuzzRead(f *testing.F) {
 		f.Add([]byte(seed), uint8(i), uint8(0))
 		f.Add([]byte(seed), uint8(i), uint8(i))
 	}
-	path := filepath.Join(f.TempDir(), "input")
+	source := bufio.NewReaderSize(nil, peekSize)
 	f.Fuzz(func(t *testing.T, contents []byte, format, choice uint8) {
 		choices := []Options{{}, {InPlace: true}, {Key: "a"}, {Label: "a", Data: "b"}, {NoHeader: true}, {InPlace: true, Label: "a"}, {Data: "a", DType: "int8"}}
 		opts := choices[int(choice)%len(choices)]
 		opts.Format = formats[int(format)%len(formats)]
-		require.NoError(t, os.WriteFile(path, contents, 0o600))
+		source.Reset(bytes.NewReader(contents))
+		in := &input{Reader: source, interrupt: func() {}}
+		defer in.close()
 		r := &reader{ctx: context.Background(), opts: &opts, sink: &sinkFunc{each: func(schema store.Schema, rec *record) error {
 			require.True(t, isJSON(AppendJSON(nil, schema, rec.Sequence)))
 			for _, e := range rec.extents {
@@ -135,7 +140,7 @@ func FuzzRead(f *testing.F) {
 			}
 			return nil
 		}}}
-		if err := r.readAll([]string{path}); err != nil {
+		if err := r.readInput(in); err != nil {
 			require.ErrorIs(t, err, store.ErrInvalid)
 		}
 	})

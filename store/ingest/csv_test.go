@@ -41,6 +41,7 @@ func TestCSVAsPeopleSaveIt(t *testing.T) {
 	require.Equal(t, want, w.read("a.csv", rows, Options{Columns: []string{"a", "b", "c"}, Key: "a", Label: "c"}))
 	require.Equal(t, want, w.read("a.csv", "x,y,z\nid,text,label\n"+rows, Options{HeaderLine: 2, Key: "id", Label: "label"}))
 	require.Equal(t, []store.Sequence{seq("0", "", 1, "a, b"), seq("1", "", 1, "c, d")}, w.read("a.csv", "text\na, b\nc, d\n", Options{Data: "text"}))
+	require.Equal(t, want, w.read("a.csv", "Orders,March,2026\nid,text,label\n"+rows, Options{Key: "id", Label: "label"}))
 	require.Equal(t, []string{"1", "a", "a_3"}, w.load(Options{}, w.write("a.csv", ",a,a\n0,x,y\n")).Schema().Columns)
 }
 

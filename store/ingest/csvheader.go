@@ -150,19 +150,29 @@ func (r *reader) findHeader(p preview) (int, error) {
 	if at > len(p.rows)/2 && !p.rows[at-1].beforeGap && len(p.rows) > 10 {
 		at = 0 // so many titles are the rows of a file with one column
 	}
-	if named := r.namedHeader(p); named >= 0 {
-		// A row of data may happen to hold the names; then rows like it come first.
-		if named <= at || len(p.rows[at].cells) != len(p.rows[named].cells) || p.rows[named-1].beforeGap ||
-			p.rows[at].filled() < p.rows[named].filled() || p.width == 1 {
-			return named, nil
-		}
+	if named := r.namedHeader(p); named >= 0 && (named <= at || !r.isRowOfData(p, at, named)) {
+		return named, nil
 	}
-	if at+1 < len(p.rows) && looksLikeData(p.rows[at].cells, p.rows[at+1].cells) {
-		line := p.rows[at].line
+	switch line, rest := p.rows[at].line, p.rows[at:]; {
+	case len(rest) > 1 && looksLikeData(rest[0].cells, rest[1].cells):
 		return 0, afterLines(invalidf("this looks like a row of data, not a header; give --no-header or --columns, "+
 			"or --header-line %d if it is the header", line), line)
+	case len(rest) > 2 && rest[0].beforeGap && !rest[1].beforeGap && looksLikeHeader(rest[1].cells, rest[2].cells):
+		return 0, afterLines(invalidf("the header may be this line or line %d; give --header-line", rest[1].line), line)
 	}
 	return at, nil
+}
+
+// isRowOfData reports whether row i only happens to hold the names of the fields, as when
+// a class was named in place of its column: rows like it come before it, and it is far down
+// or those names come again.
+func (r *reader) isRowOfData(p preview, header, i int) bool {
+	const mostTitles = 4
+	if len(p.rows[header].cells) != len(p.rows[i].cells) || p.rows[i-1].beforeGap || p.rows[header].filled() < p.rows[i].filled() {
+		return false
+	}
+	p.rows = p.rows[i+1:]
+	return i-header > mostTitles || r.namedHeader(p) >= 0
 }
 
 // isTitle reports whether a row is a title or a remark, were it above the header.
@@ -184,13 +194,20 @@ func (p preview) isTitle(i int) bool {
 	})
 }
 
+func isNumber(cell string) bool {
+	_, err := strconv.ParseFloat(strings.TrimSpace(cell), 64)
+	return err == nil && strings.ContainsAny(cell, "0123456789")
+}
+
+// looksLikeHeader reports whether first has no numbers, and a word where second has one.
+func looksLikeHeader(first, second []string) bool {
+	return len(first) == len(second) && !slices.ContainsFunc(first, isNumber) && !slices.Contains(first, "") &&
+		slices.ContainsFunc(second, isNumber)
+}
+
 // looksLikeData reports whether first has numbers wherever second does.
 // A header that numbers its columns does not count.
 func looksLikeData(first, second []string) bool {
-	isNumber := func(cell string) bool {
-		_, err := strconv.ParseFloat(strings.TrimSpace(cell), 64)
-		return err == nil && strings.ContainsAny(cell, "0123456789")
-	}
 	var numbers []string
 	for i := range min(len(first), len(second)) {
 		if isNumber(first[i]) {

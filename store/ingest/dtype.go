@@ -234,7 +234,7 @@ func shapeOf(schema store.Schema, data []byte) (dtype, []int, bool) {
 		shape = []int{len(data) / t.size}
 	}
 	size, ok := byteSize(t.size, shape)
-	return t, shape, ok && size == len(data)
+	return t, shape, ok && size == len(data) && (size > 0 || len(shape) == 1)
 }
 
 // byteSize returns the bytes in an array, or false if its shape is impossible.

@@ -70,7 +70,7 @@ func (w *workspace) all(ds *store.Dataset) (seqs []store.Sequence) {
 }
 
 // refuse checks that an import fails as bad input and leaves the store alone.
-func (w *workspace) refuse(opts Options, paths ...string) *InputError {
+func (w *workspace) refuse(opts Options, paths ...string) InputError {
 	w.Helper()
 	before := w.store.List()
 	_, err := Import(w.Context(), w.store, "refused", paths, &opts)
@@ -78,7 +78,7 @@ func (w *workspace) refuse(opts Options, paths ...string) *InputError {
 	require.Equal(w, before, w.store.List())
 	var bad *InputError
 	require.ErrorAs(w, err, &bad)
-	return bad
+	return *bad
 }
 
 func (w *workspace) export(ds *store.Dataset, opts ExportOptions) string {

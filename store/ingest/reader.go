@@ -118,13 +118,17 @@ func (r *reader) read(path string) error {
 	if r.opts.InPlace && in.file == nil {
 		return invalidf("--in-place needs an uncompressed file on disk")
 	}
+	return r.readInput(in)
+}
+
+func (r *reader) readInput(in *input) (err error) {
 	if r.format = r.opts.Format; r.format == "" {
 		if r.format, err = binaryFormat(in.head()); err != nil {
 			return err
 		}
 	}
 	if r.format == "" {
-		r.format = namedFormat(path)
+		r.format = namedFormat(r.from.path)
 	}
 	var read func(*input) error
 	switch r.format {

@@ -239,13 +239,13 @@ func (t *text) next(b *block, p textParser) {
 // after them are read and parsed. It returns how many records were left out.
 func (r *reader) parseBlocks(t *text, p textParser) (dropped int, err error) {
 	workers := min(runtime.GOMAXPROCS(0), 8)
-	depth := 2*workers + 2
+	depth, bufferSize := 2*workers+2, 2*blockSize
 	if t.atEOF {
-		depth = 1 // a small file: many buffers would cost more than they save
+		depth, bufferSize = 1, 0 // a small file, which is in memory already
 	}
 	free, work, ordered := make(chan *block, depth), make(chan *block, depth), make(chan *block, depth)
 	for range depth {
-		free <- &block{buffer: make([]byte, min(2*blockSize, 2*len(t.pending))), parsed: make(chan struct{}, 1)}
+		free <- &block{buffer: make([]byte, bufferSize), parsed: make(chan struct{}, 1)}
 	}
 	ctx, cancel := context.WithCancel(r.ctx)
 	var running sync.WaitGroup

@@ -152,6 +152,8 @@ func TestBadInputNamesItsPlace(t *testing.T) {
 		{"a.csv", "a,b,c\nx,\"p\nq\",z\nx,y\nx,y,z\n", Options{}, 4, "c", "2 fields"},
 		{"a.csv", "a,b\nx,y\nx,\"y\nx,y\n", Options{}, 3, "", "never closed"},
 		{"a.csv", "1.5,x\n2.5,y\n", Options{}, 1, "", "--no-header"},
+		{"a.csv", "Orders, March\n\nid,y\n1,p\n", Options{}, 1, "", "--header-line"},
+		{"a.csv", "x,y\na,cat\nb,dog\nc,cat\n", Options{Label: "cat"}, 1, "cat", `"x", "y"`},
 		{"a.ctf", "1 |a 1\n1 |a 2 |a 3\n", Options{InPlace: true}, 2, "a", "twice"},
 		{"a.ctf", "1 |a 1\n2 |a .5\n", Options{}, 2, "a", ".5"},
 		{"a.ctf", "1 |a 1\n2 |a 1\n1 |a 1\n", Options{}, 3, "", "line 1"},

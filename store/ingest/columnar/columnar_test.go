@@ -36,7 +36,7 @@ func sampleFiles(t testing.TB) [][]byte {
 			arrow.Field{Name: "bytes", Type: arrow.BinaryTypes.Binary},
 			arrow.Field{Name: "path", Type: arrow.BinaryTypes.String, Nullable: true})},
 	}, nil)
-	batch, _, err := array.RecordFromJSON(allocator, schema, strings.NewReader("["+strings.Join(sampleRows, ",")+"]"), array.WithUseNumber())
+	batch, _, err := array.RecordFromJSON(allocator, schema, strings.NewReader("["+strings.Join(sampleRows, ",")+"]"))
 	require.NoError(t, err)
 	var outs [3]bytes.Buffer
 	parquetWriter, err := pqarrow.NewFileWriter(schema, &outs[0], nil, pqarrow.DefaultWriterProps())
