@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/samplestore/samplestore/internal/storetest"
+	"github.com/samplestore/samplestore/internal/storetest"
 	"github.com/samplestore/samplestore/store"
 )
 
@@ -25,6 +26,7 @@ type workspace struct {
 func newWorkspace(t *testing.T) *workspace {
 	t.Helper()
 	w := &workspace{T: t, dir: t.TempDir()}
+	storetest.VerifyAtEnd(t, filepath.Join(w.dir, "test.db"))
 	storetest.VerifyAtEnd(t, filepath.Join(w.dir, "test.db"))
 	var err error
 	w.store, err = store.Open(filepath.Join(w.dir, "test.db"), nil)
@@ -57,7 +59,7 @@ func (w *workspace) load(opts Options, paths ...string) *store.Dataset {
 // read imports one file, and returns its sequences.
 func (w *workspace) read(name, contents string, opts Options) []store.Sequence {
 	w.Helper()
-	return w.all(w.load(opts, w.write(name, contents)))
+	return w.all(w.load(opts, w.write(filepath.Join(strconv.Itoa(w.datasets), name), contents)))
 }
 
 func (w *workspace) all(ds *store.Dataset) (seqs []store.Sequence) {
