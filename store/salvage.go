@@ -120,7 +120,7 @@ func (s *salvager) freshName(base string) string {
 func (s *salvager) run() error {
 	s.names, s.mended, s.reached = map[string]bool{}, map[blocks.Ref]mended{}, map[blocks.Ref]bool{}
 	old, strays := s.findState()
-	next := savedState{rootManifest: rootManifest{LastCheckpoint: old.LastCheckpoint}}
+	next := savedState{rootManifest: rootManifest{LastCheckpoint: old.LastCheckpoint, Part: old.Part}}
 
 	head := s.mendHead(old.Head)
 	s.report.add(0, head.damage)
@@ -234,12 +234,15 @@ func (s *salvager) mendReservoir(r savedReservoir) mended {
 	if missing > 0 && m.Header.Policy == Newest && m.Header.Seen > m.Header.Capacity {
 		first = m.Header.Seen % m.Header.Capacity // the oldest sample
 	}
-	if s.damaged(s.readReservoir(m, first, c.fill, func(int, int) {})) {
+	stale, err := s.readReservoir(m, first, c.fill, func(int, int) {})
+	switch {
+	case s.damaged(err):
 		return mended{damage: lost(damage, "the reservoir is lost")}
-	}
-	if missing == 0 {
+	case missing+stale == 0:
 		damage = repaired(damage, "no sample that it holds was there")
-	} else {
+	case missing == 0:
+		damage = lost(damage, "the newer samples are lost, and those take their places")
+	default:
 		c.header.Seen, c.header.Inherited = c.set.Len(), min(c.header.Inherited, c.set.Len())
 		damage = lost(damage, "those samples are lost; it now holds %d, and counts as having seen only those", c.set.Len())
 	}

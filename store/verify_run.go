@@ -3,6 +3,7 @@ package store
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"slices"
 
 	"github.com/samplestore/samplestore/codec"
@@ -73,7 +74,10 @@ func (v *verifier) reservoir(r savedReservoir) []Damage {
 			}
 		}
 		if len(damage) > 0 {
-			v.damaged(v.readReservoir(m, 0, func([]byte) error { return nil }, damage[0].addRows))
+			stale, err := v.readReservoir(m, 0, func([]byte) error { return nil }, damage[0].addRows)
+			if v.damaged(err); stale > 0 {
+				damage[0].Detail += fmt.Sprintf(", so %d slots can give only the samples that they held before", stale)
+			}
 		}
 		return damage
 	}))
@@ -110,11 +114,12 @@ func (v *verifier) segments(refs blocks.Refs, layouts []codec.Layout) (damage []
 }
 
 // readReservoir goes round the slots from first. It shows each intact sample, and tells lost of each other slot.
-func (v *verifier) readReservoir(m reservoirManifest, first int, show func([]byte) error, lost func(from, to int)) error {
+// It returns how many of those shown had been overwritten, by records whose slot list is lost.
+func (v *verifier) readReservoir(m reservoirManifest, first int, show func([]byte) error, lost func(from, to int)) (stale int, _ error) {
 	held := m.Header.held()
-	set, err := m.Segments.Remains(v.file, held)
+	set, stale, err := m.Segments.Remains(v.file, held)
 	if err != nil {
-		return err
+		return 0, err
 	}
 	r := &reservoir{set: set}
 	read := func(b *Batch, slots []int) error {
@@ -128,7 +133,7 @@ func (v *verifier) readReservoir(m reservoirManifest, first int, show func([]byt
 			}
 		}
 	}
-	return readInBatches(slots, func(b *Batch, slots []int) error {
+	return stale, readInBatches(slots, func(b *Batch, slots []int) error {
 		return readIntact(b, slots, read, func(slot int, _ error) { lost(slot, slot+1) })
 	}, func(b *Batch, i int) error { return show(b.Data(i)) })
 }

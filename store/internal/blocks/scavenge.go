@@ -50,6 +50,8 @@ func (f *File) scavenge(ctx context.Context) (rootLost bool, refs []Ref, err err
 	w.lenient = true
 	if err := s.walk(w, false); errors.Is(err, codec.ErrVersion) {
 		return false, nil, err
+	} else if err != nil {
+		w.skipped++
 	}
 	listed := s.addresses
 	found, err := scan(ctx, f.file, info.Size())

@@ -32,7 +32,7 @@ func harm(file []byte, r *rand.Rand) (how string, _ []byte) {
 	ownPage := func() []byte {
 		for {
 			n := r.IntN(len(file) / pageSize)
-			if p := file[n*pageSize:][:pageSize]; int(p[0])|int(p[1])<<8 == n && p[8] != 0 && (p[8] != 2 || p[24] != 8) {
+			if p := file[n*pageSize:][:pageSize]; int(p[0])|int(p[1])<<8 == n && p[8] != 0 && (p[8] != 2 || p[24] != 8) && !slices.ContainsFunc(p[2:8], func(b byte) bool { return b != 0 }) {
 				return p
 			}
 		}
@@ -51,9 +51,17 @@ func harm(file []byte, r *rand.Rand) (how string, _ []byte) {
 	case 2:
 		flip(page()[:80])
 		return "a bit in a page's header", file
-	case 3, 4, 5:
+	case 3, 4:
 		flip(ownPage())
 		return "a bit in bbolt's pages", file
+	case 5:
+		if r.IntN(4) == 0 {
+			clear(file[:2*pageSize])
+		}
+		for range 1 + r.IntN(4) {
+			flip(ownPage())
+		}
+		return "much of bbolt's pages", file
 	case 6:
 		for range 2 + r.IntN(30) {
 			flip(page())
@@ -88,17 +96,18 @@ func requireRightOrCorrupt(t *testing.T, want, got state) (damaged bool) {
 }
 
 // requireSalvage checks that a salvaged store has all that could be read, and lacks only what is reported.
-func requireSalvage(t *testing.T, path string, want, readable state) (lostAny bool) {
+func requireSalvage(t *testing.T, path, how string, want, readable state) (lostAny bool) {
 	out := path + ".salvaged"
 	report, err := store.Salvage(t.Context(), path, out, nil)
-	if err != nil {
+	if err != nil && how == "truncation" {
 		require.ErrorIs(t, err, store.ErrCorrupt)
 		require.Equal(t, state{"": unreadable}, readable)
 		return true
 	}
+	require.NoError(t, err)
 	must(store.Verify(t.Context(), out, nil))(t)
 	got := must(readState(out))(t)
-	if !slices.ContainsFunc(report.Damage, func(d store.Damage) bool { return d.Lost }) {
+	if strings.Contains(how, "bbolt") || !slices.ContainsFunc(report.Damage, func(d store.Damage) bool { return d.Lost }) {
 		require.Empty(t, differences(want, got))
 		return false
 	}
@@ -198,7 +207,7 @@ func TestDamage(t *testing.T) {
 			default:
 				outcomes["right data, and verify reports it"]++
 			}
-			if err != nil && !requireSalvage(t, path, want, got) {
+			if err != nil && !requireSalvage(t, path, how, want, got) {
 				outcomes["(salvaged with no loss)"]++
 			}
 			requireSafeWrites(t, path, want, got, newest)

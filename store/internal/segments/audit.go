@@ -41,8 +41,8 @@ func (v Saved) Newest(size int) (refs blocks.Refs) {
 // Audit checks that the slot lists fill exactly held slots, and agree with the live counts.
 func (v Saved) Audit(file *blocks.File, held int) error { return v.trace(file, held, nil) }
 
-// trace goes from the newest segment back, and tells found where the live records are. It passes over a
-// segment whose live count is off, as it is when a lost slot list overwrote some of its records.
+// trace goes from the newest segment back, and tells found of the last record that names each slot.
+// It passes over a damaged slot list.
 func (v Saved) trace(file *blocks.File, held int, found func(segment, place int, slot uint32)) (damage error) {
 	facts, err := v.facts()
 	if err != nil {
@@ -71,7 +71,8 @@ func (v Saved) trace(file *blocks.File, held int, found func(segment, place int,
 		}
 		if total += n; n != int(facts[4*i+3]) {
 			damage = cmp.Or(damage, fmt.Errorf("segment %d has %d live records, not %d: %w", i, n, facts[4*i+3], codec.ErrCorrupt))
-		} else if found != nil {
+		}
+		if found != nil {
 			for _, place := range live[:n] {
 				found(i, int(place), slots[place])
 			}
@@ -83,22 +84,30 @@ func (v Saved) trace(file *blocks.File, held int, found func(segment, place int,
 	return damage
 }
 
-// Remains is Load for a set that may be damaged, and will only be read. A slot
-// whose record cannot be told for certain gives codec.ErrCorrupt. The set pins nothing.
-func (v Saved) Remains(file *blocks.File, held int) (*Set, error) {
-	layouts, err := v.Layouts()
+// Remains is Load for a set that may be damaged, and will only be read. It pins nothing. Where a slot list is lost,
+// its slots give codec.ErrCorrupt, or else the records that they had before. Those cannot be told, but are counted.
+func (v Saved) Remains(file *blocks.File, held int) (s *Set, stale int, err error) {
+	facts, err := v.facts()
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
-	s := New(file, held)
+	layouts, _ := v.Layouts()
+	s = New(file, held)
 	s.table = make([]location, held)
 	for i, mapped := range file.Map(v.Records...) {
 		view, _ := codec.ViewRecords(mapped, layouts[i])
 		s.views = append(s.views, view)
 	}
-	err = v.trace(file, held, func(segment, place int, slot uint32) { s.table[slot] = locate(segment+1, place) })
+	err = v.trace(file, held, func(segment, place int, slot uint32) {
+		s.table[slot] = locate(segment+1, place)
+		if live := &facts[4*segment+3]; *live > 0 {
+			*live--
+		} else {
+			stale++
+		}
+	})
 	if errors.Is(err, codec.ErrCorrupt) {
 		err = nil
 	}
-	return s, err
+	return s, stale, err
 }
