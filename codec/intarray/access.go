@@ -77,7 +77,7 @@ func anyAt[T Integer](p *parsed, i int) (T, error) {
 		return 0, rowError[T](p, i)
 	}
 	b, row := &p.blocks[i>>blockShift], i&(blockRows-1)
-	if len(p.data) > cachedBytes {
+	if len(p.data) > cachedBytes && b.form != Segmented { // whose second miss has to wait for its first
 		b.prefetch(row)
 	}
 	if v := b.at(row); fits[T](v, p.signed) {
@@ -114,8 +114,8 @@ func Gather[T Integer](dst []T, a Array, rows []int) ([]T, error) {
 			i += gatherWindow(values[i:], p, rows[i:])
 			continue
 		}
-		if ahead := rows[min(i+lookAhead, len(rows)-1)]; len(p.data) > cachedBytes && uint(ahead) < uint(p.n) {
-			p.blocks[ahead>>blockShift].prefetch(ahead & (blockRows - 1))
+		if len(p.data) > cachedBytes {
+			p.prefetchAhead(rows[i:])
 		}
 		v := p.blocks[row>>blockShift].at(row & (blockRows - 1))
 		if checked && !fits[T](v, p.signed) {
@@ -125,6 +125,20 @@ func Gather[T Integer](dst []T, a Array, rows []int) ([]T, error) {
 		i++
 	}
 	return out, nil
+}
+
+// prefetchAhead starts the loads for a row that is to come. A Segmented block's widths, which
+// say where its values are, have arrived by the time that the row is half as far off.
+func (p *parsed) prefetchAhead(rows []int) {
+	if row := rows[min(lookAhead, len(rows)-1)]; uint(row) < uint(p.n) {
+		p.blocks[row>>blockShift].prefetch(row & (blockRows - 1))
+	}
+	if row := rows[min(lookAhead/2, len(rows)-1)]; uint(row) < uint(p.n) && p.blocks[row>>blockShift].form == Segmented {
+		b := &p.blocks[row>>blockShift]
+		packed, width := b.segment(row & (blockRows - 1) >> b.shift)
+		value := uintptr(start(packed)) + uintptr(packedSize(row&(1<<b.shift-1), width))
+		prefetch(value, value, value)
+	}
 }
 
 // gatherDense reads rows until it meets one that is not in a dense block, and returns

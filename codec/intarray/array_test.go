@@ -111,6 +111,15 @@ func TestEveryDenseWidth(t *testing.T) {
 	}
 }
 
+// Reads of a large array prefetch.
+func TestLargeArray(t *testing.T) {
+	r := seeded(1)
+	want := generate(cachedBytes/6, func(int) uint64 { return r.Uint64() >> r.IntN(3) })
+	for _, form := range allForms {
+		checkReads(t, want, form, 1)
+	}
+}
+
 func TestExtremes(t *testing.T) {
 	for _, form := range allForms {
 		checkReads(t, []int64{math.MinInt64, math.MaxInt64, -1, 0, math.MaxInt64, math.MinInt64}, form, 1)
