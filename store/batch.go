@@ -8,6 +8,7 @@ import (
 	"github.com/samplestore/samplestore/codec"
 	"github.com/samplestore/samplestore/index"
 	"github.com/samplestore/samplestore/pool"
+	"github.com/samplestore/samplestore/sampler"
 )
 
 // A Batch holds checked copies of some sequences. The zero Batch is empty and ready to be read
@@ -21,6 +22,8 @@ type Batch struct {
 	Total int
 	// EndsEpoch is set on the last batch of an epoch.
 	EndsEpoch bool
+	// Next is the position that follows a loader's batch.
+	Next sampler.Position
 
 	dataset *Dataset // keeps it pinned during a read
 	classes []string
@@ -49,7 +52,7 @@ func (b *Batch) recycle() {
 }
 
 func (b *Batch) reset(d *Dataset, classes []string, rows []int) {
-	b.Step, b.Epoch, b.Padding, b.Total, b.EndsEpoch = 0, 0, 0, 0, false
+	b.Step, b.Epoch, b.Padding, b.Total, b.EndsEpoch, b.Next = 0, 0, 0, 0, false, sampler.Position{}
 	b.mixed.picks = b.mixed.picks[:0]
 	b.dataset, b.classes, b.rows = d, classes, append(b.rows[:0], rows...)
 	b.gather.Reset()

@@ -23,6 +23,7 @@ type fetched struct {
 // parallel. A consumer that would have to wait reads a batch itself, so a fast one costs no thread switch.
 type prefetcher struct {
 	loader  *Loader
+	steps   PeekOptions // which steps to read; all by default
 	slots   []fetched
 	held    *fetched // the consumer's
 	workers sync.WaitGroup
@@ -101,7 +102,7 @@ func (p *prefetcher) fetch() bool {
 		f.err = p.loader.source.ReadRows(&f.batch, f.draw.Rows)
 		f.ok = f.err == nil
 		f.batch.Step, f.batch.Epoch, f.batch.EndsEpoch = f.at.Step, f.at.Epoch, f.draw.EndsEpoch
-		f.batch.Padding, f.batch.Total = f.draw.Padding, f.draw.Total
+		f.batch.Padding, f.batch.Total, f.batch.Next = f.draw.Padding, f.draw.Total, f.next
 	}
 	p.mu.Lock()
 	f.done, p.ended = true, p.ended || !f.ok
@@ -119,9 +120,7 @@ func (p *prefetcher) plan(f *fetched) {
 
 	l := p.loader
 	l.mu.Lock()
-	f.at = p.next
-	f.next, f.ok = l.stream.Next(&f.draw, f.at, l.shard)
-	if f.err = l.stream.Err(); f.ok {
+	if p.steps.choose(f, l, p.next); f.ok {
 		p.next = f.next
 		l.stream.ReadAhead(&p.chunks.ahead)
 	}
