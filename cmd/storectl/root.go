@@ -46,6 +46,7 @@ func (a *app) commands() []commandGroup {
 			a.pushCommand(),
 			a.pullCommand(),
 			a.pruneCommand(),
+			a.serveCommand(),
 		}},
 	}
 }

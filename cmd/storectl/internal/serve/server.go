@@ -1,0 +1,192 @@
+package serve
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"path/filepath"
+	"sync"
+)
+
+// protocol changes whenever the Python package must change with the server.
+const protocol = 1
+
+// maxSocketPath is the longest path that macOS can bind; Linux allows four bytes more.
+const maxSocketPath = 103
+
+// Serve writes a line of JSON with its address to greeting, and serves until lifeline ends. Stores that are
+// then still open belong to a client that died, so it leaves them unsaved, and the caller should exit.
+func Serve(ctx context.Context, lifeline io.Reader, greeting io.Writer) error {
+	dir, err := socketFolder()
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	address := &net.UnixAddr{Net: "unix", Name: filepath.Join(dir, "socket")}
+	listener, err := net.ListenUnix("unix", address)
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+	if err := json.NewEncoder(greeting).Encode(map[string]any{"protocol": protocol, "socket": address.Name}); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	ended := make(chan error, 2)
+	go func() {
+		_, err := io.Copy(io.Discard, lifeline)
+		ended <- err
+	}()
+	go func() { ended <- accept(ctx, listener) }()
+	return <-ended
+}
+
+func socketFolder() (string, error) {
+	parent, err := filepath.Abs(os.TempDir())
+	if err != nil || len(parent+"/samplestore-4294967295/socket") > maxSocketPath {
+		parent = "/tmp"
+	}
+	return os.MkdirTemp(parent, "samplestore-")
+}
+
+func accept(ctx context.Context, listener *net.UnixListener) error {
+	shared := &handles{objects: map[handle]any{}}
+	for {
+		socket, err := listener.AcceptUnix()
+		if err != nil {
+			return err
+		}
+		go func() {
+			defer socket.Close()
+			slots, unmap, err := receiveMemory(socket, slotCount*slotSize)
+			if err != nil {
+				return
+			}
+			defer unmap()
+			(&conn{ctx: ctx, handles: shared, socket: socket, slots: slots}).serve()
+		}()
+	}
+}
+
+// A handle names an object that the server holds for its clients. None is used twice.
+type handle int
+
+type handles struct {
+	mu      sync.Mutex
+	last    handle
+	objects map[handle]any
+}
+
+func (h *handles) add(object any) handle {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.last++
+	h.objects[h.last] = object
+	return h.last
+}
+
+// release forgets an object, and aborts it if it is a writer.
+func (h *handles) release(id handle) {
+	h.mu.Lock()
+	object := h.objects[id]
+	delete(h.objects, id)
+	h.mu.Unlock()
+	if w, ok := object.(*datasetWriter); ok {
+		_, _ = abortDataset(nil, w, none{})
+	}
+}
+
+func lookUp[T any](h *handles, id handle) (T, error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	object, ok := h.objects[id].(T)
+	if !ok {
+		return object, errReleased
+	}
+	return object, nil
+}
+
+// An operation carries out a request.
+type operation func(c *conn, r request) (any, error)
+
+// none is the arguments of an operation that has none.
+type none struct{}
+
+// global makes an operation of a function of its arguments.
+func global[A any](f func(*conn, A) (any, error)) operation {
+	return func(c *conn, r request) (any, error) {
+		var args A
+		if err := json.Unmarshal(r.Args, &args); err != nil {
+			if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+				err = fmt.Errorf("%s cannot be the %s", wrong.Value, wrong.Field)
+			}
+			return nil, invalidf("%v", err)
+		}
+		return f(c, args)
+	}
+}
+
+// method makes an operation of a function of the request's object and arguments.
+func method[T, A any](f func(*conn, T, A) (any, error)) operation {
+	return func(c *conn, r request) (any, error) {
+		object, err := lookUp[T](c.handles, r.On)
+		if err != nil {
+			return nil, err
+		}
+		return global(func(c *conn, args A) (any, error) { return f(c, object, args) })(c, r)
+	}
+}
+
+var operations = map[string]operation{
+	"open":   global(openStore),
+	"close":  method(closeStore),
+	"flush":  method(flush),
+	"list":   method(list),
+	"remove": method(remove),
+
+	"checkpoint":        method(checkpoint),
+	"checkpoints":       method(checkpoints),
+	"remove_checkpoint": method(removeCheckpoint),
+	"resume":            method(resume),
+	"rollback":          method(rollback),
+	"blobs":             method(blobs),
+	"blob":              method(blob),
+
+	"import":         method(importFiles),
+	"create_dataset": method(createDataset),
+	"append":         method(appendSequences),
+	"commit":         method(commitDataset),
+	"abort":          method(abortDataset),
+
+	"dataset":   method(openDataset),
+	"subset":    method(subset),
+	"split":     method(split),
+	"mix":       global(mix),
+	"classes":   method(classes),
+	"read_keys": method(readKeys),
+	"read_rows": method(readRows),
+
+	"loader":      method(openLoader),
+	"batches":     method(batches),
+	"seek":        method(seek),
+	"set_state":   method(setState),
+	"epoch_start": method(epochStart),
+	"note":        method(note),
+
+	"reservoir":       method(openReservoir),
+	"reservoir_stats": method(reservoirStats),
+	"add":             method(addSamples),
+	"read_random":     method(readRandom),
+	"read_slots":      method(readSlots),
+	"resize":          method(resize),
+
+	"write_array":  method(writeArray),
+	"array":        method(openArray),
+	"read_array":   method(readArray),
+	"gather_array": method(gatherArray),
+}

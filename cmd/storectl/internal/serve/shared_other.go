@@ -1,0 +1,13 @@
+//go:build !unix
+
+package serve
+
+import (
+	"errors"
+	"net"
+)
+
+// receiveMemory fails, since only Unix passes descriptors over a socket.
+func receiveMemory(*net.UnixConn, int) (memory []byte, unmap func(), err error) {
+	return nil, nil, errors.ErrUnsupported
+}

@@ -1,0 +1,35 @@
+//go:build unix
+
+package serve
+
+import (
+	"cmp"
+	"errors"
+	"net"
+
+	"golang.org/x/sys/unix"
+)
+
+// receiveMemory maps the file whose descriptor the client sends first.
+func receiveMemory(socket *net.UnixConn, size int) (memory []byte, unmap func(), err error) {
+	errNoFile := errors.New("the client sent no file of the right size")
+	control := make([]byte, unix.CmsgSpace(4))
+	_, n, _, _, err := socket.ReadMsgUnix(make([]byte, 1), control)
+	if err != nil {
+		return nil, nil, err
+	}
+	messages, err := unix.ParseSocketControlMessage(control[:n])
+	if len(messages) != 1 {
+		return nil, nil, cmp.Or(err, errNoFile)
+	}
+	files, err := unix.ParseUnixRights(&messages[0])
+	for _, file := range files {
+		defer unix.Close(file)
+	}
+	var info unix.Stat_t
+	if len(files) != 1 || unix.Fstat(files[0], &info) != nil || info.Size != int64(size) {
+		return nil, nil, cmp.Or(err, errNoFile)
+	}
+	memory, err = unix.Mmap(files[0], 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+	return memory, func() { _ = unix.Munmap(memory) }, err
+}

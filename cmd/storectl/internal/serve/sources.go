@@ -1,0 +1,145 @@
+package serve
+
+import (
+	"slices"
+
+	"github.com/samplestore/samplestore/store"
+)
+
+// A sourceResult describes a dataset, subset or mixture.
+type sourceResult struct {
+	Handle handle              `json:"handle"`
+	Length int                 `json:"length"`
+	Schema store.Schema        `json:"schema"`
+	Stats  *store.DatasetStats `json:"stats,omitempty"`
+}
+
+func (c *conn) describeSource(source store.Source) sourceResult {
+	return sourceResult{Handle: c.handles.add(source), Length: source.Len(), Schema: schemaOf(source)}
+}
+
+func schemaOf(source store.Source) store.Schema {
+	switch source := source.(type) {
+	case *store.Dataset:
+		return source.Schema()
+	case *store.Subset:
+		return source.Dataset().Schema()
+	case *store.Mixture:
+		return schemaOf(source.Parts()[0].Source)
+	}
+	return store.Schema{}
+}
+
+func openDataset(c *conn, s *servedStore, args nameArgs) (any, error) {
+	ds, err := s.Dataset(args.Name)
+	if err != nil {
+		return nil, err
+	}
+	result := c.describeSource(ds)
+	result.Stats = new(ds.Stats())
+	return result, nil
+}
+
+// A divisible is a dataset or a subset.
+type divisible interface {
+	Subset(filters ...store.Filter) (*store.Subset, error)
+	Split(fraction float64, seed uint64) (training, validation *store.Subset, err error)
+}
+
+type subsetArgs struct {
+	Range  *[2]int  `json:"range"`
+	Rows   bool     `json:"rows"` // whether there is an input of them
+	Labels []string `json:"labels"`
+}
+
+func subset(c *conn, source divisible, args subsetArgs) (any, error) {
+	var filters []store.Filter
+	if args.Range != nil {
+		filters = append(filters, store.ByRange(args.Range[0], args.Range[1]))
+	}
+	if args.Labels != nil {
+		filters = append(filters, store.ByLabel(args.Labels...))
+	}
+	if args.Rows {
+		rows, err := pullRows(c, "rows")
+		if err != nil {
+			return nil, err
+		}
+		filters = append(filters, store.ByRows(rows...))
+	}
+	s, err := source.Subset(filters...)
+	if err != nil {
+		return nil, err
+	}
+	return c.describeSource(s), nil
+}
+
+type splitArgs struct {
+	Fraction float64 `json:"fraction"`
+	Seed     uint64  `json:"seed"`
+}
+
+func split(c *conn, source divisible, args splitArgs) (any, error) {
+	training, validation, err := source.Split(args.Fraction, args.Seed)
+	if err != nil {
+		return nil, err
+	}
+	return []sourceResult{c.describeSource(training), c.describeSource(validation)}, nil
+}
+
+type mixArgs struct {
+	Parts []struct {
+		Source handle  `json:"source"`
+		Weight float64 `json:"weight"`
+	} `json:"parts"`
+}
+
+func mix(c *conn, args mixArgs) (_ any, err error) {
+	parts := make([]store.Part, len(args.Parts))
+	for i, part := range args.Parts {
+		parts[i].Weight = part.Weight
+		if parts[i].Source, err = lookUp[store.Source](c.handles, part.Source); err != nil {
+			return nil, err
+		}
+		if first, this := schemaOf(parts[0].Source), schemaOf(parts[i].Source); !readAlike(first, this) {
+			return nil, invalidf("parts 0 and %d cannot share a batch, since their schemas differ: %v and %v", i, first, this)
+		}
+	}
+	mixture, err := store.Mix(parts...)
+	if err != nil {
+		return nil, err
+	}
+	return c.describeSource(mixture), nil
+}
+
+// readAlike reports whether data of two schemas becomes the same kind of Python value.
+func readAlike(a, b store.Schema) bool {
+	kind := func(s store.Schema) string {
+		switch s.Format {
+		case "":
+			return "bytes"
+		case "lines":
+			return "text"
+		}
+		return s.Format
+	}
+	return kind(a) == kind(b) && a.DType == b.DType && slices.Equal(a.Shape, b.Shape) && slices.Equal(a.Columns, b.Columns)
+}
+
+func classes(_ *conn, source store.Source, _ none) (any, error) { return source.Classes() }
+
+type keysArgs struct {
+	Keys []string `json:"keys"`
+}
+
+func readKeys(c *conn, ds *store.Dataset, args keysArgs) (any, error) {
+	return c.batches.one(ds.Schema(), ds.ReadKeys(&c.batches.scratch, args.Keys))
+}
+
+func readRows(c *conn, source store.Source, _ none) (any, error) {
+	rows, err := c.bodyRows()
+	if err != nil {
+		return nil, err
+	}
+	return c.batches.one(schemaOf(source), source.ReadRows(&c.batches.scratch, rows))
+}

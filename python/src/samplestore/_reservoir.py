@@ -1,0 +1,101 @@
+"""Reservoirs."""
+
+import ast
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy.typing as npt
+from numpy.lib.format import descr_to_dtype, dtype_to_descr
+
+from samplestore import _arrow
+from samplestore._batch import Batch, only_batch
+from samplestore._schema import ANY_LENGTH, Schema, encode, encode_block, is_block, row_size, tensor_schema
+from samplestore._server import Handle
+from samplestore._writer import check_many
+
+# Lists of these types have the codec that Go calls codec.Numbers.
+_NUMBERS = [f"{kind}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64)] + ["float32", "float64"]
+_NUMPY = "numpy "
+
+
+def codec_of(schema: Schema) -> str:
+    """Names the codec of tensors, as in "numpy ('<f4', (3, 4))", with the type as a .npy file spells it."""
+    assert schema.dtype is not None
+    if schema.shape == ANY_LENGTH and schema.dtype.name in _NUMBERS:
+        return schema.dtype.name
+    return _NUMPY + repr((dtype_to_descr(schema.dtype), schema.shape))
+
+
+def schema_of(codec: str) -> Schema:
+    """The samples of any codec that is not known here are their stored bytes."""
+    if codec in _NUMBERS:
+        return tensor_schema(codec, ANY_LENGTH)
+    if codec.startswith(_NUMPY):
+        description, shape = ast.literal_eval(codec.removeprefix(_NUMPY))
+        return tensor_schema(descr_to_dtype(description), shape)
+    return Schema()
+
+
+class ReservoirStats(NamedTuple):
+    capacity: int
+    held: int
+    seen: int
+    draws: int
+    policy: str
+    codec: str
+    seed: int
+    stream: int
+
+
+class Reservoir:
+    """A bounded sample of a stream, which may be larger than memory. It is part of the run state."""
+
+    def __init__(self, handle: Handle, name: str, schema: Schema) -> None:
+        self._handle, self.name, self.schema = handle, name, schema
+
+    def __repr__(self) -> str:
+        return f"<samplestore.Reservoir {self.name!r}>"
+
+    def __len__(self) -> int:
+        """Returns the number of samples held. Their slots are numbered from 0."""
+        return self.stats.held
+
+    @property
+    def seen(self) -> int:
+        """The number of samples offered so far."""
+        return self.stats.seen
+
+    @property
+    def stats(self) -> ReservoirStats:
+        return ReservoirStats(*map(self._handle.call("reservoir_stats").get, ReservoirStats._fields))
+
+    def add(self, sample: Any) -> None:
+        """Offers one sample. Each call is a round trip to the server, so add_batch is far faster."""
+        self.add_batch([sample])
+
+    def add_batch(self, samples: Iterable[Any]) -> None:
+        """Offers the rows of an array, or the elements of a list, in order. If one is invalid, none is offered."""
+        check_many(samples)
+        if row_size(self.schema) is not None and is_block(samples):
+            column = encode_block(self.schema, samples)
+        else:
+            column = _arrow.binary_column([encode(self.schema, sample) for sample in samples])
+        count = max(1, len(column) * _arrow.PIECE_SIZE // max(column.nbytes, 1))
+        for start in range(0, len(column), count):
+            self._handle.send("add", _arrow.record_body({"data": column[start : start + count]}))
+
+    def sample(self, count: int) -> Batch:
+        """Draws uniformly with replacement. A resumed run draws the same. If empty, it raises NotFoundError."""
+        return self._batch(self._handle.send("read_random", count=count).body)
+
+    def read_slots(self, slots: npt.ArrayLike) -> Batch:
+        """Returns the samples in these slots."""
+        body = _arrow.numbers_body(_arrow.integers(slots, "slots"))
+        return self._batch(self._handle.send("read_slots", body).body)
+
+    def resize(self, capacity: int) -> None:
+        """Changes the capacity. Growing is refused once a sample was dropped, as the result would be biased."""
+        self._handle.call("resize", count=capacity)
+
+    def _batch(self, body: _arrow.Bytes) -> Batch:
+        return only_batch(body, self.schema, [""])

@@ -1,0 +1,71 @@
+"""What an open store keeps in this process: the positions that the trainer has reached."""
+
+import os
+import weakref
+from typing import Any
+
+from samplestore import _server
+from samplestore._errors import ClosedError, InvalidError, ServerError
+from samplestore._position import Cursor, Place, place_of, place_to_json
+
+
+class Session:
+    """It is apart from Store, so that it can still be closed once that has been collected."""
+
+    def __init__(self, **options: Any) -> None:
+        self._child, self._process = _server.acquire(), os.getpid()
+        self._named: dict[str, Cursor] = {}
+        self._cursors: weakref.WeakSet[Cursor] = weakref.WeakSet()
+        self._closed = False
+        self.server = self._child.server
+        try:
+            self._store = _server.Handle(self.server, _server.Handle(self.server).call("open", **options))
+        except BaseException:
+            _server.release(self._child)
+            raise
+
+    def handle(self, owner: object) -> _server.Handle:
+        """Returns a handle to the store, which keeps its owner alive, as do those that it adopts."""
+        handle = _server.Handle(self.server, needs=owner)
+        handle.number = self._store.number
+        return handle
+
+    def cursor(self, name: str | None, saved: Place, restart: bool) -> Cursor:
+        """Returns the cursor of a name, which is ahead of the server's if it exists."""
+        if name and restart:
+            self.end_cursor(name, "restarted through another handle")
+        cursor = self._named.setdefault(name, Cursor(saved)) if name else Cursor(saved)
+        self._cursors.add(cursor)
+        return cursor
+
+    def end_cursor(self, name: str, why: str) -> None:
+        if name in self._named:
+            self._named.pop(name).ended = f"loader {name!r} was {why}"
+
+    def run(self, op: str, inputs: _server.Inputs | None = None, /, **args: Any) -> Any:
+        """Makes a call that saves or replaces the run state."""
+        if self._closed:
+            raise ClosedError("the store is closed")
+        if os.getpid() != self._process:
+            raise InvalidError(f"only the process that opened the store knows its positions, and can {op}")
+        positions = {name: place_to_json(cursor.place) for name, cursor in self._named.copy().items()}
+        result = self._store.send(op, b"", inputs, positions=positions, **args).result
+        for name, position in (result or {}).get("positions", {}).items():
+            if name in self._named:
+                self._named[name].move(place_of(position))
+        return result
+
+    def close(self, quietly: bool = False) -> None:
+        """Does nothing in a fork. If quietly, a dead server is no error."""
+        if self._closed or os.getpid() != self._process:
+            return
+        try:
+            self.run("close")
+        except ServerError:
+            if not quietly:
+                raise
+        finally:
+            self._closed = True
+            for cursor in list(self._cursors):
+                cursor.ended = "the store is closed"
+            _server.release(self._child)

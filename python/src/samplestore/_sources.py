@@ -1,0 +1,163 @@
+"""What a loader reads: datasets, subsets and mixtures."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import numpy.typing as npt
+
+from samplestore import _arrow
+from samplestore._batch import Batch, Sequence, only_batch
+from samplestore._errors import InvalidError, NotFoundError
+from samplestore._schema import schema_from_json
+from samplestore._server import Handle
+
+Key = str | int
+"""A key or a label. An integer stands for its decimal spelling."""
+
+
+def spell(value: Any, what: str) -> str:
+    if isinstance(value, str):
+        return value
+    if value is None:
+        return ""
+    if hasattr(value, "__index__"):
+        return str(value.__index__())
+    raise InvalidError(f"{what} must be a string or an integer, and not {value!r}")
+
+
+def spell_all(values: Any, what: str) -> list[str]:
+    if isinstance(values, str):
+        raise InvalidError(f"give a list, and not {what} by itself: [{values!r}]")
+    return [spell(value, what) for value in (values.tolist() if hasattr(values, "tolist") else values)]
+
+
+class Source:
+    """Numbered sequences that a loader can read."""
+
+    def __init__(self, handle: Handle, about: dict[str, Any]) -> None:
+        self._handle = handle
+        self._length: int = about["length"]
+        self._labels: list[str] | None = None
+        self.schema = schema_from_json(about["schema"])
+
+    def __len__(self) -> int:
+        return self._length
+
+    def __repr__(self) -> str:
+        return f"<samplestore.{type(self).__name__} of {len(self)} sequences>"
+
+    def __iter__(self) -> Iterator[Sequence]:
+        """Yields the sequences in row order."""
+        start, count = 0, 1
+        while start < len(self):
+            body = self._read_rows(np.arange(start, min(start + count, len(self))))
+            yield from self._batch(body)
+            start += count
+            count = min(2 * count, max(1, count * _arrow.PIECE_SIZE // len(body)), 4096)
+
+    @property
+    def classes(self) -> list[str]:
+        """The labels in order of first appearance. A label's place is its class id."""
+        return self._label_table()[:-1]
+
+    def at(self, row: int) -> Sequence:
+        """Returns the sequence of a row."""
+        return next(iter(self.read_rows([row])))
+
+    def read_rows(self, rows: npt.ArrayLike) -> Batch:
+        """Returns the sequences of these rows, in this order."""
+        return self._batch(self._read_rows(rows))
+
+    def _read_rows(self, rows: npt.ArrayLike) -> _arrow.Bytes:
+        return self._handle.send("read_rows", _arrow.numbers_body(_arrow.integers(rows, "rows"))).body
+
+    def _batch(self, body: _arrow.Bytes) -> Batch:
+        return only_batch(body, self.schema, self._label_table())
+
+    def _label_table(self) -> list[str]:
+        if self._labels is None:
+            self._labels = [*(self._handle.call("classes") or ()), ""]
+        return self._labels
+
+
+class _Divisible(Source):
+    def subset(self, *, rows: npt.ArrayLike | range | None = None, labels: Iterable[Key] | None = None) -> "Subset":
+        """Returns the sequences that are among these rows of the dataset, and have one of these labels."""
+        args: dict[str, Any] = {"labels": None if labels is None else spell_all(labels, "a label")}
+        inputs = {}
+        if isinstance(rows, range) and rows.step == 1:
+            args["range"] = rows.start, rows.stop
+        elif rows is not None:
+            args["rows"], inputs["rows"] = True, _arrow.number_pieces(_arrow.integers(rows, "rows"), np.int64)
+        return self._subset(self._handle.send("subset", b"", inputs, **args).result)
+
+    def split(self, fraction: float, seed: int = 0) -> "tuple[Subset, Subset]":
+        """Returns a training and a validation side, which gets about this fraction.
+
+        A sequence's side depends only on its key, the fraction and the seed.
+        """
+        training, validation = self._handle.call("split", fraction=fraction, seed=seed)
+        return self._subset(training), self._subset(validation)
+
+    def _subset(self, about: dict[str, Any]) -> "Subset":
+        return Subset(self._handle.adopt(about["handle"]), about)
+
+
+class DatasetStats(NamedTuple):
+    sequences: int
+    samples: int
+    chunks: int
+    classes: int
+    bytes: int
+    chunk_size: int
+
+
+class Dataset(_Divisible):
+    """The sequences that were committed when it was opened."""
+
+    def __init__(self, handle: Handle, about: dict[str, Any], name: str) -> None:
+        super().__init__(handle, about)
+        self.name = name
+        self.stats = DatasetStats(*map(about["stats"].get, DatasetStats._fields))
+
+    def __repr__(self) -> str:
+        return f"<samplestore.Dataset {self.name!r} of {len(self)} sequences>"
+
+    def __contains__(self, key: Key) -> bool:
+        try:
+            self.read_keys([key])
+        except NotFoundError:
+            return False
+        return True
+
+    def get(self, key: Key) -> Sequence:
+        """Returns the sequence with a key, or raises NotFoundError."""
+        return next(iter(self.read_keys([key])))
+
+    def read_keys(self, keys: Iterable[Key]) -> Batch:
+        """Returns the sequences of these keys, in this order."""
+        return self._batch(self._handle.send("read_keys", keys=spell_all(keys, "a key")).body)
+
+
+class Subset(_Divisible):
+    """Some of a dataset's rows, in their order. It numbers them anew, but Batch.rows are the dataset's."""
+
+
+class Mixture(Source):
+    """Sources interleaved by weight, each running through epochs of its own."""
+
+
+def mix(*parts: tuple[Source, float]) -> Mixture:
+    """Returns the mixture of (source, weight) parts, which may be in different stores."""
+    if not parts:
+        raise InvalidError("a mixture needs a part")
+    handles = [source._handle for source, _ in parts]
+    same_server(*handles)
+    about = handles[0].call("mix", parts=[{"source": s._handle.number, "weight": weight} for s, weight in parts])
+    return Mixture(handles[0].adopt(about["handle"], *handles), about)
+
+
+def same_server(*handles: Handle) -> None:
+    if len({handle.server.address for handle in handles}) > 1:
+        raise InvalidError("these are not of stores that one process has open; open them again")

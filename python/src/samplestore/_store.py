@@ -1,0 +1,325 @@
+"""Stores."""
+
+import itertools
+import os
+import warnings
+import weakref
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+import numpy.typing as npt
+
+from samplestore import _array, _reservoir, orders
+from samplestore._checkpoint import Blob, Checkpoint, blob_pieces
+from samplestore._errors import InvalidError
+from samplestore._loader import Loader, find_shard
+from samplestore._position import place_of
+from samplestore._schema import Schema, infer_schema, is_block, schema_to_json, tensor_schema
+from samplestore._server import Handle, finish
+from samplestore._session import Session
+from samplestore._sources import Dataset, Key, Source, same_server
+from samplestore._writer import DatasetWriter, check_many
+
+StrPath = str | os.PathLike[str]
+Paths = StrPath | Iterable[StrPath]
+Shape = int | tuple[int, ...]
+
+
+class Object(NamedTuple):
+    name: str
+    kind: str
+    """One of dataset, array, reservoir and loader."""
+
+
+Objects = list[Object]
+Checkpoints = list[Checkpoint]
+
+
+def open(  # noqa: A001
+    path: StrPath,
+    read_only: bool = False,
+    *,
+    must_exist: bool = False,
+    keep: int = 5,
+    lock_timeout: float = 0.9,
+) -> "Store":
+    """Opens the store at path, creating it unless read_only or must_exist. Use it as a context manager.
+
+    keep is how many checkpoints without a name are kept, or -1 for all. lock_timeout is how many seconds
+    to wait for another process before LockedError.
+    """
+    path = _absolute(path)
+    return Store(
+        path,
+        Session(path=path, read_only=read_only, must_exist=must_exist, keep=keep, lock_timeout=lock_timeout),
+    )
+
+
+class Store:
+    """An open store file. It is closed, at the latest, once nothing from it is held or the program ends."""
+
+    def __init__(self, path: str, session: Session) -> None:
+        self.path, self._session = path, session
+        self._nameless: weakref.WeakSet[Loader] = weakref.WeakSet()
+        weakref.finalize(self, session.close, quietly=True)
+
+    def __repr__(self) -> str:
+        return f"<samplestore.Store {self.path!r}>"
+
+    def __reduce__(self) -> Any:
+        raise TypeError("a store cannot be pickled; its datasets, loaders, reservoirs and arrays can")
+
+    def __enter__(self) -> "Store":
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        self._session.close(quietly=kind is not None)
+
+    @property
+    def _handle(self) -> Handle:
+        return self._session.handle(self)
+
+    def close(self) -> None:
+        """Saves the run state and releases the file. Batches stay valid. A second close does nothing."""
+        self._session.close()
+
+    def flush(self) -> None:
+        """Saves the run state, without making a checkpoint."""
+        self._session.run("flush")
+
+    def list(self) -> Objects:
+        """Returns the datasets, arrays and reservoirs by name, and then the loaders."""
+        return [Object(*entry) for entry in self._handle.call("list")]
+
+    def __contains__(self, name: str) -> bool:
+        return any(entry.name == name for entry in self.list())
+
+    def remove(self, name: str, *, force: bool = False) -> None:
+        """Removes a dataset, array, reservoir or loader. A dataset that checkpoints read needs force."""
+        if self._handle.call("remove", name=name, force=force):
+            self._session.end_cursor(name, "removed")
+
+    def dataset(self, name: str) -> Dataset:
+        about = self._handle.call("dataset", name=name)
+        return Dataset(self._handle.adopt(about["handle"]), about, name)
+
+    def import_files(
+        self,
+        name: str,
+        paths: Paths,
+        *,
+        key: str = "",
+        label: str = "",
+        data: str = "",
+        samples: str = "",
+        format: str = "",
+        dtype: npt.DTypeLike | None = None,
+        key_files: Paths = (),
+        label_files: Paths = (),
+        encoding: str = "",
+        separator: str = "",
+        header_line: int = 0,
+        no_header: bool = False,
+        columns: Sequence[str] | None = None,
+        no_quotes: bool = False,
+        skip_ids: bool = False,
+        append: bool = False,
+        in_place: bool = False,
+        chunk_size: int = 0,
+        progress: Callable[[int, int], object] | None = None,
+    ) -> Dataset:
+        """Imports files as `storectl import` does, all or nothing. Each option is that command's flag.
+
+        key, label, data and samples name fields. progress is told the bytes read, and their total.
+        """
+        if len(separator.encode()) > 1:
+            raise InvalidError(f"the separator must be one ASCII character, and not {separator!r}")
+        options = {
+            "Format": format, "Key": key, "Label": label, "Data": data, "Samples": samples,
+            "DType": "" if dtype is None else str(tensor_schema(dtype, ()).dtype),
+            "KeyFiles": _all_absolute(key_files) or None, "LabelFiles": _all_absolute(label_files) or None,
+            "Encoding": encoding, "Separator": ord(separator or "\0"), "HeaderLine": header_line,
+            "NoHeader": no_header, "Columns": columns, "NoQuotes": no_quotes, "SkipIDs": skip_ids,
+            "Append": append, "InPlace": in_place, "ChunkSize": chunk_size,
+        }  # fmt: skip
+        call = self._handle.parts("import", name=name, paths=_all_absolute(paths), options=options)
+        result = finish(call, lambda part: progress and progress(*part.result)).result
+        for note in result.get("notes", ()):
+            warnings.warn(note, stacklevel=2)
+        return self.dataset(name)
+
+    def write_dataset(
+        self,
+        name: str,
+        data: Iterable[Any],
+        *,
+        keys: Iterable[Key] | None = None,
+        labels: Iterable[Key | None] | None = None,
+        samples: Iterable[int] | None = None,
+        chunk_size: int = 0,
+    ) -> Dataset:
+        """Stores the rows of an array, or an iterable of bytes, strings, dicts or arrays, all or nothing.
+
+        The schema is that of the first element. create_dataset lets you state it.
+        """
+        check_many(data)
+        rest = iter(data)
+        first = list(itertools.islice(rest, 1))
+        if not first:
+            raise InvalidError("there is no data to tell the schema from; create_dataset makes an empty dataset")
+        with self._create(name, infer_schema(data, first[0]), chunk_size) as writer:
+            whole = data if is_block(data) else itertools.chain(first, rest)
+            writer.extend(whole, keys=keys, labels=labels, samples=samples)
+        return self.dataset(name)
+
+    def create_dataset(
+        self,
+        name: str,
+        *,
+        format: Literal["bytes", "text", "jsonl"] | None = None,
+        dtype: npt.DTypeLike | None = None,
+        shape: Shape | None = None,
+        chunk_size: int = 0,
+    ) -> DatasetWriter:
+        """Starts a dataset of bytes, of another format, or of tensors: by default lists of any length."""
+        if dtype is None and shape is None:
+            return self._create(name, Schema(format or "bytes"), chunk_size)
+        if dtype is None or format is not None:
+            raise InvalidError("give a format, or a dtype with or without a shape")
+        return self._create(name, tensor_schema(dtype, -1 if shape is None else shape), chunk_size)
+
+    def append_dataset(self, name: str) -> DatasetWriter:
+        """Starts adding to a dataset. Handles that are already open keep the rows that they had."""
+        schema = self.dataset(name).schema
+        return DatasetWriter(self._handle.adopt(self._handle.call("create_dataset", name=name, append=True)), schema)
+
+    def _create(self, name: str, schema: Schema, chunk_size: int) -> DatasetWriter:
+        number = self._handle.call("create_dataset", name=name, schema=schema_to_json(schema), chunk_size=chunk_size)
+        return DatasetWriter(self._handle.adopt(number), schema)
+
+    def loader(
+        self,
+        dataset: str | Source,
+        batch: int = 0,
+        *,
+        seed: int = 0,
+        order: orders.Order | str | Sequence[orders.Order | str] = "shuffle",
+        name: str | None = None,
+        epochs: int | None = None,
+        last: Literal["short", "drop", "pad"] = "short",
+        max_samples: int = 0,
+        group_by_length: bool = False,
+        rank: int | None = None,
+        world: int | None = None,
+        prefetch: int = 0,
+        restart: bool = False,
+    ) -> Loader:
+        """Returns a loader of a dataset in this store, or of any open store's dataset, subset or mixture.
+
+        batch is the size of a batch over all ranks together; rank and world come from torch.distributed.
+        A loader with a name continues from the position saved under it, unless restart, and checkpoints
+        keep that position. Without epochs, each loop over the loader ends with the epoch. With it one
+        loop runs until that many are done, or for ever with 0.
+        """
+        source = self.dataset(dataset) if isinstance(dataset, str) else dataset
+        same_server(self._handle, source._handle)
+        rank, world = find_shard(rank, world)
+        links, tables = orders._to_json(order)
+        spec = {
+            "order": links, "batch": batch, "seed": seed, "epochs": epochs, "last": last,
+            "max_samples": max_samples, "group_by_length": group_by_length,
+        }  # fmt: skip
+        about = self._handle.send(
+            "loader", b"", tables, name=name, source=source._handle.number, spec=spec, tables=list(map(int, tables)),
+            rank=rank, world=world, prefetch=prefetch, restart=restart,
+        ).result  # fmt: skip
+        cursor = self._session.cursor(name, place_of(about["state"]["position"]), restart)
+        loader = Loader(self._handle.adopt(about["handle"]), about, source, cursor, name, epochs, (rank, world))
+        if name is None:
+            self._nameless.add(loader)
+        return loader
+
+    def reservoir(
+        self,
+        name: str,
+        capacity: int = 0,
+        *,
+        seed: int = 0,
+        stream: int = 0,
+        policy: Literal["uniform", "newest"] | None = None,
+        dtype: npt.DTypeLike | None = None,
+        shape: Shape = (),
+    ) -> _reservoir.Reservoir:
+        """Opens a reservoir, and creates it if it is missing and a capacity is given.
+
+        Its samples are bytes, or arrays of a dtype, which may have fields, and a shape, where -1 is any
+        length. With only a name it opens an existing one as it is. Other options raise MismatchError.
+        """
+        if dtype is None and shape != ():
+            raise InvalidError("a shape needs a dtype")
+        codec = "" if dtype is None else _reservoir.codec_of(tensor_schema(dtype, shape))
+        about = self._handle.call(
+            "reservoir", name=name, codec=codec, capacity=capacity, seed=seed, stream=stream, policy=policy
+        )
+        return _reservoir.Reservoir(self._handle.adopt(about["handle"]), name, _reservoir.schema_of(about["codec"]))
+
+    def write_array(
+        self, name: str, values: npt.ArrayLike, *, bins: int | None = None, edges: npt.ArrayLike | None = None
+    ) -> _array.Array:
+        """Stores integers. With bins or edges it stores the bin of each number, where NaN is missing."""
+        _array.write_array(self._handle, name, values, bins, edges)
+        return self.array(name)
+
+    def array(self, name: str, *, bins: int | None = None) -> _array.Array:
+        """Opens an array. If bins is given, one that was binned with another limit raises MismatchError."""
+        about = self._handle.send("array", name=name, bins=bins)
+        return _array.Array(self._handle.adopt(about.result["handle"]), name, about)
+
+    def checkpoint(self, step: int = 0, blobs: Mapping[str, Blob] | None = None, *, name: str = "") -> Checkpoint:
+        """Keeps every named loader's position and every reservoir, with the blobs, all or nothing.
+
+        It is durable when it returns. A name keeps it out of retention.
+        """
+        for loader in list(self._nameless):
+            if loader.position.step:
+                raise InvalidError(
+                    f"the checkpoint would lack the position of the loader of {loader.source!r}, which has no name; "
+                    'give it one, as in name="main", or name="" if it need not be saved'
+                )
+        inputs = {f"blob {key}": blob_pieces(key, blob) for key, blob in (blobs or {}).items()}
+        return self._checkpoint(self._session.run("checkpoint", inputs, step=step, name=name, blobs=list(blobs or ())))
+
+    def resume(self) -> Checkpoint:
+        """Sets the run state to the newest checkpoint, and returns that. Open loaders and reservoirs follow.
+
+        A store that has none gets one of its present state, at step 0 with no blobs.
+        """
+        return self._checkpoint(self._session.run("resume"))
+
+    def rollback(self, checkpoint: Checkpoint | int | str) -> Checkpoint:
+        """Appends a copy of a checkpoint, given also by id or name, resumes from the copy and returns it."""
+        return self._checkpoint(self._session.run("rollback", checkpoint=_reference(checkpoint)))
+
+    def checkpoints(self) -> Checkpoints:
+        """Returns the kept checkpoints, oldest first."""
+        return [self._checkpoint(about) for about in self._handle.call("checkpoints")]
+
+    def remove_checkpoint(self, checkpoint: Checkpoint | int | str) -> None:
+        self._handle.call("remove_checkpoint", checkpoint=_reference(checkpoint))
+
+    def _checkpoint(self, about: dict[str, Any]) -> Checkpoint:
+        return Checkpoint(self._handle.adopt(about["handle"]), about)
+
+
+def _reference(checkpoint: Checkpoint | int | str) -> str:
+    return str(checkpoint.id if isinstance(checkpoint, Checkpoint) else checkpoint)
+
+
+def _absolute(path: StrPath) -> str:
+    """The child does not follow this process's working folder."""
+    return str(Path(path).absolute())
+
+
+def _all_absolute(paths: Paths) -> list[str]:
+    return [_absolute(paths)] if isinstance(paths, str | os.PathLike) else [_absolute(path) for path in paths]

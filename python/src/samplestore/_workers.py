@@ -1,0 +1,101 @@
+"""A loader inside the workers of PyTorch's own DataLoaders.
+
+Workers take steps in turn, as the DataLoader takes their batches. It gives them no way to move the
+loader in the trainer's process, so each leaves a note with the server of the epoch that it took.
+"""
+
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from samplestore._batch import Batch
+from samplestore._errors import InvalidError
+from samplestore._position import Place, place_of, place_to_json
+
+if TYPE_CHECKING:
+    from samplestore._loader import Loader
+
+_USE_OURS = "use samplestore.torch.DataLoader, which moves the loader as the trainer receives batches"
+
+
+class Worker(NamedTuple):
+    number: int
+    workers: int
+
+
+def current_worker() -> Worker | None:
+    data = sys.modules.get("torch.utils.data")
+    info = data and data.get_worker_info()
+    return Worker(info.id, info.num_workers) if info else None
+
+
+@dataclass
+class Shift:
+    """One worker's share of one loop over a DataLoader."""
+
+    worker: Worker
+    place: Place
+    """After this worker's last batch."""
+    turn: int
+    epochs: int
+    """The epoch before which it stops, 0 for never."""
+    started: bool = False
+    finished: bool = False
+
+    @classmethod
+    def plan(cls, loader: "Loader", worker: Worker) -> "Shift":
+        """Returns the shift after this worker's last, or else the one from the loader's position."""
+        if loader.name:
+            raise InvalidError(
+                f"checkpoints could not follow loader {loader.name!r} through these workers; {_USE_OURS}, "
+                "or leave out the name and save the StatefulDataLoader's state"
+            )
+        place = loader._cursor.place
+        last = loader._handle.call("note", key=_note_key(loader, worker))
+        if last is not None:
+            step = last["step"]
+            place = place_of(loader._handle.call("epoch_start", **{"from": last}, epoch=last["epochs"]))
+            if loader._epochs is not None and (not last["epochs"] or step + worker.workers <= place[0]):
+                raise InvalidError(
+                    f"these workers cannot tell where the last loop stopped; {_USE_OURS}, "
+                    "or leave out epochs, so that each loop takes the next"
+                )
+        return cls(worker, place, (place[0] + worker.number) % worker.workers, loader._last_epoch(place))
+
+    @classmethod
+    def restore(cls, loader: "Loader", worker: Worker, state: dict[str, Any]) -> "Shift":
+        if state["turns"] != worker.workers:
+            raise InvalidError(f"the state is of {state['turns']} workers, not {worker.workers}; {_USE_OURS}")
+        epochs = state["epochs"] if loader._epochs is None else loader._epochs
+        shift = cls(worker, place_of(state), state["turn"], epochs)
+        shift._leave_note(loader)
+        return shift
+
+    def state(self) -> dict[str, Any]:
+        return {
+            **place_to_json(self.place),
+            "turn": self.turn,
+            "turns": self.worker.workers,
+            "epochs": self.epochs,
+        }
+
+    def start(self, loader: "Loader") -> Iterator[Batch]:
+        self.started = True
+        self._leave_note(loader)
+        return self._batches(loader)
+
+    def _batches(self, loader: "Loader") -> Iterator[Batch]:
+        for place, batch in loader._read(self.place, self.epochs, self.turn, self.worker.workers):
+            self.place = place
+            yield batch
+        self.finished = True
+        self._leave_note(loader)
+
+    def _leave_note(self, loader: "Loader") -> None:
+        loader._handle.call("note", key=_note_key(loader, self.worker), value=self.state())
+
+
+def _note_key(loader: "Loader", worker: Worker) -> str:
+    """Moving the loader makes earlier notes void."""
+    return f"{worker} {loader._cursor.place} {loader._cursor.moves}"

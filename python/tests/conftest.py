@@ -1,0 +1,36 @@
+import os
+import subprocess
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import samplestore
+from helpers import ROOT, ROWS
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _environment(tmp_path_factory: pytest.TempPathFactory) -> None:
+    """Builds storectl unless one is named, and lets child interpreters import the package under test."""
+    if "SAMPLESTORE_STORECTL" not in os.environ:
+        binary = tmp_path_factory.mktemp("bin") / "storectl"
+        subprocess.run(["go", "build", "-o", binary, "./cmd/storectl"], cwd=ROOT, check=True)
+        os.environ["SAMPLESTORE_STORECTL"] = str(binary)
+    os.environ["PYTHONPATH"] = str(Path(samplestore.__file__).parents[1])
+
+
+@pytest.fixture
+def path(tmp_path: Path) -> Path:
+    """A store whose dataset "train" has ROWS rows. Row i is [i, -i], with key "k<i>" and label i % 5."""
+    rows = np.arange(ROWS)
+    with samplestore.open(tmp_path / "run.db") as store:
+        data = np.stack([rows, -rows], axis=1).astype(np.int32)
+        store.write_dataset("train", data, keys=[f"k{i}" for i in rows], labels=rows % 5, chunk_size=80)
+    return tmp_path / "run.db"
+
+
+@pytest.fixture
+def store(path: Path) -> Iterator[samplestore.Store]:
+    with samplestore.open(path) as opened:
+        yield opened
