@@ -121,7 +121,7 @@ func (s *salvager) copyRows(d *Dataset, name string, versions []datasetVersion) 
 		return 0, err
 	}
 	defer w.Abort() //nolint:errcheck // it cannot fail
-	b, read := &s.batches[0], d.ReadRows
+	b, read := &s.workers[0].batch, d.ReadRows
 	var files *sourceSet
 	if d.m.InPlace {
 		files = s.store.newSourceSet(d.m.Files)

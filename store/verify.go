@@ -11,6 +11,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sys/cpu"
+
 	"github.com/samplestore/samplestore/codec"
 	"github.com/samplestore/samplestore/store/internal/blocks"
 )
@@ -61,22 +63,45 @@ type verifier struct {
 	blocks  map[blocks.Ref]*Damage // nil if intact
 	objects map[blocks.Ref][]Damage
 	leaves  []Damage // to the pages that blocks start in
-	batches []Batch  // one for each worker
-	rows    [][]int
+	workers []worker
+	audits  map[blocks.Ref]error // of reservoirs' slot lists
+}
+
+// A worker is the scratch space of one goroutine.
+type worker struct {
+	batch    Batch
+	unsigned []uint32
+	signed   []int32
+	_        cpu.CacheLinePad
+}
+
+// inParallel calls work for each number below n, on all cores.
+func (v *verifier) inParallel(n int, work func(worker, i int)) {
+	var next atomic.Int64
+	loop := func(worker int) {
+		for i := int(next.Add(1)) - 1; i < n; i = int(next.Add(1)) - 1 {
+			work(worker, i)
+		}
+	}
+	var others sync.WaitGroup
+	for worker := 1; worker < min(len(v.workers), n); worker++ {
+		others.Go(func() { loop(worker) })
+	}
+	loop(0)
+	others.Wait()
 }
 
 func newVerifier(ctx context.Context, path string, file *blocks.File, progress blocks.Progress) *verifier {
-	workers := min(runtime.GOMAXPROCS(0), 8)
 	return &verifier{
 		ctx: ctx, store: storeOn(path, file), file: file, progress: progress,
 		blocks: map[blocks.Ref]*Damage{}, objects: map[blocks.Ref][]Damage{},
-		batches: make([]Batch, workers), rows: make([][]int, workers),
+		workers: make([]worker, min(runtime.GOMAXPROCS(0), 8)), audits: map[blocks.Ref]error{},
 	}
 }
 
 func (v *verifier) close() {
-	for i := range v.batches {
-		v.batches[i].Release()
+	for i := range v.workers {
+		v.workers[i].batch.Release()
 	}
 	v.store.sourceFiles.close()
 }
@@ -103,7 +128,7 @@ func (v *verifier) once(ref blocks.Ref, check func() []Damage) []Damage {
 // waveSize is how many bytes of blocks are checked while the next are read from the disk.
 const waveSize = 16 << 20
 
-// sweep checks the hashes of blocks, on all cores. While a block is in the processor's cache it
+// sweep checks the hashes of blocks, on all cores. Just before each it
 // calls inspect, if set, which may return only a failure. Around each wave of blocks it calls around, if set.
 func (v *verifier) sweep(refs blocks.Refs, inspect func(worker, i int) error, around func(from, to int, wave func())) {
 	end := func(from int) int {
@@ -114,10 +139,10 @@ func (v *verifier) sweep(refs blocks.Refs, inspect func(worker, i int) error, ar
 	}
 	var ahead sync.WaitGroup
 	defer ahead.Wait()
-	v.file.Preload(refs[:end(0)]...)
+	v.file.PreloadIfCold(refs[:end(0)]...)
 	for from, to := 0, end(0); from < len(refs) && v.err == nil; from, to = to, end(to) {
 		if ahead.Wait(); to < len(refs) {
-			ahead.Go(func() { v.file.Preload(refs[to:end(to)]...) })
+			ahead.Go(func() { v.file.PreloadIfCold(refs[to:end(to)]...) })
 		}
 		wave := func() { v.wave(refs, from, to, inspect) }
 		if around == nil {
@@ -130,21 +155,13 @@ func (v *verifier) sweep(refs blocks.Refs, inspect func(worker, i int) error, ar
 
 func (v *verifier) wave(refs blocks.Refs, from, to int, inspect func(worker, i int) error) {
 	results := make([]struct{ hash, leaf, inspection error }, to-from)
-	var next atomic.Int64
-	work := func(worker int) {
-		for i := int(next.Add(1)) - 1; i < len(results); i = int(next.Add(1)) - 1 {
-			r := &results[i]
-			if r.leaf, r.hash = v.file.CheckLoaded(refs[from+i]); inspect != nil {
-				r.inspection = inspect(worker, from+i)
-			}
+	v.inParallel(len(results), func(worker, i int) {
+		r := &results[i]
+		if inspect != nil { // first, since a gather hides the wait for memory and the hash does not
+			r.inspection = inspect(worker, from+i)
 		}
-	}
-	var workers sync.WaitGroup
-	for worker := 1; worker < min(len(v.batches), len(results)); worker++ {
-		workers.Go(func() { work(worker) })
-	}
-	work(0)
-	workers.Wait()
+		r.leaf, r.hash = v.file.CheckLoaded(refs[from+i])
+	})
 	for i, r := range results {
 		v.err = cmp.Or(v.err, r.inspection, v.ctx.Err())
 		ref := refs[from+i]
@@ -235,6 +252,7 @@ func (v *verifier) state(root blocks.Ref) *Report {
 	for _, o := range state.objects {
 		report.Damage = append(report.Damage, v.object(o)...)
 	}
+	v.auditReservoirs(state.history)
 	report.add(0, v.head(state.Head))
 	last := 0
 	for _, e := range slices.Backward(slices.Collect(state.history.newestFirst())) {

@@ -7,34 +7,35 @@ import (
 	"strconv"
 	"unsafe"
 
-	"github.com/zeebo/xxh3"
-
 	"github.com/samplestore/samplestore/codec"
 	"github.com/samplestore/samplestore/codec/intarray"
 	"github.com/samplestore/samplestore/index"
-	"github.com/samplestore/samplestore/sampler"
 	"github.com/samplestore/samplestore/store/internal/blocks"
 )
 
 // A datasetCheck compares a dataset's records with all that its manifest and indexes say of them.
 type datasetCheck struct {
 	*verifier
-	d     *Dataset // which gives the locators of a dataset in place, not its data
-	files *sourceSet
+	d     *Dataset   // which gives the locators of a dataset in place, not its data
+	files *sourceSet // nil unless they are to be read
 
-	// The rows of the wave in hand, from first on, as their records have them.
-	first          int
-	firstBlock     int
-	sums           []uint32
-	sizes, samples []uint32
-	classes        []int32
-	keySums        []uint64    // by worker: see keyTerm
-	unreadable     [][2]Damage // by block, like rows
+	results    []blockResult // of the wave in hand
+	firstBlock int
 
-	damage     []Damage
-	rows       [2]Damage // of bad records, and of records whose data in a file is bad
-	comparable bool      // until a record or an index is found damaged
-	tally      datasetTally
+	damage           []Damage
+	records, sources Damage // the rows that are damaged in the store, and in a file
+	comparable       bool   // until a record or an index is found damaged
+	tally            datasetTally
+	indexed          index.PageAudit // the totals of the key index
+}
+
+// A blockResult is what a worker found in one block.
+type blockResult struct {
+	sums, sizes, samples []uint32 // by row
+	classes              []int32
+	keySum               uint64
+	records, sources     Damage
+	columns              []Damage
 }
 
 func (v *verifier) dataset(ref blocks.Ref) []Damage {
@@ -42,9 +43,11 @@ func (v *verifier) dataset(ref blocks.Ref) []Damage {
 	if damage := v.manifest("its manifest", ref, &m); damage != nil {
 		return damage
 	}
-	indexes, _ := v.file.Children(ref)
-	indexes = slices.DeleteFunc(indexes, func(r blocks.Ref) bool { return r.Kind == codec.KindSequences })
-	c := &datasetCheck{verifier: v, damage: v.check("an index", indexes...), keySums: make([]uint64, len(v.batches))}
+	indexes := slices.Clone(m.ClassNames)
+	for _, c := range []column{m.BlockRows, m.BlockStrides, m.BlockSalts, m.Chunks, m.Sizes, m.SampleCounts, m.Labels} {
+		indexes = append(indexes, c.Pages...)
+	}
+	c := &datasetCheck{verifier: v, damage: v.check("an index", indexes...)}
 	var err error
 	if c.d, err = v.openRemains(m); v.damaged(err) || v.err != nil {
 		return append(c.damage, broken(invariantTotals, "%v", err))
@@ -52,14 +55,15 @@ func (v *verifier) dataset(ref blocks.Ref) []Damage {
 	if m.InPlace && v.readSources {
 		c.files = v.store.newSourceSet(m.Files)
 	}
+	c.damage = append(c.damage, c.sweepKeys()...)
 	c.comparable, c.tally.chunker.Limit = c.damage == nil, m.ChunkSize
 	v.sweep(m.Blocks, c.inspect, c.around)
-	if hashes := v.check("a record block", m.Blocks...); c.rows[0].Count == 0 {
+	if hashes := v.check("a record block", m.Blocks...); c.records.Count == 0 {
 		c.damage = append(c.damage, hashes...)
 	} else if hashes != nil && hashes[0].Invariant == invariantPresence {
-		c.rows[0].Invariant, c.rows[0].Detail = hashes[0].Invariant, hashes[0].Detail
+		c.records.Invariant, c.records.Detail = hashes[0].Invariant, hashes[0].Detail
 	}
-	for _, rows := range c.rows {
+	for _, rows := range []Damage{c.records, c.sources} {
 		if rows.Count > 0 {
 			c.damage = append(c.damage, rows)
 		}
@@ -73,6 +77,9 @@ func (v *verifier) dataset(ref blocks.Ref) []Damage {
 // openRemains opens a dataset whatever pages of class names it has lost. In place, it gives locators for data.
 func (v *verifier) openRemains(m datasetManifest) (*Dataset, error) {
 	d := &Dataset{file: v.file, m: m}
+	if slices.ContainsFunc(m.Keys, func(run keyRun) bool { return run.Pages != len(run.Blocks) }) {
+		return nil, errorf(ErrCorrupt, "its key index lacks pages")
+	}
 	if err := d.open(); err != nil {
 		return nil, err
 	}
@@ -100,58 +107,81 @@ func (v *verifier) nameClasses(d *Dataset) {
 func lostLabel(class int) string { return "lost-class-" + strconv.Itoa(class) }
 
 func (c *datasetCheck) around(from, to int, wave func()) {
-	c.first = c.d.places.First(from)
-	n := c.d.places.First(to) - c.first
-	c.sums, c.sizes, c.samples, c.classes = resized(c.sums, n), resized(c.sizes, n), resized(c.samples, n), resized(c.classes, n)
-	c.unreadable = make([][2]Damage, to-from)
-	c.firstBlock = from
+	c.results, c.firstBlock = resized(c.results, to-from), from
 	wave()
-	for _, found := range c.unreadable {
-		for i, d := range found {
-			all := &c.rows[i]
-			all.Invariant, all.Detail = cmp.Or(all.Invariant, d.Invariant), cmp.Or(all.Detail, d.Detail)
-			all.Keys = append(all.Keys, d.Keys[:min(len(d.Keys), maxDamagedKeys-len(all.Keys))]...)
-			for _, run := range d.Rows {
-				all.addRows(run[0], run[1]+1)
-			}
+	for i := range c.results {
+		r := &c.results[i]
+		c.records.merge(r.records)
+		c.sources.merge(r.sources)
+		if c.comparable = c.comparable && c.records.Count == 0 && c.err == nil; c.comparable {
+			damage := append(r.columns, c.count(r)...)
+			c.damage, c.comparable = append(c.damage, damage...), damage == nil
 		}
-	}
-	if c.comparable = c.comparable && c.rows[0].Count == 0 && c.err == nil; c.comparable {
-		damage := slices.Concat(
-			compareColumn(c, "size", &c.d.sizes, c.sizes),
-			compareColumn(c, "sample count", &c.d.sampleCounts, c.samples),
-			compareColumn(c, "class", &c.d.labels, c.classes),
-			c.count())
-		c.damage, c.comparable = append(c.damage, damage...), damage == nil
 	}
 }
 
 func resized[T any](s []T, n int) []T { return slices.Grow(s[:0], n)[:n] }
 
+// merge adds the rows of a later block.
+func (d *Damage) merge(more Damage) {
+	d.Invariant, d.Detail = cmp.Or(d.Invariant, more.Invariant), cmp.Or(d.Detail, more.Detail)
+	d.Keys = append(d.Keys, more.Keys[:min(len(more.Keys), maxDamagedKeys-len(d.Keys))]...)
+	for _, run := range more.Rows {
+		d.addRows(run[0], run[1]+1)
+	}
+}
+
 // inspect reads the records of one block. Workers call it at once, for different blocks.
 func (c *datasetCheck) inspect(worker, block int) error {
-	d, b, found := c.d, &c.batches[worker], &c.unreadable[block-c.firstBlock]
+	d, w, r := c.d, &c.workers[worker], &c.results[block-c.firstBlock]
 	from, to := d.places.First(block), d.places.First(block+1)
-	c.verifier.rows[worker] = span(c.verifier.rows[worker], from, to)
-	rows := c.verifier.rows[worker]
-	err := readIntact(b, rows, d.ReadRows, func(row int, _ error) {
-		found[0].Invariant, found[0].Detail = invariantRecords, "records fail their checksums"
-		c.noteRow(&found[0], row)
-	})
-	if err == nil && found[0].Count == 0 {
-		err = d.file.Guard(func() error {
-			c.transcribe(b, &d.blocks[block], &c.keySums[worker])
-			return nil
-		})
+	r.records, r.sources, r.columns = Damage{}, Damage{}, nil
+	err := c.gatherAll(&w.batch, &d.blocks[block], func() { c.transcribe(r, &w.batch.gather, from) })
+	if err == nil && c.comparable {
+		r.columns, err = c.compareColumns(w, r, from)
 	}
+	if err == nil && c.files == nil || err != nil && !errors.Is(err, ErrCorrupt) {
+		return err
+	}
+	if err != nil {
+		r.records = broken(invariantRecords, "records fail their checksums")
+	}
+	if d.blocks[block].Len() == 0 && (d.keys != nil || c.records.Count >= maxDamagedKeys) {
+		r.records.addRows(from, to) // the block is missing, and with it the keys
+		return nil
+	}
+	err = readIntact(&w.batch, span(nil, from, to), d.ReadRows, func(row int, _ error) { c.noteRow(&r.records, row) })
 	if err != nil || c.files == nil {
 		return err
 	}
-	return readIntact(b, slices.Clone(b.rows), withSources(d, c.files), func(row int, why error) {
-		if found[1].Count == 0 {
-			found[1] = broken(invariantSources, "%v", why)
+	return readIntact(&w.batch, slices.Clone(w.batch.rows), withSources(d, c.files), func(row int, why error) {
+		if r.sources.Count == 0 {
+			r.sources = broken(invariantSources, "%v", why)
 		}
-		c.noteRow(&found[1], row)
+		c.noteRow(&r.sources, row)
+	})
+}
+
+// gatherAll checks every record of a block, and then calls use, which may touch the block.
+func (v *verifier) gatherAll(b *Batch, block *codec.Records, use func()) error {
+	if block.Len() == 0 {
+		return ErrCorrupt
+	}
+	return v.file.Guard(func() error {
+		b.reset(nil, nil, nil)
+		b.gather.AddAll(block)
+		size, err := b.gather.Locate()
+		if err != nil {
+			return err
+		}
+		if len(b.buf.Data()) < size {
+			b.buf.Release()
+			b.buf = blocks.Buffer(size + min(size/4, 1<<20))
+		}
+		if err = b.gather.Copy(b.buf.Data()); err == nil {
+			use()
+		}
+		return err
 	})
 }
 
@@ -165,34 +195,35 @@ func withSources(d *Dataset, files *sourceSet) func(*Batch, []int) error {
 	}
 }
 
-func (c *datasetCheck) transcribe(b *Batch, block *codec.Records, keySum *uint64) {
-	at, n := b.rows[0]-c.first, b.Len()
-	sums, sizes, samples, classes := c.sums[at:at+n], c.sizes[at:at+n], c.samples[at:at+n], c.classes[at:at+n]
-	indexed, inPlace := c.d.m.Keys != nil, c.d.m.InPlace
-	var keys uint64
+// transcribe notes in r what the gathered records, from row first on, say of themselves.
+func (c *datasetCheck) transcribe(r *blockResult, g *codec.Gather, first int) {
+	n := g.Len()
+	r.sums, r.sizes, r.samples, r.classes = resized(r.sums, n), resized(r.sizes, n), resized(r.samples, n), resized(r.classes, n)
+	anyMeta, indexed := g.Describe(r.sums, r.sizes), c.d.keys != nil
+	for i := 0; c.d.m.InPlace && i < n; i++ {
+		l := parseLocator(g.Data(i, i+1))
+		r.sums[i], r.sizes[i] = l.sum, uint32(l.size)
+	}
+	samples, classes := r.samples[:n], r.classes[:n]
+	if r.keySum = 0; !anyMeta && !indexed {
+		for i := range samples {
+			samples[i], classes[i] = 1, -1
+		}
+		return
+	}
 	var digits [20]byte
-	for i := range sums {
-		data := b.gather.Data(i, i+1)
-		e := index.Entry{Class: -1, Samples: 1}
-		if meta := b.gather.Meta(i); len(meta) > 0 {
-			e = index.ParseEntry(meta)
-		}
-		if inPlace {
-			l := parseLocator(data)
-			sums[i], sizes[i] = l.sum, uint32(l.size)
-		} else {
-			sums[i], _ = block.Unchecked(i)
-			sizes[i] = uint32(len(data))
-		}
+	var keySum uint64
+	for i := range samples {
+		e := index.ParseEntry(g.Meta(i))
 		samples[i], classes[i] = uint32(e.Samples), int32(e.Class)
 		if indexed && len(e.Key) == 0 {
-			e.Key = strconv.AppendInt(digits[:0], int64(b.rows[i]), 10)
+			e.Key = strconv.AppendInt(digits[:0], int64(first+i), 10)
 		}
 		if len(e.Key) > 0 {
-			keys += keyTerm(index.HashKey(unsafe.String(&e.Key[0], len(e.Key))), b.rows[i])
+			keySum += index.KeyTerm(index.HashKey(unsafe.String(&e.Key[0], len(e.Key))), first+i)
 		}
 	}
-	*keySum += keys
+	r.keySum = keySum
 }
 
 // noteRow adds an unreadable row, with its key if what is left of it agrees with the key index.
@@ -206,8 +237,7 @@ func (c *datasetCheck) noteRow(to *Damage, row int) {
 	}
 	if i, place := d.places.Find(row); d.blocks[i].Len() > 0 {
 		_ = d.file.Guard(func() error {
-			_, meta := d.blocks[i].Unchecked(place)
-			guesses = append(guesses, string(index.ParseEntry(meta).Key))
+			guesses = append(guesses, string(index.ParseEntry(d.blocks[i].UncheckedMeta(place)).Key))
 			return nil
 		})
 	}
@@ -219,80 +249,30 @@ func (c *datasetCheck) noteRow(to *Damage, row int) {
 	}
 }
 
-func compareColumn[T int32 | uint32](c *datasetCheck, what string, column *columnReader, found []T) []Damage {
-	var buf [4096]T
-	row := c.first
-	for part := range slices.Chunk(found, len(buf)) {
-		stated := buf[:len(part)]
-		if err := readColumn(column, stated, row); errors.Is(err, ErrNotFound) || errors.Is(err, intarray.ErrRange) ||
-			errors.Is(err, intarray.ErrOverflow) || c.damaged(err) {
-			return []Damage{broken(invariantTotals, "the %s column: %v", what, err)}
-		}
-		for i, value := range part {
-			if stated[i] != value {
-				return disagree(invariantTotals, "the "+what+" of row "+strconv.Itoa(row+i), stated[i], value)
-			}
-		}
-		row += len(part)
-	}
-	return nil
+func (c *datasetCheck) compareColumns(w *worker, r *blockResult, first int) ([]Damage, error) {
+	sizes, err1 := compareColumn("size", &c.d.sizes, &w.unsigned, r.sizes, first)
+	samples, err2 := compareColumn("sample count", &c.d.sampleCounts, &w.unsigned, r.samples, first)
+	classes, err3 := compareColumn("class", &c.d.labels, &w.signed, r.classes, first)
+	return slices.Concat(sizes, samples, classes), cmp.Or(err1, err2, err3)
 }
 
-// A datasetTally is what a writer would have made of the rows so far.
-type datasetTally struct {
-	sum               uint64
-	classes, versions int
-	chunker           index.Chunker
-	chunks            []index.Chunk
+func compareColumn[T int32 | uint32](what string, column *columnReader, buf *[]T, found []T, first int) ([]Damage, error) {
+	*buf = resized(*buf, len(found))
+	stated := *buf
+	err := readColumn(column, stated, first)
+	if slices.ContainsFunc([]error{ErrCorrupt, ErrNotFound, intarray.ErrRange, intarray.ErrOverflow}, func(e error) bool { return errors.Is(err, e) }) {
+		return []Damage{broken(invariantTotals, "the %s column: %v", what, err)}, nil
+	} else if err != nil || bytesOf(stated) == bytesOf(found) {
+		return nil, err
+	}
+	i := 0
+	for stated[i] == found[i] {
+		i++
+	}
+	return disagree(invariantTotals, "the "+what+" of row "+strconv.Itoa(first+i), stated[i], found[i]), nil
 }
 
-// count adds the wave's rows to the tally.
-func (c *datasetCheck) count() []Damage {
-	t, versions := &c.tally, c.d.m.Versions
-	names, _ := c.d.classNames()
-	sum := t.sum
-	for i, size := range c.sizes {
-		if class := int(c.classes[i]); class >= t.classes {
-			if class > t.classes || class >= len(names) {
-				return []Damage{broken(invariantTotals, "row %d has class %d, after %d classes of %d", c.first+i, class, t.classes, len(names))}
-			}
-			sum, t.classes = fold(sum, xxh3.HashString(names[class])), class+1
-		}
-		sum = fold(sum, uint64(c.sums[i])<<32|uint64(size))
-		if closed, ok := t.chunker.Add(int(c.samples[i]), int(size)); ok {
-			t.chunks = append(t.chunks, closed)
-		}
-		if t.versions < len(versions) && versions[t.versions].Rows == c.first+i+1 && versions[t.versions].Sum == sum {
-			t.versions++
-		}
-	}
-	t.sum = sum
-	return nil
-}
-
-func (c *datasetCheck) compareTotals() []Damage {
-	m, t := &c.d.m, &c.tally
-	var chunks []sampler.Chunk
-	var total index.Chunk
-	for _, chunk := range append(t.chunks, t.chunker.Open)[:len(t.chunks)+min(m.Rows, 1)] {
-		chunks = append(chunks, sampler.Chunk{First: total.Rows, Rows: chunk.Rows, Samples: chunk.Samples, Bytes: chunk.Bytes})
-		total = index.Chunk{Rows: total.Rows + chunk.Rows, Samples: total.Samples + chunk.Samples, Bytes: total.Bytes + chunk.Bytes}
-	}
-	names, _ := c.d.classNames()
-	damage := slices.Concat(
-		disagree(invariantTotals, "the number of samples", m.Samples, total.Samples),
-		disagree(invariantTotals, "the number of bytes", m.Bytes, total.Bytes),
-		disagree(invariantTotals, "the number of classes", m.Classes, t.classes),
-		disagree(invariantTotals, "the number of class names", m.Classes, len(names)),
-		disagree(invariantTotals, "the length of each column", [3]int{m.Sizes.Len, m.SampleCounts.Len, m.Labels.Len}, [3]int{m.Rows, m.Rows, m.Rows}))
-	if t.versions != len(m.Versions) || m.version().Rows != m.Rows {
-		damage = append(damage, broken(invariantTotals, "its fingerprint is not that of its records"))
-	}
-	if m.Chunks.Len%3 != 0 {
-		return append(damage, broken(invariantTotals, "its list of chunks is cut short"))
-	}
-	if stated, err := c.d.Chunks(); c.damaged(err) || !slices.Equal(stated, chunks) {
-		damage = append(damage, broken(invariantTotals, "its chunks are not those of its records"))
-	}
-	return damage
+// bytesOf lets slices be compared many values at a time.
+func bytesOf[T int32 | uint32](values []T) string {
+	return unsafe.String((*byte)(unsafe.Pointer(unsafe.SliceData(values))), 4*len(values))
 }

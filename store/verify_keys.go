@@ -1,80 +1,80 @@
 package store
 
 import (
-	"math/bits"
+	"errors"
 	"slices"
 
 	"github.com/samplestore/samplestore/codec"
 	"github.com/samplestore/samplestore/index"
 )
 
-// keyTerm is a key's part in a sum that does not depend on order. If the records and the
-// index give the same sum they have the same keys in the same rows, and no lookup was needed.
-func keyTerm(hash index.KeyHash, row int) uint64 {
-	high, low := bits.Mul64(uint64(hash)|1, fold(0, uint64(row))|1)
-	return high ^ low
-}
-
-func (c *datasetCheck) compareKeys() []Damage {
-	var sum uint64
-	for _, part := range c.keySums {
-		sum += part
-	}
-	var page []byte
-	keys := 0
+// sweepKeys checks the key index by itself, and totals it for comparison with the records.
+func (c *datasetCheck) sweepKeys() (damage []Damage) {
 	for r := range c.d.keys {
 		run := &c.d.keys[r]
-		if run.Pages != len(run.Blocks) {
-			return disagree(invariantKeys, "the number of key pages", run.Pages, len(run.Blocks))
-		}
-		for number, ref := range run.Blocks {
-			var err error
-			if page, err = c.file.Read(page, ref); c.damaged(err) || c.damaged(c.ctx.Err()) || c.err != nil {
-				return []Damage{broken(invariantKeys, "%v", err)}
-			}
-			damage := c.keyPage(r, number, page[codec.HeaderSize:], func(hash index.KeyHash, row int) {
-				sum, keys = sum-keyTerm(hash, row), keys+1
+		audits, repeats := make([]index.PageAudit, len(run.Blocks)), make([][]Damage, len(run.Blocks))
+		c.sweep(run.Blocks, func(worker, number int) (err error) {
+			page := run.pages[number][min(codec.HeaderSize, len(run.pages[number])):]
+			var twins []byte
+			err = c.file.Guard(func() error {
+				if audits[number] = run.Audit(number, page); audits[number].Twins || r > 0 {
+					twins = slices.Clone(page)
+				}
+				return nil
 			})
-			if damage != nil {
-				return damage
+			if err == nil {
+				repeats[number], err = c.repeatedKey(&c.workers[worker].batch, c.d.keys[:r], twins)
 			}
+			if errors.Is(err, ErrCorrupt) {
+				return nil // whichever block is damaged is reported by itself
+			}
+			return err
+		}, nil)
+		if bad := c.check("its key index", run.Blocks...); bad != nil {
+			damage = append(damage, bad...)
+			continue
 		}
+		for _, audit := range audits {
+			c.indexed.Keys, c.indexed.Sum = c.indexed.Keys+audit.Keys, c.indexed.Sum+audit.Sum
+		}
+		if slices.ContainsFunc(audits, func(a index.PageAudit) bool { return a.Misplaced }) {
+			damage = append(damage, broken(invariantKeys, "a search of its key index would miss some keys"))
+		}
+		damage = append(damage, slices.Concat(repeats...)...)
 	}
-	if sum != 0 || c.d.keys != nil && keys != c.d.m.Rows {
-		return []Damage{broken(invariantKeys, "its key index does not have the keys of its records")}
-	}
-	return nil
+	return damage
 }
 
-// keyPage checks that a search finds each key of a page, and that no row before it has that key.
-func (c *datasetCheck) keyPage(run, number int, page []byte, visit func(index.KeyHash, int)) []Damage {
+// repeatedKey looks for a key of a page that a row before it has too, in that page or an earlier run.
+func (c *datasetCheck) repeatedKey(b *Batch, earlier []keyRunReader, page []byte) (_ []Damage, err error) {
 	var last index.KeyHash
 	var twins []int // rows with the hash last
 	for row, hash := range index.KeysOf(page) {
-		visit(hash, row)
 		if hash != last || len(twins) == 0 {
-			home, offset := c.d.keys[run].Home(hash)
-			if found, _ := index.Probe(page[min(offset, len(page)):], hash); home != number || found != row {
-				return []Damage{broken(invariantKeys, "a search would miss the key of row %d", row)}
-			}
-			var err error
-			if last, twins = hash, twins[:0]; run > 0 {
-				twins, err = c.d.candidates(twins, c.d.keys[:run], hash)
-				c.damaged(err)
+			if twins, err = c.d.candidates(twins[:0], earlier, hash); err != nil {
+				return nil, err
 			}
 		}
-		if len(twins) > 0 {
-			b := &c.batches[0]
-			if c.d.ReadRows(b, append(slices.Clip(twins), row)) != nil {
-				return []Damage{broken(invariantKeys, "its key index names a row that cannot be read, among %v and %d", twins, row)}
-			}
-			for i, twin := range twins {
-				if b.Key(i) == b.Key(len(twins)) {
-					return []Damage{broken(invariantKeys, "rows %d and %d both have the key %q", twin, row, b.Key(i))}
-				}
+		if last, twins = hash, append(twins, row); len(twins) == 1 {
+			continue
+		}
+		if err := c.d.ReadRows(b, twins); errors.Is(err, ErrNotFound) {
+			continue // compareKeys reports it
+		} else if err != nil {
+			return nil, err
+		}
+		for i, twin := range twins[:len(twins)-1] {
+			if key := b.Key(i); key == b.Key(len(twins)-1) {
+				return []Damage{broken(invariantKeys, "rows %d and %d both have the key %q", twin, row, key)}, nil
 			}
 		}
-		twins = append(twins, row)
+	}
+	return nil, nil
+}
+
+func (c *datasetCheck) compareKeys() []Damage {
+	if c.tally.keySum != c.indexed.Sum || c.d.keys != nil && c.indexed.Keys != c.d.m.Rows {
+		return []Damage{broken(invariantKeys, "its key index does not have the keys of its records")}
 	}
 	return nil
 }

@@ -69,7 +69,11 @@ func (v *verifier) reservoir(r savedReservoir) []Damage {
 		}
 		damage := slices.Concat(v.segments(m.Segments.Records, layouts), v.check("a slot list", m.Segments.Slots...))
 		if len(damage) == 0 {
-			if err := m.Segments.Audit(v.file, m.Header.held()); v.damaged(err) {
+			err, done := v.audits[r.Manifest]
+			if !done {
+				err = m.Segments.Audit(v.file, m.Header.held())
+			}
+			if v.damaged(err) {
 				damage = []Damage{broken(invariantSlots, "%v", err)}
 			}
 		}
@@ -81,6 +85,30 @@ func (v *verifier) reservoir(r savedReservoir) []Damage {
 		}
 		return damage
 	}))
+}
+
+// auditReservoirs goes through the slot lists of all checkpoints at once, since each is a job for one core.
+func (v *verifier) auditReservoirs(h history) {
+	var refs blocks.Refs
+	for e := range h.newestFirst() {
+		var head headManifest
+		_ = v.file.Manifest(e.Head, &head) // v.head reports it
+		for _, r := range head.Reservoirs {
+			if _, known := v.audits[r.Manifest]; !known {
+				refs, v.audits[r.Manifest] = append(refs, r.Manifest), nil
+			}
+		}
+	}
+	results := make([]error, len(refs))
+	v.inParallel(len(refs), func(_, i int) {
+		var m reservoirManifest
+		if results[i] = cmp.Or(v.ctx.Err(), v.file.Manifest(refs[i], &m)); results[i] == nil {
+			results[i] = m.Segments.Audit(v.file, m.Header.held())
+		}
+	})
+	for i, ref := range refs {
+		v.audits[ref] = results[i]
+	}
 }
 
 // segments checks the record blocks that no other reservoir manifest has listed, and returns the damage to all.
@@ -95,18 +123,11 @@ func (v *verifier) segments(refs blocks.Refs, layouts []codec.Layout) (damage []
 	}
 	failed := make([]error, len(fresh))
 	v.sweep(fresh, func(worker, i int) error {
-		b := &v.batches[worker]
-		failed[i] = v.file.Guard(func() error {
-			b.gather.Reset()
-			for place := range views[i].Len() {
-				b.gather.Add(&views[i], place)
-			}
-			return new(blocks.Warmth).Copy(&b.gather, &b.buf)
-		})
+		failed[i] = v.gatherAll(&v.workers[worker].batch, &views[i], func() {})
 		return nil
 	}, nil)
 	for i, ref := range fresh {
-		if (v.damaged(failed[i]) || views[i].Len() == 0) && v.blocks[ref] == nil {
+		if v.damaged(failed[i]) && v.blocks[ref] == nil {
 			v.blocks[ref] = new(broken(invariantRecords, "%v has a record that fails its check", ref))
 		}
 	}

@@ -33,6 +33,17 @@ func (f *File) Preload(refs ...Ref) {
 	}
 }
 
+// PreloadIfCold is Preload, unless a sample of the blocks shows them to be in the cache already.
+func (f *File) PreloadIfCold(refs ...Ref) {
+	const samples = 16
+	for i := 0; i < len(refs); i += len(refs)/samples + 1 {
+		if a, ok := f.locate(refs[i]); ok && !isCached(f.file, a.offset()+int(a.ref.Size)-1) {
+			f.Preload(refs...)
+			return
+		}
+	}
+}
+
 func readAndDiscard(file *os.File, from, to int) {
 	buf := Buffer(1 << 20)
 	defer buf.Release()

@@ -27,3 +27,9 @@ func readToNowhere(file *os.File, from, to int) bool {
 	})
 	return err == nil && offset == int64(to)
 }
+
+// isCached reports whether a byte of a file is known to be in the system's cache.
+func isCached(file *os.File, offset int) bool {
+	n, _ := unix.Preadv2(int(file.Fd()), [][]byte{{0}}, int64(offset), unix.RWF_NOWAIT)
+	return n == 1
+}

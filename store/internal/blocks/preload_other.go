@@ -5,3 +5,5 @@ package blocks
 import "os"
 
 func readToNowhere(*os.File, int, int) bool { return false }
+
+func isCached(*os.File, int) bool { return false }
