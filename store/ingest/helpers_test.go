@@ -26,7 +26,6 @@ func newWorkspace(t *testing.T) *workspace {
 	t.Helper()
 	w := &workspace{T: t, dir: t.TempDir()}
 	storetest.VerifyAtEnd(t, filepath.Join(w.dir, "test.db"))
-	storetest.VerifyAtEnd(t, filepath.Join(w.dir, "test.db"))
 	var err error
 	w.store, err = store.Open(filepath.Join(w.dir, "test.db"), nil)
 	require.NoError(t, err)
