@@ -2,6 +2,7 @@ package blocks
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"hash/fnv"
 	"io"
@@ -47,7 +48,7 @@ func metaChecksum(record []byte) uint64 {
 // readMeta returns the meta that bbolt will use. If the file is cut short, it returns that beside the error.
 func readMeta(file source) (m meta, err error) {
 	both := make([]byte, 2*pageSize)
-	if _, err := file.ReadAt(both, 0); err != nil && err != io.EOF {
+	if _, err := file.ReadAt(both, 0); err != nil && !errors.Is(err, io.EOF) {
 		return m, err
 	}
 	info, err := file.Stat() // after the read, since a writer may be growing the file
