@@ -91,14 +91,31 @@ func (d Damage) String() string {
 		noun = "slot"
 	}
 	line += listed(noun, d.Count, runs)
-	keys := make([]string, len(d.Keys))
-	for i, key := range d.Keys {
-		keys[i] = strconv.Quote(key)
+	if len(d.Keys) > 1 && d.keysAreRows() {
+		line += ", which are also their keys"
+	} else {
+		keys := make([]string, len(d.Keys))
+		for i, key := range d.Keys {
+			keys[i] = strconv.Quote(key)
+		}
+		line += listed("key", len(keys), keys)
 	}
-	if line += listed("key", len(keys), keys); d.Outcome != "" {
+	if d.Outcome != "" {
 		line += "; " + d.Outcome
 	}
 	return line
+}
+
+func (d Damage) keysAreRows() bool {
+	keys := d.Keys
+	for _, run := range d.Rows {
+		for row := run[0]; row <= run[1] && len(keys) > 0; row, keys = row+1, keys[1:] {
+			if parseRow(keys[0]) != row {
+				return false
+			}
+		}
+	}
+	return len(d.Keys) == min(d.Count, maxDamagedKeys)
 }
 
 func listed(noun string, count int, items []string) string {

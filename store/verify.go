@@ -21,31 +21,42 @@ import (
 // datasets in place. If anything is damaged it returns the report together with ErrCorrupt. It changes nothing,
 // works beside a writer as a read-only Open does, and keeps none out.
 func Verify(ctx context.Context, path string, options *MaintenanceOptions) (*Report, error) {
-	report := new(Report)
-	file, err := blocks.Open(path, blocks.Options{ReadOnly: true, Live: true, Yield: true, LockTimeout: defaultLockTimeout})
-	if err == nil {
-		defer file.Close()
-		v := newVerifier(ctx, path, file, options.progress())
-		defer v.close()
-		v.readSources = true
-		if report = v.state(file.Root()); v.err != nil {
-			return nil, aboutFile("verifying", path, v.err)
-		}
-		report.Damage = append(report.Damage, v.leaves...)
-		err = file.CheckPages(2 * time.Second)
-	}
-	switch {
-	case errors.Is(err, blocks.ErrBusy):
-		report.PagesUnchecked = true
-	case errors.Is(err, ErrCorrupt) && !errors.Is(err, blocks.ErrNotStore):
-		report.Damage = append(report.Damage, broken(invariantPages, "%v", err))
-	case err != nil:
+	report, err := verify(ctx, path, options.progress())
+	if err != nil {
 		return nil, aboutFile("verifying", path, err)
 	}
 	if len(report.Damage) > 0 {
 		return report, errorf(ErrCorrupt, "%s is damaged: %.300s", path, report.Damage[0])
 	}
 	return report, nil
+}
+
+func verify(ctx context.Context, path string, progress blocks.Progress) (*Report, error) {
+	file, pages := blocks.Open(path, blocks.Options{ReadOnly: true, Live: true, Yield: true, LockTimeout: defaultLockTimeout})
+	if errors.Is(pages, ErrCorrupt) { // what can still be found tells which objects are affected
+		remains, err := blocks.Scavenge(ctx, path, defaultLockTimeout)
+		if errors.Is(err, ErrCorrupt) && !errors.Is(pages, blocks.ErrNotStore) {
+			return &Report{Damage: []Damage{broken(invariantPages, "%v", pages)}}, nil
+		} else if err != nil {
+			return nil, err
+		}
+		file = remains.File
+	} else if pages != nil {
+		return nil, pages
+	}
+	defer file.Close()
+	v := newVerifier(ctx, path, file, progress)
+	defer v.close()
+	v.readSources = true
+	report := v.state(file.Root())
+	if pages == nil && v.err == nil {
+		pages = file.CheckPages(2 * time.Second)
+	}
+	if report.PagesUnchecked = errors.Is(pages, blocks.ErrBusy); !report.PagesUnchecked && v.damaged(pages) {
+		report.Damage = slices.Insert(report.Damage, 0, broken(invariantPages, "%v", pages))
+	}
+	report.Damage = append(report.Damage, v.leaves...)
+	return report, v.err
 }
 
 // A verifier checks the blocks and objects of a file, each once. Its methods return the damage

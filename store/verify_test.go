@@ -165,6 +165,18 @@ func TestVerifyNamesObjectsKeysAndCheckpoints(t *testing.T) {
 	require.Equal(t, 1, report.Checkpoint)
 }
 
+func TestVerifyNamesTheObjectsOfAFileThatOpenRefuses(t *testing.T) {
+	st := doomedStore(t)
+	createDataset(t, st, "plain", []Sequence{{Data: []byte("lost")}, {Data: []byte("lost")}})
+	require.NoError(t, st.Close())
+	damage(t, st.path, "lost")
+	damage(t, st.path, "manifests") // the name of a bucket
+	found := damageOf(t, st.path).Damage
+	require.Len(t, found, 2)
+	require.Equal(t, invariantPages, found[0].Invariant)
+	require.Equal(t, `dataset "plain": records fail their checksums (invariant 6); 2 rows: 0-1, which are also their keys`, found[1].String())
+}
+
 func TestVerifyReadsTheFilesOfADatasetInPlace(t *testing.T) {
 	st, source := inPlaceStore(t)
 	must(Verify(t.Context(), st.path, nil))(t)

@@ -17,6 +17,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/samplestore/samplestore/codec"
+	"github.com/samplestore/samplestore/internal/storetest"
 	"github.com/samplestore/samplestore/sampler"
 	"github.com/samplestore/samplestore/store"
 )
@@ -135,7 +136,11 @@ type machine struct {
 	path string
 }
 
-func newMachine(t *testing.T) machine { return machine{t, filepath.Join(t.TempDir(), "run.db")} }
+func newMachine(t *testing.T) machine {
+	m := machine{t, filepath.Join(t.TempDir(), "run.db")}
+	storetest.VerifyAtEnd(t, m.path)
+	return m
+}
 
 func (m machine) edit(action func(*store.Store)) {
 	m.Helper()

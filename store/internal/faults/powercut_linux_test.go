@@ -72,9 +72,10 @@ func record(t *testing.T, in *interceptor, s script) (events []event) {
 func replay(events []event, r *rand.Rand) []byte {
 	candidates := []int{-1} // the files that may have the store's name
 	for _, e := range events {
-		if e.kind == named {
+		switch e.kind {
+		case named:
 			candidates = append(candidates, e.file)
-		} else if e.kind == syncedFolder {
+		case syncedFolder:
 			candidates = candidates[len(candidates)-1:]
 		}
 	}
