@@ -105,6 +105,7 @@ func TestRetention(t *testing.T) {
 
 func TestLongHistory(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "long.db")
+	t.Cleanup(func() { checkFile(t, path) })
 	st := openStore(t, path, &Options{Keep: -1})
 	for step := range 2*checkpointsPerPage + 3 {
 		checkpointWith(t, st, step, fmt.Sprint(step))

@@ -47,6 +47,7 @@ func TestRacingCreatorsShareOneStore(t *testing.T) {
 	}
 	wg.Wait()
 	require.Len(t, openStore(t, path, nil).List(), 3)
+	checkFile(t, path)
 }
 
 func TestBadNames(t *testing.T) {

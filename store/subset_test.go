@@ -3,7 +3,6 @@ package store
 import (
 	"math"
 	"math/rand/v2"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"testing"
@@ -199,7 +198,7 @@ func TestMixtureOfTwoStores(t *testing.T) {
 }
 
 func TestCopyLoaderFindsItsDataInAnotherStore(t *testing.T) {
-	data, run := newStore(t), openStore(t, filepath.Join(t.TempDir(), "run.db"), nil)
+	data, run := newStore(t), newStore(t)
 	subset := must(createDataset(t, data, "d", labelled(4, 4)).Subset(ByLabel("1")))(t)
 	want := takeKeys(t, must(run.Loader("main", subset, shuffled(3, 2), nil))(t), -1)
 	run = reopen(t, run)
