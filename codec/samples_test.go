@@ -2,6 +2,7 @@ package codec_test
 
 import (
 	"fmt"
+	"math/big"
 	"net/netip"
 	"testing"
 
@@ -39,4 +40,26 @@ func ExampleNumbers() {
 	data, _ := codec.Numbers[int16]{}.Encode(nil, []int16{1, -2})
 	fmt.Printf("% x\n", data)
 	// Output: 01 00 fe ff
+}
+
+func TestMsgpackTakesMarshalersOnPointers(t *testing.T) {
+	type reward struct{ Total big.Int }
+	roundTrip(t, codec.Msgpack[reward]{}, "msgpack", reward{*big.NewInt(7)}, reward{})
+	roundTrip(t, codec.Msgpack[*reward]{}, "msgpack", &reward{*big.NewInt(7)}, nil)
+	roundTrip(t, codec.Msgpack[*reward]{}, "msgpack", nil, &reward{})
+	roundTrip[any](t, codec.Msgpack[any]{}, "msgpack", "text", 1)
+}
+
+func TestMsgpackRefusesToStoreNothing(t *testing.T) {
+	type private struct{ reward float32 }
+	_, err := codec.Msgpack[private]{}.Encode(nil, private{1})
+	require.ErrorContains(t, err, "no exported field")
+	_, err = codec.Msgpack[*private]{}.Encode(nil, &private{1})
+	require.ErrorContains(t, err, "no exported field")
+
+	type sparse struct {
+		Reward float32 `msgpack:",omitempty"`
+	}
+	roundTrip(t, codec.Msgpack[sparse]{}, "msgpack", sparse{}, sparse{1})
+	roundTrip(t, codec.Msgpack[map[string]int]{}, "msgpack", map[string]int{}, nil)
 }
