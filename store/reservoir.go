@@ -100,6 +100,10 @@ func (s *Store) openReservoir(name, codec string, o ReservoirOptions) (*reservoi
 		if err != nil {
 			return nil, r.about(err)
 		}
+		if err := o.match(codec, c.header); err != nil {
+			c.set.Release()
+			return nil, r.about(err)
+		}
 		r.replace(c)
 		r.open = true
 	}
@@ -170,7 +174,7 @@ func (r *Reservoir[T]) ReadSlots(b *Batch, slots []int) error {
 	b.reset(nil, nil, nil)
 	held := r.set.Len()
 	for _, slot := range slots {
-		if uint(slot) >= uint(held) {
+		if uint(slot) >= uint(held) && r.ended == nil {
 			return errorf(ErrNotFound, "reservoir %q has no slot %d among the %d filled", r.name, slot, held)
 		}
 	}
@@ -249,7 +253,10 @@ func (r *Reservoir[T]) All() iter.Seq2[T, error] {
 
 func upTo(n int) iter.Seq[int] {
 	return func(yield func(int) bool) {
-		for i := 0; i < n && yield(i); i++ { //nolint:revive // the condition does the work
+		for i := range n {
+			if !yield(i) {
+				return
+			}
 		}
 	}
 }

@@ -16,7 +16,7 @@ func (c contents) fill(data []byte) error {
 	return c.set.Put(c.set.Len(), data)
 }
 
-// visit shows the encoded samples of some slots. The caller holds r.mu.
+// visit shows the encoded samples of some slots. The caller holds r.mu, or has r to itself.
 func (r *reservoir) visit(slots iter.Seq[int], show func(data []byte) error) error {
 	read := func(b *Batch, some []int) error {
 		b.reset(nil, nil, some)

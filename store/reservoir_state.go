@@ -131,13 +131,16 @@ func (r *reservoir) install(c contents) {
 	}
 }
 
+// lookAhead is the most offers that plan examines at a time.
+const lookAhead = 1 << 14
+
 // plan looks ahead to the next offer that is kept, once seen have been made and no skip is left.
 func (r *reservoir) plan(seen int) {
-	const lookAhead = 1 << 14
 	if r.header.Policy == Newest {
 		r.next, r.nextSlot = seen, seen%r.header.Capacity
 	} else {
 		r.next, r.nextSlot = r.choices.NextKept(r.header.Capacity, seen, seen+lookAhead)
+		r.next = min(r.next, seen+lookAhead-1) // if none is kept, the last one examined plans again
 	}
 	if r.readOnly || r.ended != nil {
 		r.next = seen // every add goes on to its error

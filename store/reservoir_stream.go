@@ -19,11 +19,15 @@ const (
 )
 
 // Export writes the reservoir as a checksummed stream, from which
-// ImportReservoir makes an exact copy on any machine. Adds wait meanwhile.
+// ImportReservoir makes an exact copy on any machine. Adds and checkpoints go on meanwhile.
 func (r *Reservoir[T]) Export(w io.Writer) error {
 	r.mu.Lock()
-	defer r.mu.Unlock()
-	h := r.current()
+	h, held := r.current(), &reservoir{name: r.name, set: r.set.Snapshot(), ended: r.ended}
+	r.mu.Unlock()
+	defer held.set.Release()
+	if held.ended != nil {
+		return r.about(held.ended)
+	}
 	header, err := json.Marshal(h)
 	if err != nil {
 		return err
@@ -33,7 +37,7 @@ func (r *Reservoir[T]) Export(w io.Writer) error {
 	}
 	var frame []byte
 	slot := 0
-	return r.visit(upTo(h.held()), func(data []byte) error {
+	return held.visit(upTo(h.held()), func(data []byte) error {
 		if len(frame) == 0 {
 			frame = binary.AppendUvarint(append(frame, make([]byte, codec.HeaderSize)...), uint64(slot))
 		}

@@ -54,6 +54,9 @@ func (s *Set) smallNeighbour() *segment {
 	if g.damaged || g.size >= smallSegment || s.builder.Size() >= smallSegment || s.liveBytes(g) > 2*s.builder.Size() {
 		return nil
 	}
+	if int(s.live[g.handle])+s.builder.Len() > maxRecords {
+		return nil // joining would leave a small segment again, without end
+	}
 	return g
 }
 

@@ -6,7 +6,6 @@ import (
 
 	"github.com/samplestore/samplestore/codec"
 	"github.com/samplestore/samplestore/codec/intarray"
-	"github.com/samplestore/samplestore/pool"
 	"github.com/samplestore/samplestore/store/internal/blocks"
 )
 
@@ -214,9 +213,7 @@ func (c *Cut) Stored() {
 		g.recordsRef, g.slotsRef = c.saved.Records[i], c.saved.Slots[i]
 		s.file.Pin(g.recordsRef, g.slotsRef)
 		s.view(g, s.file.Map(g.recordsRef)[0])
-		_ = g.loan.Release()
-		g.loan, g.slots = pool.Buffer[byte]{}, nil
-		s.buffered.Add(-int64(g.size))
+		s.unbuffer(g)
 	}
 }
 

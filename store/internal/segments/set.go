@@ -9,6 +9,7 @@ package segments
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -68,7 +69,7 @@ type Set struct {
 	open     *segment
 	builder  codec.Builder
 	size     int          // of the sealed segments
-	buffered atomic.Int64 // of those that are not stored
+	buffered atomic.Int64 // the memory of those that are not stored
 }
 
 // New returns an empty set.
@@ -151,7 +152,28 @@ func (s *Set) seal() {
 	s.views[g.handle], _ = codec.ViewRecords(block, g.layout) // a builder's block is sound
 	s.open, s.sealed = nil, append(s.sealed, g)
 	s.size += g.size
-	s.buffered.Add(int64(g.size))
+	s.buffered.Add(int64(len(g.loan.Data())))
+}
+
+// unbuffer gives back the memory of a sealed segment.
+func (s *Set) unbuffer(g *segment) {
+	s.buffered.Add(-int64(len(g.loan.Data())))
+	_ = g.loan.Release()
+	g.loan, g.slots = pool.Buffer[byte]{}, nil
+}
+
+// Snapshot returns the slots as they are now, only to be read and released. It shares the records.
+func (s *Set) Snapshot() *Set {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.seal()
+	c := &Set{file: s.file, released: s.released, table: slices.Clone(s.table), views: slices.Clone(s.views), live: slices.Clone(s.live)}
+	for _, g := range s.sealed {
+		loan, _ := g.loan.Share() // the set still has it
+		s.file.Pin(g.recordsRef, g.slotsRef)
+		c.sealed = append(c.sealed, &segment{handle: g.handle, loan: loan, recordsRef: g.recordsRef, slotsRef: g.slotsRef})
+	}
+	return c
 }
 
 // Len returns the number of filled slots.
@@ -216,8 +238,7 @@ func (s *Set) dropDead() {
 		if g.stored() {
 			s.file.Unpin(g.recordsRef, g.slotsRef)
 		} else {
-			s.buffered.Add(-int64(g.size))
-			_ = g.loan.Release()
+			s.unbuffer(g)
 		}
 		s.views[g.handle], s.spare = codec.Records{}, append(s.spare, g.handle)
 	}

@@ -1,0 +1,180 @@
+package store
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/samplestore/samplestore/codec"
+	"github.com/samplestore/samplestore/sampler"
+	"github.com/samplestore/samplestore/store/internal/blocks"
+)
+
+// finishes runs work, and ends the tests if it hangs, since the store could then not be closed.
+func finishes(t testing.TB, work func() error) {
+	t.Helper()
+	defer time.AfterFunc(time.Minute, func() { panic(t.Name() + " hangs") }).Stop()
+	require.NoError(t, work())
+}
+
+// A segment of tiny samples is full by its count while it is still small in bytes.
+func TestTinySamplesAreSaved(t *testing.T) {
+	const count = 1<<14 + 12_000
+	st := newStore(t)
+	r := must(OpenReservoir(st, "r", codec.Numbers[float64]{}, ReservoirOptions{Capacity: count}))(t)
+	for n := range count {
+		require.NoError(t, r.Add([]float64{float64(n)}))
+	}
+	finishes(t, st.Flush)
+	r = must(OpenReservoir(crash(t, st), "r", codec.Numbers[float64]{}, ReservoirOptions{}))(t)
+	for slot := 0; slot < count; slot += 100 {
+		require.Equal(t, []float64{float64(slot)}, must(r.At(slot))(t))
+	}
+}
+
+func TestTinySamplesKeepTheBufferBounded(t *testing.T) {
+	const count = 80 << 14
+	onLoan := func() int { stats := blocks.Buffers.Stats(); return stats.Bytes - stats.IdleBytes }
+	r := must(OpenReservoir(newStore(t), "r", codec.Bytes{}, ReservoirOptions{Capacity: count}))(t)
+	before, samples := onLoan(), make([][]byte, 1<<14)
+	for r.Len() < count {
+		require.NoError(t, r.AddBatch(samples))
+		require.Less(t, onLoan()-before, 72<<20)
+	}
+}
+
+// Deep into a stream, a reservoir looks ahead over long runs of dropped offers. Where a run starts must not matter.
+func TestRestartFarBeforeAKeptOffer(t *testing.T) {
+	options, choices := ReservoirOptions{Capacity: 1, Seed: 1}, sampler.NewSlots(1, 0)
+	last, kept := 0, 0
+	for kept-last < lookAhead+3 {
+		last = kept
+		kept, _ = choices.NextKept(1, last+1, 1<<40)
+	}
+	for distance := lookAhead - 1; distance <= lookAhead+1; distance++ {
+		st := newStore(t)
+		addRange(t, openNumbers(t, st, "r", options), 0, kept-distance)
+		r := openNumbers(t, reopen(t, st), "r", options)
+		addRange(t, r, kept-distance, kept+1)
+		require.Equal(t, []int{kept}, numbersOf(t, r), "restart %d offers before", distance)
+	}
+}
+
+type writerFunc func([]byte) (int, error)
+
+func (f writerFunc) Write(p []byte) (int, error) { return f(p) }
+
+func TestExportHoldsNothingUp(t *testing.T) {
+	st := newStore(t)
+	r := must(OpenReservoir(st, "r", numberCodec{100_000}, ReservoirOptions{Capacity: 40, Policy: Newest}))(t)
+	addRange(t, r, 0, 25)
+	require.NoError(t, st.Flush())
+	addRange(t, r, 25, 50)
+	want := numbersOf(t, r)
+	var stream bytes.Buffer
+	finishes(t, func() error {
+		return r.Export(writerFunc(func(p []byte) (int, error) {
+			addRange(t, r, r.Seen(), r.Seen()+45)
+			stream.Write(p)
+			return len(p), st.Flush()
+		}))
+	})
+	imported := must(ImportReservoir(st, "copy", numberCodec{}, &stream))(t)
+	require.Equal(t, want, numbersOf(t, imported))
+	require.Equal(t, 50, imported.Seen())
+}
+
+func TestRefusedOpenLeavesNoHandle(t *testing.T) {
+	st := newStore(t)
+	checkpointWith(t, st, 1, "model")
+	openNumbers(t, st, "r", ReservoirOptions{Capacity: 5})
+	st = reopen(t, st)
+	_, err := OpenReservoir(st, "r", codec.Bytes{}, ReservoirOptions{Capacity: 9})
+	require.ErrorIs(t, err, ErrMismatch)
+	must(st.Resume())(t)
+	must(OpenReservoir(st, "r", codec.Bytes{}, ReservoirOptions{Capacity: 9}))(t)
+}
+
+func TestRemovedReservoirSaysSo(t *testing.T) {
+	st := newStore(t)
+	r := openNumbers(t, st, "r", ReservoirOptions{Capacity: 5})
+	addRange(t, r, 0, 3)
+	require.NoError(t, st.Remove("r", nil))
+	_, atErr := r.At(0)
+	_, mergeErr := MergeReservoirs(st, "merged", ReservoirOptions{}, r)
+	for _, err := range []error{atErr, mergeErr, r.Add(1), r.Sample(make([]int, 1)), r.Resize(2), r.Export(io.Discard)} {
+		require.ErrorIs(t, err, ErrClosed)
+	}
+}
+
+// All samples but those to be drawn are damaged, so reading any other would fail.
+func TestOnlyTheSamplesDrawnAreRead(t *testing.T) {
+	const capacity = 50_000
+	drawn := make([]int, 8)
+	sampler.NewSlots(0, 0).Draw(drawn, 0, capacity)
+	samples, want := make([][]byte, capacity), make([][]byte, len(drawn))
+	for i := range samples {
+		samples[i] = []byte("never drawn")
+	}
+	for i, slot := range drawn {
+		samples[slot] = fmt.Appendf(nil, "slot %d", slot)
+		want[i] = samples[slot]
+	}
+	st := openStore(t, filepath.Join(t.TempDir(), "damaged.db"), nil)
+	require.NoError(t, must(OpenReservoir(st, "r", codec.Bytes{}, ReservoirOptions{Capacity: capacity}))(t).AddBatch(samples))
+	require.NoError(t, st.Close())
+	damage(t, st.path, "never drawn")
+
+	r := must(OpenReservoir(openStore(t, st.path, nil), "r", codec.Bytes{}, ReservoirOptions{}))(t)
+	got := make([][]byte, len(drawn))
+	require.NoError(t, r.Sample(got))
+	require.Equal(t, want, got)
+	require.ErrorIs(t, r.Sample(got), ErrCorrupt)
+}
+
+func TestHistoryMovesBesideAddsDrawsAndResizes(t *testing.T) {
+	st := newStore(t)
+	r := must(OpenReservoir(st, "r", numberCodec{2000}, ReservoirOptions{Capacity: 3000, Policy: Newest}))(t)
+	addRange(t, r, 0, 4000)
+	first := must(st.Checkpoint(CheckpointOptions{Name: "first"}))(t)
+	var stop atomic.Bool
+	var wg sync.WaitGroup
+	defer wg.Wait()
+	defer stop.Store(true)
+	for _, work := range []func() error{
+		func() error { return r.AddBatch(make([]int, 50)) },
+		func() error { return r.Sample(make([]int, 50)) },
+		func() error { return r.Export(io.Discard) },
+		func() error {
+			if err := r.Resize(r.Stats().Capacity - 1); !errors.Is(err, ErrInvalid) { // a rollback may make it a growth
+				return err
+			}
+			return nil
+		},
+	} {
+		wg.Go(func() {
+			for !stop.Load() && assert.NoError(t, work()) {
+				time.Sleep(time.Millisecond)
+			}
+		})
+	}
+	for step := range 5 {
+		cp := checkpointWith(t, st, step, "model")
+		must(st.Resume())(t)
+		require.Len(t, numbersOf(t, must(OpenReservoirAt(cp, "r", numberCodec{}))(t)), must(cp.Reservoirs())(t)["r"].Held)
+		must(st.Rollback(first.ID))(t)
+	}
+	stop.Store(true)
+	wg.Wait()
+	must(st.Resume())(t)
+	require.Equal(t, numbersOf(t, must(OpenReservoirAt(first, "r", numberCodec{}))(t)), numbersOf(t, r))
+}
