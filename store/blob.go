@@ -1,7 +1,6 @@
 package store
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"runtime"
@@ -55,7 +54,7 @@ func (b *savedBlob) put(stage *blocks.Stage, r io.Reader) error {
 		for n := 0; size < len(piece) && err == nil; size += n {
 			n, err = r.Read(piece[size:])
 		}
-		if ended = errors.Is(err, io.EOF); err != nil && !ended || size == codec.HeaderSize {
+		if ended = err == io.EOF; err != nil && !ended || size == codec.HeaderSize { //nolint:errorlint // a wrapped EOF is a failure
 			loan.Release()
 			if ended {
 				return nil

@@ -21,6 +21,8 @@ type CheckpointOptions struct {
 	Blobs map[string]io.Reader
 }
 
+var errAmending = errorf(ErrInUse, "the run state is being amended")
+
 // Checkpoint saves every position and reservoir as they are at one instant, with the blobs, all or
 // nothing, and is durable when it returns. It writes only what changed. Adds and reads go on meanwhile.
 func (s *Store) Checkpoint(o CheckpointOptions) (*Checkpoint, error) {
@@ -42,6 +44,9 @@ func (s *Store) Checkpoint(o CheckpointOptions) (*Checkpoint, error) {
 		return nil, err
 	}
 	defer s.mu.Unlock()
+	if s.amending {
+		return nil, errAmending
+	}
 	return s.checkpoint(stage, checkpointEntry{Step: o.Step, Name: o.Name, Origin: OriginCheckpoint, Blobs: blobs})
 }
 
@@ -102,6 +107,8 @@ func (s *Store) Resume() (*Checkpoint, error) {
 	e := s.saved.history.resumable()
 	partial := s.saved.history.find(func(e *checkpointEntry) bool { return e.Origin == OriginSalvaged })
 	switch {
+	case s.amending:
+		return nil, errAmending
 	case e != nil:
 		return s.returnTo(e, nil)
 	case partial != nil: // starting again at step 0 would pass for a resume
@@ -116,6 +123,7 @@ func (s *Store) Resume() (*Checkpoint, error) {
 
 // Rollback appends a copy of a checkpoint, sets the run state to it as Resume does, and returns the
 // copy. The checkpoints after the original are marked abandoned, and retention drops them first.
+// A copy of the automatic checkpoint gets the blobs of the one that it continued, if that is still kept.
 func (s *Store) Rollback(id int) (*Checkpoint, error) {
 	if s.file.ReadOnly() {
 		return nil, ErrReadOnly
@@ -124,14 +132,31 @@ func (s *Store) Rollback(id int) (*Checkpoint, error) {
 		return nil, err
 	}
 	defer s.mu.Unlock()
+	if s.amending {
+		return nil, errAmending
+	}
 	e, err := s.entry(id)
 	if err != nil {
 		return nil, err
+	}
+	if e.Origin == OriginAutomatic {
+		e = s.completed(*e)
 	}
 	return s.returnTo(e, func(next *savedState) checkpointEntry {
 		next.history = next.history.abandonAfter(id)
 		return next.record(checkpointEntry{Step: e.Step, Origin: OriginRollback, From: id, Datasets: e.Datasets, Head: e.Head, Blobs: e.Blobs})
 	})
+}
+
+// completed gives the automatic checkpoint what a run needs to resume from it: blobs, and pins on its datasets.
+func (s *Store) completed(e checkpointEntry) *checkpointEntry {
+	if from, err := s.entry(e.From); err == nil {
+		e.Blobs = from.Blobs
+	}
+	var head headManifest
+	_ = s.file.Manifest(e.Head, &head) // returnTo reports damage
+	e.Datasets = head.datasets()
+	return &e
 }
 
 // returnTo sets the run state to e, and commits that together with the checkpoint that add records, if any.
@@ -185,13 +210,19 @@ func (s *Store) unusable(e *checkpointEntry, cause error) error {
 // checkpoints, the next Resume would undo a plain change. So change then runs on the newest checkpoint's
 // state, and the result is a new checkpoint with the same step and blobs, outside retention's count.
 // Otherwise the result is flushed, and the checkpoint is nil. Nothing else may use the store meanwhile.
-func (s *Store) Amend(change func() error) (*Checkpoint, error) {
+func (s *Store) Amend(change func() error) (made *Checkpoint, err error) {
 	before, base, err := s.beginAmend()
 	if err != nil {
 		return nil, err
 	}
 	defer before.release()
-	err = change()
+	err = errors.New("the change panicked")
+	defer func() { made, err = s.endAmend(before.ref, base, err) }()
+	return nil, change()
+}
+
+// endAmend saves the run state, or after an error goes back to the head that it had before.
+func (s *Store) endAmend(before blocks.Ref, base *checkpointEntry, err error) (*Checkpoint, error) {
 	if lockErr := s.lock(); lockErr != nil {
 		return nil, cmp.Or(err, lockErr)
 	}
@@ -202,14 +233,14 @@ func (s *Store) Amend(change func() error) (*Checkpoint, error) {
 		err = s.flush()
 	} else if err == nil {
 		err = s.saveRun(s.file.Stage(), func(next *savedState, head headManifest) {
-			next.preserve(before.ref)
+			next.preserve(before)
 			made = s.describe(new(next.record(checkpointEntry{
 				Step: base.Step, Origin: OriginAmend, From: base.ID, Datasets: head.datasets(), Head: next.Head, Blobs: base.Blobs,
 			})))
 		})
 	}
 	if err != nil {
-		return nil, errors.Join(err, s.undo(before.ref))
+		return nil, errors.Join(err, s.undo(before))
 	}
 	return made, nil
 }
@@ -222,6 +253,9 @@ func (s *Store) beginAmend() (before *pin, base *checkpointEntry, err error) {
 		return nil, nil, err
 	}
 	defer s.mu.Unlock()
+	if s.amending {
+		return nil, nil, errAmending
+	}
 	if err := s.flush(); err != nil {
 		return nil, nil, err
 	}

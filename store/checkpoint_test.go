@@ -137,7 +137,9 @@ func TestLargeBlobsAreStoredOnce(t *testing.T) {
 
 func TestBadBlobMakesNoCheckpoint(t *testing.T) {
 	st := newStore(t)
+	hungUp := fmt.Errorf("the server hung up: %w", io.EOF)
 	for want, blob := range map[error]io.Reader{
+		hungUp:              io.MultiReader(strings.NewReader("half"), iotest.ErrReader(hungUp)),
 		ErrInvalid:          strings.NewReader(""),
 		io.ErrUnexpectedEOF: io.MultiReader(strings.NewReader("half"), iotest.ErrReader(io.ErrUnexpectedEOF)),
 	} {
@@ -220,4 +222,66 @@ func TestDamagedCheckpointNamesAnIntactOne(t *testing.T) {
 	st = openStore(t, st.path, nil)
 	must(st.Rollback(1))(t)
 	require.Equal(t, "older model", modelOf(t, must(reopen(t, st).Resume())(t)))
+}
+
+func TestPanicInAmendIsUndone(t *testing.T) {
+	st := newStore(t)
+	r := openNumbers(t, st, "r", ReservoirOptions{Capacity: 100})
+	require.Panics(t, func() {
+		_, _ = st.Amend(func() error {
+			addRange(t, r, 50, 51)
+			panic("the caller's own fault")
+		})
+	})
+	addRange(t, r, 0, 2)
+	require.Equal(t, []int{0, 1}, numbersOf(t, openNumbers(t, reopen(t, st), "r", ReservoirOptions{})))
+}
+
+func TestNothingSavesHalfAnAmendment(t *testing.T) {
+	st := newStore(t)
+	r := openNumbers(t, st, "r", ReservoirOptions{Capacity: 100})
+	cp := checkpointWith(t, st, 1, "model")
+	addRange(t, r, 0, 2)
+	_, err := st.Amend(func() error {
+		addRange(t, r, 50, 51)
+		for name, call := range map[string]func() (*Checkpoint, error){
+			"Checkpoint": func() (*Checkpoint, error) { return st.Checkpoint(CheckpointOptions{}) },
+			"Resume":     st.Resume,
+			"Rollback":   func() (*Checkpoint, error) { return st.Rollback(cp.ID) },
+			"Amend":      func() (*Checkpoint, error) { return st.Amend(func() error { return nil }) },
+		} {
+			_, err := call()
+			require.ErrorIs(t, err, ErrInUse, name)
+		}
+		return st.Close()
+	})
+	require.ErrorIs(t, err, ErrClosed)
+	st = reopen(t, st)
+	require.Equal(t, "c1", historyOf(st))
+	require.Equal(t, []int{0, 1}, numbersOf(t, openNumbers(t, st, "r", ReservoirOptions{})))
+}
+
+func TestLargeWritesAfterCloseSaySo(t *testing.T) {
+	st := newStore(t)
+	w := must(st.CreateDataset("d", nil))(t)
+	require.NoError(t, st.Close())
+	_, err := st.Checkpoint(CheckpointOptions{Blobs: map[string]io.Reader{"model": io.LimitReader(rand.NewChaCha8([32]byte{}), 40<<20)}})
+	require.ErrorIs(t, err, ErrClosed)
+	for i := 1; i < 4; i++ {
+		_ = w.Append(Sequence{Data: make([]byte, 16<<20+i)})
+	}
+	require.ErrorIs(t, w.Commit(), ErrClosed)
+}
+
+func TestRollbackToTheAutomaticCheckpoint(t *testing.T) {
+	st := newStore(t)
+	checkpointWith(t, st, 1, "model")
+	createDataset(t, st, "d", sequences(0, 3))
+	l := openLoader(t, st, shuffled(1, 0), nil)
+	takeKeys(t, l, 2)
+	must(st.Resume())(t)
+	must(st.Rollback(st.Checkpoints()[1].ID))(t)
+	require.Equal(t, "model", modelOf(t, must(st.Resume())(t)))
+	require.Equal(t, 2, l.Position().Step)
+	require.ErrorIs(t, st.Remove("d", nil), ErrInUse)
 }

@@ -146,11 +146,12 @@ func TestBatchesDoNotAllocate(t *testing.T) {
 	allocations := func(batches int) float64 {
 		return testing.AllocsPerRun(3, func() {
 			left := batches
-			for b := range l.Batches(t.Context()) {
-				if left--; left == 0 || b.Label(0) == "" {
+			for b, err := range l.Batches(t.Context()) {
+				if left--; left == 0 || err != nil || b.Label(0) == "" {
 					break
 				}
 			}
+			require.Zero(t, left)
 		})
 	}
 	require.InDelta(t, allocations(500), allocations(2500), 200, "2,000 more batches")
