@@ -93,7 +93,7 @@ type samplersCase struct {
 	name     string
 	spec     sampler.Spec
 	data     sampler.Data
-	noTarget bool // for the rate of its indices
+	noTarget bool // for the rate of its indices, since it sorts the rows; it is timed once
 }
 
 func samplersCases(rows int, labelled []*samplersData) ([]samplersCase, error) {
@@ -154,7 +154,7 @@ func runSamplers(r *Run) error {
 		{Name: "rand.Perm on PCG", Target: 3, Run: func() (int, error) { return len(pcg.Perm(rows)), nil }},
 	}})
 	for _, c := range cases {
-		row := Comparison{Row: "indices: " + c.name, Unit: "indices", Threads: 1, Ours: c.epochs(""), Peers: []Contestant{shuffle}}
+		row := Comparison{Row: "indices: " + c.name, Unit: "indices", Threads: 1, Repeats: 3, Ours: c.epochs(""), Peers: []Contestant{shuffle}}
 		if c.noTarget {
 			row.Repeats = 1
 		} else {
@@ -224,8 +224,12 @@ func (c samplersCase) compareResumes(r *Run) error {
 			return resumes, nil
 		}
 	}
+	repeats := 3
+	if c.noTarget {
+		repeats = 1
+	}
 	return r.Compare(Comparison{
-		Row: row, Threads: 1, Repeats: 3, Ours: Contestant{Run: resume(positions[len(positions)*9/10])},
+		Row: row, Threads: 1, Repeats: repeats, Ours: Contestant{Run: resume(positions[len(positions)*9/10])},
 		Peers: []Contestant{{Name: "at step 0", Target: 0.5, Run: resume(positions[0])}},
 	})
 }

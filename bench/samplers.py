@@ -2,7 +2,7 @@
 
 Arguments: a file of little-endian int32 labels, K, and the batch size. Building
 the sampler and its first batch are not timed. Drawing stops after as many
-indices as there are rows, or after four seconds.
+indices as there are rows, or after three seconds.
 """
 
 import gc
@@ -24,7 +24,7 @@ def main() -> None:
     indices, start = 0, time.perf_counter()
     for batch in batches:
         indices += len(batch)
-        if time.perf_counter() - start > 4:
+        if time.perf_counter() - start > 3:
             break
     print(indices / (time.perf_counter() - start))
 

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/samplestore/samplestore/codec/intarray"
 )
 
 // PK makes each batch of P distinct classes with K rows each, for metric learning. Classes take
@@ -77,22 +79,32 @@ func (w *pkWalker) fill(dst []int, offset int) error {
 	for i, class := range w.classes { // in a loop of its own, so that the cache misses overlap
 		w.spans[i].first, w.spans[i].size = w.lists.span(class)
 	}
-	turn, left := first/w.lists.len(), w.lists.len()-first%w.lists.len()
+	// A few groups at a time, so that one lot's rows arrive from memory while the next is dealt.
+	for from, lot := 0, max(16/w.k, 1); from < groups; from += lot {
+		to := min(from+lot, groups)
+		w.dealGroups(from, to, first+from)
+		intarray.Prefetch(w.lists.rows, w.places[from*w.k:to*w.k])
+	}
+	return w.lists.gather(dst, w.places[skip:][:len(dst)])
+}
+
+// dealGroups sets the places of groups from to to-1. The first has that number among those of all epochs.
+func (w *pkWalker) dealGroups(from, to, number int) {
+	turn, left := number/w.lists.len(), w.lists.len()-number%w.lists.len()
 	w.deferred = w.deferred[:0]
-	for i, class := range w.spans {
-		w.dealGroup(w.places[i*w.k:][:w.k], class.size, turn, w.rowKey.child(w.classes[i]))
+	for i := from; i < to; i++ {
+		w.dealGroup(w.places[i*w.k:][:w.k], w.spans[i].size, turn, w.rowKey.child(w.classes[i]))
 		if left--; left == 0 {
 			turn, left = turn+1, w.lists.len()
 		}
 	}
 	permuteAll(w.rowDeck.effort, w.deferred)
-	for i, class := range w.spans {
-		group := w.places[i*w.k:][:w.k]
+	for i := from; i < to; i++ {
+		group, first := w.places[i*w.k:][:w.k], w.spans[i].first
 		for j := range group {
-			group[j] += class.first
+			group[j] += first
 		}
 	}
-	return w.lists.gather(dst, w.places[skip:][:len(dst)])
 }
 
 // dealGroup picks the rows that a class gives on its turn, by their number within the class.
