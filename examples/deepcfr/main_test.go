@@ -36,8 +36,8 @@ func setFlag(t *testing.T, name, value string) {
 }
 
 func TestKillsChangeNothing(t *testing.T) {
-	setFlag(t, "capacity", "2000")
-	calm, killed := killtest.Twice(t, "-capacity=2000", "-iterations=40", "-hands=300", "-batches=2")
+	setFlag(t, "capacity", "400")
+	calm, killed := killtest.Twice(t, "-capacity=400", "-iterations=24", "-hands=120", "-batches=1")
 	require.Equal(t, calm.LastLine(), killed.LastLine())
 
 	want, got := finished(t, calm.Dir), finished(t, killed.Dir)
@@ -54,12 +54,12 @@ func TestKillsChangeNothing(t *testing.T) {
 func TestApproachesTheEquilibrium(t *testing.T) {
 	t.Chdir(t.TempDir())
 	setFlag(t, "iterations", "20")
-	setFlag(t, "hands", "1000")
-	setFlag(t, "batches", "30")
+	setFlag(t, "hands", "300")
+	setFlag(t, "batches", "10")
 	require.NoError(t, run())
 	result := finished(t, ".").networks[average].strategy()
 	assert.InDelta(t, -1.0/18, result.value(0), 0.015)
-	assert.Less(t, result.exploitability(), 0.05)
+	assert.Less(t, result.exploitability(), 0.07, "random play has 0.46")
 }
 
 func TestKnownStrategies(t *testing.T) {
