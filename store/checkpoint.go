@@ -276,7 +276,8 @@ func (s *Store) undo(head blocks.Ref) error {
 	}
 	for name := range s.run.reservoirs {
 		if !slices.ContainsFunc(m.Reservoirs, func(r savedReservoir) bool { return r.Name == name }) {
-			s.run.remove(name)
+			s.run.reservoirs[name].retire()
+			delete(s.run.reservoirs, name)
 		}
 	}
 	for name, c := range s.run.cursors {

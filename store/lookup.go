@@ -44,11 +44,8 @@ func (s *Store) RemoveLoader(name string) error {
 		return err
 	}
 	defer s.mu.Unlock()
-	c := s.run.cursors[name]
-	if c == nil {
+	if s.run.cursors[name] == nil {
 		return errorf(ErrNotFound, "%s has no loader %q", s.path, name)
 	}
-	delete(s.run.cursors, name)
-	c.end(errorf(ErrClosed, "it was removed"))
-	return s.flush()
+	return removePart(s.run.cursors, name, s.flush)
 }

@@ -172,11 +172,14 @@ func (s *Store) Remove(name string, options *RemoveOptions) error {
 		return ErrReadOnly
 	}
 	i, found := s.saved.search(name)
-	if !found {
-		if !s.run.remove(name) {
-			return errorf(ErrNotFound, "%s has nothing named %q", s.path, name)
-		}
-		return s.flush()
+	switch {
+	case found:
+	case s.run.reservoirs[name] != nil:
+		return removePart(s.run.reservoirs, name, s.flush)
+	case s.run.cursors[name] != nil:
+		return removePart(s.run.cursors, name, s.flush)
+	default:
+		return errorf(ErrNotFound, "%s has nothing named %q", s.path, name)
 	}
 	if options == nil || !options.Force {
 		for cp := range s.saved.history.newestFirst() {

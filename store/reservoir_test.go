@@ -403,7 +403,7 @@ func TestUniformity(t *testing.T) {
 		addRange(t, r, from, 12)
 		held := numbersOf(t, r)
 		for name := range st.run.reservoirs {
-			st.run.remove(name) // Remove without its commit
+			require.NoError(t, removePart(st.run.reservoirs, name, func() error { return nil })) // Remove without its commit
 		}
 		return held
 	}

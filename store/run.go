@@ -62,22 +62,26 @@ func (run *runState) end() {
 	}
 }
 
-// remove drops the reservoir, or else the position, with this name.
-func (run *runState) remove(name string) bool {
-	removed := errorf(ErrClosed, "it was removed")
-	if r := run.reservoirs[name]; r != nil {
-		delete(run.reservoirs, name)
-		if r.end(removed); r.open {
-			r.set.Release()
-		}
-		return true
+var errRemoved = errorf(ErrClosed, "it was removed")
+
+func (c *cursor) retire() { c.end(errRemoved) }
+
+func (r *reservoir) retire() {
+	if r.end(errRemoved); r.open {
+		r.set.Release()
 	}
-	c := run.cursors[name]
-	if c != nil {
-		delete(run.cursors, name)
-		c.end(removed)
+}
+
+// removePart takes a reservoir or position out of the run state, unless save then fails.
+func removePart[T interface{ retire() }](parts map[string]T, name string, save func() error) error {
+	part := parts[name]
+	delete(parts, name)
+	if err := save(); err != nil {
+		parts[name] = part
+		return err
 	}
-	return c != nil
+	part.retire()
+	return nil
 }
 
 // A runCut is the run state at one instant, on its way to the file.

@@ -57,3 +57,12 @@ func TestBadNames(t *testing.T) {
 		require.ErrorIs(t, err, ErrInvalid)
 	}
 }
+
+func TestFailedRemovalKeepsTheReservoir(t *testing.T) {
+	st := newStore(t)
+	r := openNumbers(t, st, "r", ReservoirOptions{Capacity: 3})
+	addRange(t, r, 0, 2)
+	require.ErrorIs(t, removePart(st.run.reservoirs, "r", func() error { return os.ErrPermission }), os.ErrPermission)
+	require.Equal(t, []int{0, 1}, numbersOf(t, r))
+	require.Equal(t, []Object{{"r", KindReservoir}}, st.List())
+}
