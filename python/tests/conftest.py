@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import samplestore
-from helpers import ROOT, ROWS
+from helpers import ROOT, ROWS, storectl
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -15,7 +15,8 @@ def _environment(tmp_path_factory: pytest.TempPathFactory) -> None:
     """Builds storectl unless one is named, and lets child interpreters import the package under test."""
     if "SAMPLESTORE_STORECTL" not in os.environ:
         binary = tmp_path_factory.mktemp("bin") / "storectl"
-        subprocess.run(["go", "build", "-o", binary, "./cmd/storectl"], cwd=ROOT, check=True)
+        build = ["go", "build", "-trimpath", "-o", binary, "./cmd/storectl"]  # as a wheel's, to share Go's cache
+        subprocess.run(build, cwd=ROOT, env={**os.environ, "CGO_ENABLED": "0"}, check=True)
         os.environ["SAMPLESTORE_STORECTL"] = str(binary)
     os.environ["PYTHONPATH"] = str(Path(samplestore.__file__).parents[1])
 
@@ -34,3 +35,4 @@ def path(tmp_path: Path) -> Path:
 def store(path: Path) -> Iterator[samplestore.Store]:
     with samplestore.open(path) as opened:
         yield opened
+    storectl("verify", path)

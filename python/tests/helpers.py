@@ -1,5 +1,6 @@
 import itertools
 import os
+import re
 import subprocess
 import sys
 import textwrap
@@ -47,3 +48,7 @@ def offline(command: list[Any]) -> list[Any]:
     if sys.platform != "linux" or subprocess.run([*unshare, "true"]).returncode:
         pytest.skip("torchrun is run only in a network namespace of its own, which cannot be made here")
     return [*unshare, "sh", "-c", 'ip link set lo up && GLOO_SOCKET_IFNAME=lo exec "$@"', "sh", *command]
+
+
+def snippets(page: str, language: str) -> list[str]:
+    return re.findall(rf"^```{language}\n(.*?)^```$", (ROOT / "docs" / page).read_text(), re.MULTILINE | re.DOTALL)

@@ -91,6 +91,15 @@ def test_held_batches_outlive_later_ones_and_the_store(path: Path) -> None:
     assert sorted(int(key) for batch in held for key in batch.keys) == list(range(6000))
 
 
+def test_a_view_outlives_its_batch(store: Store) -> None:
+    data = np.random.default_rng(0).random((400, 4096))
+    loader = store.loader(store.write_dataset("d", data), 32, epochs=9)
+    views = [(batch.rows[3], batch.data[3, ::2]) for batch in loader if batch.step % 10 == 0]
+    assert not views[1][1].base.flags.owndata, "so that shared memory is what is tested"
+    for row, view in views:
+        np.testing.assert_array_equal(view, data[row, ::2])
+
+
 def test_ranks_share_each_batch(store: Store, monkeypatch: pytest.MonkeyPatch) -> None:
     want = keys(store.loader("train", 8))
     monkeypatch.setenv("WORLD_SIZE", "3")

@@ -142,6 +142,26 @@ def test_a_fork_in_the_middle_of_a_loop(path: Path) -> None:
         assert process.communicate()[0] == "7 3\n"
 
 
+def test_a_batch_outlasts_its_parents_use_of_the_memory(path: Path) -> None:
+    program = """
+        import os, sys, numpy, samplestore
+        with samplestore.open(sys.argv[1]) as store:
+            data = numpy.random.default_rng(0).random((400, 4096))
+            done, tell = os.pipe()
+            for batch in store.loader(store.write_dataset("d", data), 32, epochs=5):
+                assert numpy.array_equal(batch.data, data[batch.rows])
+                if batch.step == 20:
+                    rows = batch.rows
+                    if not os.fork():
+                        os.read(done, 1)
+                        os._exit(0 if numpy.array_equal(batch.data, data[rows]) else 1)
+            os.write(tell, b".")
+            print(os.wait()[1])
+    """
+    with python(program, path) as process:
+        assert process.communicate()[0] == "0\n"
+
+
 def add_labels(replay: samplestore.Reservoir, train: samplestore.Dataset) -> None:
     replay.add_batch([sequence.label.encode() for sequence in train])
 

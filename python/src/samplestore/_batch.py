@@ -46,6 +46,15 @@ class Block(_arrow.Record):
                 raise InvalidError(f"a sequence is not of the {size} bytes that its schema says")
             self.tensors = np.ndarray((count, *schema.shape), schema.dtype, data)
 
+    def keys(self, start: int, stop: int) -> list[str]:
+        """The server leaves out a key that is its row number."""
+        column = self.batch.column("key")
+        stored: list[str] = column[start:stop].to_pylist() if len(self.buffer(column)) else [""] * (stop - start)
+        if all(stored):
+            return stored
+        rows = self.numbers("row", np.int64)[start:stop].tolist()
+        return [key or f"{row}" for key, row in zip(stored, rows, strict=True)]
+
     def values(self, start: int, stop: int) -> list[Any]:
         if self.schema.format == "webdataset":
             return [dict(members) for members in self.batch.column("members")[start:stop].to_pylist()]
@@ -102,7 +111,7 @@ class Batch:
     @property
     def keys(self) -> list[str]:
         if self._keys is None:
-            self._keys = self._block.batch.column("key")[self._start : self._stop].to_pylist()
+            self._keys = self._block.keys(self._start, self._stop)
         return self._keys
 
     @property

@@ -1,7 +1,6 @@
 """Checkpoints and their blobs."""
 
 import io
-import re
 from collections.abc import Iterator
 from datetime import datetime
 from typing import IO, Any
@@ -25,7 +24,7 @@ class Checkpoint:
         """The call that made it: checkpoint, rollback, amend or automatic."""
         self.abandoned: bool = about.get("abandoned", False)
         """Whether the run has rolled back to before it."""
-        self.time = datetime.fromisoformat(re.sub(r"\.\d+", "", about["time"]).replace("Z", "+00:00"))
+        self.time = datetime.fromisoformat(about["time"])
 
     def __repr__(self) -> str:
         return f"<samplestore.Checkpoint {self.id} at step {self.step}>"

@@ -8,21 +8,31 @@ import struct
 import sys
 import tempfile
 import weakref
-from typing import Any, BinaryIO, ClassVar
+from collections.abc import Callable
+from typing import Any, BinaryIO, ClassVar, cast
 
 import numpy as np
 
 from samplestore._arrow import Bytes
 from samplestore._errors import InvalidError
 
-SLOT_COUNT, SLOT_SIZE = 3, 64 << 20
-PREFIX = struct.Struct("<IiQ")
+SLOT_COUNT, PARTS_AHEAD, SLOT_SIZE = 8, 3, 64 << 20
+PREFIX = struct.Struct("<IIQ")
 MAX_HEAD_SIZE, MAX_BODY_SIZE = 1 << 30, 2 << 30
-NO_BODY: Bytes = np.empty(0, np.uint8)
+
+# A lent slot keeps all of its connection's memory and a descriptor, so only large parts of long calls get one.
+MIN_LENT_SIZE, MIN_PARTS_BEFORE_LENDING = 128 << 10, 8
 
 
 class HungUp(Exception):
     """The server has gone. This is not an OSError, to tell it from the failure of a caller's file."""
+
+
+def when_collected(value: object, tidy: Callable[..., object], *args: object) -> Callable[[], object]:
+    """Is weakref.finalize, but not at exit, when stores still have to be closed."""
+    finalizer: Any = weakref.finalize(value, tidy, *args)
+    finalizer.atexit = False
+    return cast(Callable[[], object], finalizer)
 
 
 def _plain(value: Any) -> Any:
@@ -40,6 +50,23 @@ def _nameless_file() -> BinaryIO:
     return tempfile.TemporaryFile()
 
 
+_forks = 0
+
+
+def _count_fork() -> None:
+    global _forks
+    _forks += 1
+
+
+os.register_at_fork(before=_count_fork, after_in_parent=_count_fork)
+
+
+def _give_back(spare: list[int], slot: int, forks: int) -> None:
+    """A fork holds the batches that its parent did, in the same memory, so that is never used again."""
+    if forks == _forks:
+        spare.append(slot)
+
+
 class Connection:
     """A socket, and the shared memory in which replies' bodies come."""
 
@@ -47,13 +74,14 @@ class Connection:
 
     def __init__(self, address: str) -> None:
         self._socket = socket.socket(socket.AF_UNIX)
-        self.close = weakref.finalize(self, self._socket.close)
-        self.close.atexit = False  # stores are closed at exit, through connections
+        self.close = when_collected(self, self._socket.close)
+        self._spare = list(range(PARTS_AHEAD, SLOT_COUNT))
+        self._parts = 0  # of the call in hand
         self._open.add(self)
         self._socket.settimeout(None)
         with _nameless_file() as file:
             file.truncate(SLOT_COUNT * SLOT_SIZE)
-            self._slots = np.frombuffer(mmap.mmap(file.fileno(), 0), np.uint8).reshape(SLOT_COUNT, SLOT_SIZE)
+            self._slots = mmap.mmap(file.fileno(), 0)
             try:
                 self._socket.connect(address)
                 socket.send_fds(self._socket, [b"\0"], [file.fileno()])
@@ -73,20 +101,27 @@ class Connection:
         size = memoryview(body).nbytes
         if len(text) > MAX_HEAD_SIZE or size > MAX_BODY_SIZE:
             raise InvalidError(f"{len(text) + size} bytes are too many for one call")
-        self._write(PREFIX.pack(len(text), -1, size) + text)
+        self._write(PREFIX.pack(len(text), 0, size) + text)
         if size:
             self._write(body)
 
-    def acknowledge(self) -> None:
-        self._write(b"\0")
-
     def receive(self) -> tuple[dict[str, Any], Bytes]:
-        """Returns a reply's head, and a copy of its body that is the caller's own."""
+        """Returns a reply's head and body, and answers it if it is a part. The body is valid while it is held."""
         head_size, slot, size = PREFIX.unpack(self._fill(bytearray(PREFIX.size)))
         head = json.loads(self._fill(bytearray(head_size)))
-        if slot >= 0:
-            return head, self._slots[slot, :size].copy()
-        return head, self._fill(np.empty(size, np.uint8)) if size else NO_BODY
+        self._parts = self._parts + 1 if "part" in head else 0
+        if size > SLOT_SIZE:
+            body = self._fill(np.empty(size, np.uint8))
+        else:
+            body = np.frombuffer(self._slots, np.uint8, size, slot * SLOT_SIZE)
+            if self._spare and size >= MIN_LENT_SIZE and self._parts > MIN_PARTS_BEFORE_LENDING:
+                when_collected(body, _give_back, self._spare, slot, _forks)  # its views hold it
+                slot = self._spare.pop()
+            else:
+                body = body.copy()
+        if self._parts:
+            self._write(bytes([slot]))
+        return head, body
 
     def _write(self, data: Any) -> None:
         try:

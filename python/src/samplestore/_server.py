@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from samplestore._arrow import Bytes
-from samplestore._connection import Connection, HungUp
+from samplestore._connection import Connection, HungUp, when_collected
 from samplestore._errors import BY_KIND, ClosedError, Error, ServerError
 
 PROTOCOL = 1
@@ -36,13 +36,13 @@ class Child:
 
     def __init__(self) -> None:
         try:
-            # A session of its own keeps a terminal's signals from it.
+            # In a group of its own it outlives a kill of this one, and can remove its socket.
             self.process = subprocess.Popen(
                 [storectl(), "serve"],
                 bufsize=0,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
-                start_new_session=True,
+                process_group=0,
             )
         except OSError as error:
             raise ServerError(f"cannot start {storectl()}: {error.strerror}; install the package with pip") from None
@@ -108,7 +108,6 @@ class Server:
             while True:
                 head, content = connection.receive()
                 if "part" in head:
-                    connection.acknowledge()
                     yield Reply(head["part"], content)
                 elif "need" in head:
                     failure = _send_piece(connection, (inputs or {})[head["need"]]) or failure
@@ -163,7 +162,7 @@ class Handle:
         self.server, self.number = server, number
         self._needs = needs  # kept from the garbage collector, which would close it
         if number:
-            weakref.finalize(self, server.released.append, number).atexit = False
+            when_collected(self, server.released.append, number)
 
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "_needs": None}

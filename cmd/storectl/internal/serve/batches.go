@@ -23,51 +23,37 @@ type batchEncoder struct {
 	scratch store.Batch // for a call that reads one batch
 	schema  store.Schema
 
-	rows, samples     []int64
-	classes, parts    []int32
-	keys, data        []byte
-	keyEnds, dataEnds []int64 // each starts with 0
+	store.Columns
+	data []byte
 	// borrowed stands for data while that would be a copy of one batch.
 	borrowed []byte
 }
 
 func (e *batchEncoder) reset(schema store.Schema) {
-	e.schema, e.borrowed = schema, nil
-	e.rows, e.samples, e.classes, e.parts = e.rows[:0], e.samples[:0], e.classes[:0], e.parts[:0]
-	e.keys, e.data = e.keys[:0], e.data[:0]
-	e.keyEnds, e.dataEnds = append(e.keyEnds[:0], 0), append(e.dataEnds[:0], 0)
+	e.schema, e.data, e.borrowed = schema, e.data[:0], nil
+	e.Reset()
 }
 
 func (e *batchEncoder) release() { e.scratch.Release() }
 
 // size returns about how many bytes the record has.
 func (e *batchEncoder) size() int {
-	return len(e.data) + len(e.borrowed) + len(e.keys) + 32*len(e.rows)
+	return len(e.data) + len(e.borrowed) + len(e.Keys) + 32*len(e.Rows)
 }
 
 // add appends a batch. If it is the last, it must stay valid until the record has been written.
 func (e *batchEncoder) add(b *store.Batch, last bool) {
-	for i := range b.Len() {
-		e.rows, e.samples = append(e.rows, int64(b.Row(i))), append(e.samples, int64(b.Samples(i)))
-		e.classes, e.parts = append(e.classes, int32(b.Class(i))), append(e.parts, int32(b.Part(i)))
-		e.keys = b.AppendKey(e.keys, i)
-		e.keyEnds = append(e.keyEnds, int64(len(e.keys)))
-	}
-	if e.schema.Format == formatCSV {
+	first := len(e.DataEnds)
+	e.Append(b)
+	switch {
+	case e.schema.Format == formatCSV:
 		for i := range b.Len() {
 			e.data = ingest.AppendText(e.data, e.schema, b.Data(i))
-			e.dataEnds = append(e.dataEnds, int64(len(e.data)))
+			e.DataEnds[first+i] = int64(len(e.data))
 		}
-		return
-	}
-	end := len(e.data)
-	for i := range b.Len() {
-		end += len(b.Data(i))
-		e.dataEnds = append(e.dataEnds, int64(end))
-	}
-	if last && len(e.data) == 0 {
+	case last && len(e.data) == 0:
 		e.borrowed = b.Bytes()
-	} else {
+	default:
 		e.data = append(e.data, b.Bytes()...)
 	}
 }
@@ -80,7 +66,7 @@ func (e *batchEncoder) one(schema store.Schema, err error) (any, error) {
 }
 
 func (e *batchEncoder) write(out *bytes.Buffer) error {
-	r := &record{rows: len(e.rows)}
+	r := &record{rows: len(e.Rows)}
 	data := e.data
 	if e.borrowed != nil {
 		data = e.borrowed
@@ -88,13 +74,13 @@ func (e *batchEncoder) write(out *bytes.Buffer) error {
 	if size := e.commonSize(); size > 0 {
 		r.addBuffers("data", &arrow.FixedSizeBinaryType{ByteWidth: size}, data)
 	} else {
-		r.addBuffers("data", arrow.BinaryTypes.LargeBinary, arrow.GetBytes(e.dataEnds), data)
+		r.addBuffers("data", arrow.BinaryTypes.LargeBinary, arrow.GetBytes(e.DataEnds), data)
 	}
-	r.addBuffers("key", arrow.BinaryTypes.LargeString, arrow.GetBytes(e.keyEnds), e.keys)
-	addNumbers(r, "row", e.rows)
-	addNumbers(r, "samples", e.samples)
-	addNumbers(r, "class", e.classes)
-	addNumbers(r, "part", e.parts)
+	r.addBuffers("key", arrow.BinaryTypes.LargeString, arrow.GetBytes(e.KeyEnds), e.Keys)
+	addNumbers(r, "row", e.Rows)
+	addNumbers(r, "samples", e.Samples)
+	addNumbers(r, "class", e.Classes)
+	addNumbers(r, "part", e.Parts)
 	if e.schema.Format == formatWebDataset {
 		members, err := e.members(data)
 		if err != nil {
@@ -107,11 +93,11 @@ func (e *batchEncoder) write(out *bytes.Buffer) error {
 
 // commonSize returns the size of every sequence's data, or 0 if they differ.
 func (e *batchEncoder) commonSize() int {
-	if len(e.rows) == 0 {
+	if len(e.Rows) == 0 {
 		return 0
 	}
-	size := e.dataEnds[1]
-	for i, end := range e.dataEnds {
+	size := e.DataEnds[1]
+	for i, end := range e.DataEnds {
 		if end != int64(i)*size {
 			return 0
 		}
@@ -124,8 +110,8 @@ func (e *batchEncoder) members(data []byte) (_ arrow.Array, err error) {
 	extensions, contents := maps.KeyBuilder().(*array.StringBuilder), maps.ItemBuilder().(*array.BinaryBuilder)
 	contents.ReserveData(len(data))
 	var members []ingest.Member
-	for i, row := range e.rows {
-		if members, err = ingest.Members(members[:0], data[e.dataEnds[i]:e.dataEnds[i+1]]); err != nil {
+	for i, row := range e.Rows {
+		if members, err = ingest.Members(members[:0], data[e.DataEnds[i]:e.DataEnds[i+1]]); err != nil {
 			return nil, fmt.Errorf("row %d: %w", row, err)
 		}
 		maps.Append(true)

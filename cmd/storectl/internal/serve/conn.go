@@ -9,14 +9,16 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"slices"
 	"sync"
 )
 
 const (
-	slotCount = 3
+	slotCount = 8
+	// partsAhead is how many slots the server has at a time. The others are the client's, to lend to batches.
+	partsAhead = 3
 	// slotSize is address space: only what is written takes memory. A larger body goes through the socket.
 	slotSize = 64 << 20
-	inline   = -1 // in place of a slot
 
 	prefixSize  = 16
 	maxHeadSize = 1 << 30
@@ -59,13 +61,15 @@ type conn struct {
 	batches batchEncoder
 
 	pulling sync.Mutex
-	slot    int   // the next to fill
-	unread  int   // parts that the client has not answered
-	broken  error // once set, the connection is given up
+	free    []byte // slots, the next to fill first; one fewer for each part that the client has not answered
+	broken  error  // once set, the connection is given up
 }
 
 func (c *conn) serve() {
 	defer c.batches.release()
+	for slot := range byte(partsAhead) {
+		c.free = append(c.free, slot)
+	}
 	for c.broken == nil {
 		r, body, err := readFrame(c.socket, c.body)
 		if err != nil {
@@ -88,7 +92,7 @@ func (c *conn) answer(r request) {
 	if operate, ok := operations[r.Op]; ok {
 		result, err = operate(c, r)
 	}
-	c.awaitReads(0)
+	c.awaitSlots(partsAhead)
 	if err == nil {
 		full, ok := result.(withBody)
 		if !ok {
@@ -137,16 +141,14 @@ func (c *conn) send(r reply, content body) error {
 	if err != nil {
 		return err
 	}
-	slot, size, spilled := inline, 0, []byte(nil)
+	slot, size, spilled := int(c.free[0]), 0, []byte(nil)
 	if content != nil {
-		out := bytes.NewBuffer(c.slots[c.slot*slotSize:][:0:slotSize])
+		out := bytes.NewBuffer(c.slots[slot*slotSize:][:0:slotSize])
 		if err := content(out); err != nil {
 			return err
 		}
 		if size = out.Len(); size > slotSize {
 			spilled = out.Bytes()
-		} else {
-			slot, c.slot = c.slot, (c.slot+1)%slotCount
 		}
 	}
 	frame := binary.LittleEndian.AppendUint32(make([]byte, 0, prefixSize+len(head)), uint32(len(head)))
@@ -158,20 +160,23 @@ func (c *conn) send(r reply, content body) error {
 
 // sendPart sends a part of the result, once a slot is free.
 func (c *conn) sendPart(part any, content body) error {
-	c.awaitReads(slotCount - 1)
+	c.awaitSlots(1)
 	err := c.send(reply{Part: part}, content)
 	if err == nil {
-		c.unread++
+		c.free = c.free[1:]
 	}
 	return err
 }
 
-// awaitReads returns once the client has read all parts but this many.
-func (c *conn) awaitReads(unread int) {
-	for c.unread > unread && c.broken == nil {
-		var n int
-		n, c.broken = c.socket.Read(make([]byte, c.unread))
-		c.unread -= n
+// awaitSlots reads the client's answers to parts, until n slots are free.
+func (c *conn) awaitSlots(n int) {
+	for len(c.free) < n && c.broken == nil {
+		answers := make([]byte, partsAhead-len(c.free))
+		count, err := c.socket.Read(answers)
+		c.free, c.broken = append(c.free, answers[:count]...), err
+		if slices.Max(answers) >= slotCount {
+			c.broken = errors.New("there is no such slot")
+		}
 	}
 }
 

@@ -5,13 +5,15 @@
 // too. A client opens a connection by sending one byte with the descriptor of a file of
 // slotCount × slotSize bytes, which both sides map. From then on both send frames, little-endian:
 //
-//	head size u32 | slot i32 | body size u64 | head (JSON) | body, unless it is in a slot
+//	head size u32 | slot u32 | body size u64 | head (JSON) | body
+//
+// The server's bodies are left out if they fit a slot, and lie in the one named.
 //
 // A connection carries one call at a time. A call starts with a request, and ends with a reply
 // that has a result or an error. Before that the server may send replies that have
 //
-//   - a part of the result. The client answers with one byte once it has copied the body, which
-//     frees the slot. So the server runs up to slotCount parts ahead.
+//   - a part of the result. Its slot passes to the client, which answers with the number of a free
+//     one, in one byte. The server starts with the first partsAhead slots, so it runs that far ahead.
 //   - the name of an input. The client answers with the next piece of it, empty at the end.
 //
 // Bodies are Arrow IPC streams of one record batch, but for blobs, which are plain bytes. A client

@@ -17,6 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
+	"github.com/samplestore/samplestore/internal/storetest"
 	"github.com/samplestore/samplestore/store"
 )
 
@@ -66,7 +67,7 @@ func frame(head string, body []byte) []byte {
 func (c *client) call(op string, on any, args object, body []byte) (last reply, parts [][]byte) {
 	head, err := json.Marshal(object{"op": op, "on": on, "args": args})
 	require.NoError(c.t, err)
-	for out := frame(string(head), body); ; out = []byte{0} {
+	for out := frame(string(head), body); ; {
 		_, err = c.socket.Write(out)
 		require.NoError(c.t, err)
 		var prefix struct {
@@ -84,6 +85,7 @@ func (c *client) call(op string, on any, args object, body []byte) (last reply, 
 		parts = append(parts, make([]byte, prefix.Body))
 		_, err = c.slots.ReadAt(parts[len(parts)-1], int64(prefix.Slot)*slotSize)
 		require.NoError(c.t, err)
+		out = []byte{byte(prefix.Slot)}
 	}
 }
 
@@ -99,6 +101,7 @@ func (c *client) ok(op string, on any, args object, body []byte) any {
 func TestAStreamMovesNoPosition(t *testing.T) {
 	const rows = 1000
 	c, path := start(t)(slotCount*slotSize), filepath.Join(t.TempDir(), "run.db")
+	storetest.VerifyAtEnd(t, path)
 	var want []byte
 	for i := range rows {
 		want = fmt.Appendf(want, "%04d", i)

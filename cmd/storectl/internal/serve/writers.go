@@ -31,7 +31,7 @@ func importFiles(c *conn, s *servedStore, args importArgs) (any, error) {
 		reported = time.Now()
 		// Waiting for the answer lets the client stop the import before it commits.
 		err := c.sendPart([2]int64{done, total}, nil)
-		if c.awaitReads(0); err != nil || c.broken != nil {
+		if c.awaitSlots(partsAhead); err != nil || c.broken != nil {
 			cancel()
 		}
 	}
