@@ -9,6 +9,10 @@
 //
 // Tables go to stdout, as Markdown, and progress to stderr. A missed target is a
 // result; the exit status is 1 only if something could not be measured.
+//
+// With -publish it measures nothing, and puts what -json wrote into the manual:
+//
+//	go run -C bench . -publish ../docs/benchmarks.md results.json...
 package main
 
 import (
@@ -50,11 +54,18 @@ func main() {
 	flag.IntVar(&s.repeats, "repeats", 0, "times to repeat each timing (default: the row's own choice)")
 	flag.TextVar(&s.rows, "rows", everything, "run only the rows that match this `regexp`")
 	flag.TextVar(&s.peers, "peers", everything, "run only the peers that match this `regexp`")
+	page := flag.String("publish", "", "put the results of the -json files that follow into this `page`, and draw its chart")
 	flag.Usage = func() {
-		fmt.Fprintf(os.Stderr, "Usage: bench [flags] [%s]...\n", strings.Join(all, "|"))
+		fmt.Fprintf(os.Stderr, "Usage: bench [flags] [%s]...\n       bench -publish PAGE FILE...\n", strings.Join(all, "|"))
 		flag.PrintDefaults()
 	}
 	flag.Parse()
+	if *page != "" {
+		if err := publish(*page, flag.Args()); err != nil {
+			log.Fatal(err)
+		}
+		return
+	}
 
 	names := flag.Args()
 	if len(names) == 0 {
