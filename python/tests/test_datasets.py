@@ -113,6 +113,7 @@ def test_a_writer_that_failed_cannot_pass_for_committed(store: Store) -> None:
         ([{"a": float("nan")}], {}, "jsonl"),
         ([object()], {}, "object"),
         (np.zeros(2, "i4,f4"), {}, "a dataset holds"),
+        ([(np.zeros(3), 1)], {}, "not one array"),
         ("text", {}, "not a str"),
         ([], {}, "no data"),
     ],
@@ -174,6 +175,22 @@ def test_a_failed_import_names_the_place(store: Store, tmp_path: Path) -> None:
     with pytest.raises(samplestore.InvalidError, match="missing"):
         store.import_files("d", tmp_path / "missing.jsonl")
     assert "d" not in store
+
+
+def test_an_interrupted_import_adds_nothing(store: Store, tmp_path: Path) -> None:
+    def interrupt(*_: int) -> None:
+        raise KeyboardInterrupt
+
+    (tmp_path / "a.txt").write_text("a line\n" * 5_000_000)
+    with pytest.raises(KeyboardInterrupt):
+        store.import_files("d", tmp_path / "a.txt", progress=interrupt)
+    store.import_files("later", tmp_path / "a.txt")
+    assert "d" not in store
+
+
+def test_numpy_values_stand_for_plain_ones(store: Store) -> None:
+    one = store.write_dataset("d", [{"a": np.arange(2)}], keys=np.array(["k"]), labels=np.array([3.0])).get("k")
+    assert (one.data, one.label) == ({"a": [0, 1]}, "3")
 
 
 def test_a_public_file(store: Store) -> None:

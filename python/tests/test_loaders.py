@@ -147,6 +147,7 @@ def test_another_spec_or_other_data_is_refused(store: Store) -> None:
         ({"order": orders.PK(6, 2)}, "class"),
         ({"batch": 8, "rank": 2, "world": 2}, "rank"),
         ({"batch": 8, "rank": 1}, "world"),
+        ({"batch": 8, "rank": 0, "world": 0}, "world"),
     ],
 )
 def test_a_bad_spec_is_refused(store: Store, spec: dict[str, Any], cause: str) -> None:

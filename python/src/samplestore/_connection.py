@@ -15,6 +15,7 @@ import numpy as np
 
 from samplestore._arrow import Bytes
 from samplestore._errors import InvalidError
+from samplestore._schema import to_json
 
 SLOT_COUNT, PARTS_AHEAD, SLOT_SIZE = 8, 3, 64 << 20
 PREFIX = struct.Struct("<IIQ")
@@ -33,15 +34,6 @@ def when_collected(value: object, tidy: Callable[..., object], *args: object) ->
     finalizer: Any = weakref.finalize(value, tidy, *args)
     finalizer.atexit = False
     return cast(Callable[[], object], finalizer)
-
-
-def _plain(value: Any) -> Any:
-    if hasattr(value, "tolist"):  # a NumPy or PyTorch number
-        return value.tolist()
-    raise TypeError(f"an argument cannot be of type {type(value).__name__}")
-
-
-_encode = json.JSONEncoder(default=_plain, ensure_ascii=False, allow_nan=False).encode
 
 
 def _nameless_file() -> BinaryIO:
@@ -95,7 +87,7 @@ class Connection:
 
     def send(self, head: dict[str, Any], body: Any = b"") -> None:
         try:
-            text = _encode(head).encode()
+            text = to_json(head).encode()
         except ValueError as error:  # NaN, or text that is not Unicode
             raise InvalidError(f"an argument is not acceptable: {error}") from None
         size = memoryview(body).nbytes

@@ -128,8 +128,10 @@ class Loader:
             place, process = cursor.place, os.getpid()
             feed = feed_from(place, self._last_epoch(place))
             try:
-                for place, item in feed:
-                    cursor.place = place
+                for after, item in feed:
+                    if cursor.place != place:  # by another thread, or a signal's handler
+                        break
+                    cursor.place = place = after
                     yield item
                     if cursor.place != place or cursor.ended or os.getpid() != process:
                         break
@@ -161,6 +163,8 @@ def pass_for_iterable_dataset() -> None:
 
 def find_shard(rank: int | None, world: int | None) -> tuple[int, int]:
     """Fills in the rank and world of torch.distributed, or those that torchrun has set for it."""
+    if world is not None and world < 1:
+        raise InvalidError(f"world is {world}; give the number of ranks")
     if rank is not None and world is not None:
         return rank, world
     if world == 1:

@@ -14,7 +14,15 @@ from samplestore._errors import InvalidError
 
 ANY_LENGTH = (-1,)
 _BINARY = (bytes, bytearray, memoryview)
-_json = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode
+
+
+def _plain(value: Any) -> Any:
+    if hasattr(value, "tolist"):  # NumPy's or PyTorch's
+        return value.tolist()
+    raise TypeError(f"JSON has no value of type {type(value).__name__}")
+
+
+to_json = json.JSONEncoder(default=_plain, ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode
 
 
 def _text(data: bytes) -> str:
@@ -62,7 +70,10 @@ def infer_schema(data: Any, first: Any) -> Schema:
         return Schema("text")
     if isinstance(first, dict):
         return Schema("jsonl")
-    first = np.asarray(first)
+    try:
+        first = np.asarray(first)
+    except ValueError:
+        raise InvalidError("the first element is not one array of numbers; give labels and keys apart") from None
     if first.ndim == 1 and not is_block(data):
         return tensor_schema(first.dtype if first.size else np.int64, ANY_LENGTH)
     return tensor_schema(first.dtype, first.shape)
@@ -139,7 +150,7 @@ def encode(schema: Schema, value: Any) -> bytes:
         return bytes(value)
     try:
         if schema.format == "jsonl":
-            return _json(value).encode()
+            return to_json(value).encode()
         if isinstance(value, str) and (schema.format == "text" or (schema.format == "lines" and "\n" not in value)):
             return value.encode()
     except (ValueError, TypeError) as error:

@@ -110,7 +110,7 @@ class Server:
                 if "part" in head:
                     yield Reply(head["part"], content)
                 elif "need" in head:
-                    failure = _send_piece(connection, (inputs or {})[head["need"]]) or failure
+                    failure = _send_piece(connection, (inputs or {}).get(head["need"], iter(()))) or failure
                 else:
                     break
         except BaseException as error:

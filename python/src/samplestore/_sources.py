@@ -23,6 +23,8 @@ def spell(value: Any, what: str) -> str:
         return ""
     if hasattr(value, "__index__"):
         return str(value.__index__())
+    if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:  # as numpy.loadtxt gives
+        return str(int(value))
     raise InvalidError(f"{what} must be a string or an integer, and not {value!r}")
 
 

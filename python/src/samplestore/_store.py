@@ -223,6 +223,8 @@ class Store:
         loop runs until that many are done, or for ever with 0.
         """
         source = self.dataset(dataset) if isinstance(dataset, str) else dataset
+        if not isinstance(source, Source):
+            raise InvalidError(f"a loader reads a dataset, a subset or a mixture, and not {source!r}")
         same_server(self._handle, source._handle)
         rank, world = find_shard(rank, world)
         links, tables = orders._to_json(order)
@@ -287,6 +289,8 @@ class Store:
                     f"the checkpoint would lack the position of the loader of {loader.source!r}, which has no name; "
                     'give it one, as in name="main", or name="" if it need not be saved'
                 )
+        if not isinstance(blobs, Mapping | None):
+            raise InvalidError('each blob needs a name, as in {"model": blob}')
         inputs = {f"blob {key}": blob_pieces(key, blob) for key, blob in (blobs or {}).items()}
         return self._checkpoint(self._session.run("checkpoint", inputs, step=step, name=name, blobs=list(blobs or ())))
 

@@ -180,6 +180,14 @@ func (c *conn) awaitSlots(n int) {
 	}
 }
 
+// hasGone waits until the client has dealt with every part, which it has once it answers a
+// question asked after them, and reports whether it abandoned the call instead.
+func (c *conn) hasGone() bool {
+	c.awaitSlots(partsAhead)
+	_, err := c.pull("nothing", nil)
+	return err != nil
+}
+
 // pull asks for the next piece of an input, which is empty at the end. It may reuse buf.
 func (c *conn) pull(name string, buf []byte) ([]byte, error) {
 	c.pulling.Lock()

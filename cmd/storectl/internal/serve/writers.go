@@ -29,9 +29,7 @@ func importFiles(c *conn, s *servedStore, args importArgs) (any, error) {
 			return
 		}
 		reported = time.Now()
-		// Waiting for the answer lets the client stop the import before it commits.
-		err := c.sendPart([2]int64{done, total}, nil)
-		if c.awaitSlots(partsAhead); err != nil || c.broken != nil {
+		if c.sendPart([2]int64{done, total}, nil) != nil || c.hasGone() {
 			cancel()
 		}
 	}
