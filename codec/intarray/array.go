@@ -116,23 +116,16 @@ func Bounds[T Integer](a Array) (least, greatest T, err error) {
 // Parse returns the array that b holds, after checking its checksum and structure.
 // The array aliases b, which must not change while the array is in use.
 //
-// Parse allocates in proportion to len(b). A byte can stand for 16,384 equal values,
-// so look at Len before decoding the whole of an array from an untrusted source.
-func Parse(b []byte) (Array, error) {
-	a, err := ParseTrusted(b)
-	if err != nil || len(b) == 0 {
-		return a, err
-	}
-	end := len(b) - checksumSize
-	if crc32.Checksum(b[:end], castagnoli) != binary.LittleEndian.Uint32(b[end:]) {
-		return Array{}, fmt.Errorf("%w: wrong checksum", ErrCorrupt)
-	}
-	return a, nil
-}
+// Once the checksum holds, Parse allocates about 150 bytes for each block of 16,384 values.
+// A block of equal values is one byte, so look at Len before decoding the whole of an array
+// from an untrusted source.
+func Parse(b []byte) (Array, error) { return parse(b, true) }
 
 // ParseTrusted is [Parse] without the checksum, for bytes that have just passed another.
 // It reads only block headers and indexes. Damaged bytes may give wrong values, but never a panic.
-func ParseTrusted(b []byte) (Array, error) {
+func ParseTrusted(b []byte) (Array, error) { return parse(b, false) }
+
+func parse(b []byte, checksum bool) (Array, error) {
 	if len(b) == 0 {
 		return Array{}, nil
 	}
@@ -141,6 +134,9 @@ func ParseTrusted(b []byte) (Array, error) {
 	}
 	if v := b[len(magic)]; v != version {
 		return Array{}, fmt.Errorf("%w %d", ErrVersion, v)
+	}
+	if end := len(b) - checksumSize; checksum && crc32.Checksum(b[:end], castagnoli) != binary.LittleEndian.Uint32(b[end:]) {
+		return Array{}, fmt.Errorf("%w: wrong checksum", ErrCorrupt)
 	}
 	r := reader{data: b, at: headerSize, end: len(b) - trailerSize}
 	trailer := b[r.end:]

@@ -1,6 +1,7 @@
 package intarray
 
 import (
+	"runtime"
 	"slices"
 	"testing"
 
@@ -35,6 +36,8 @@ func readEveryWay(t *testing.T, data []byte) {
 	if n < a.Len() {
 		return
 	}
+	_, _ = Concat(Encode(make([]int8, n%2*blockRows)), a)
+	_ = a.Equal(Convert(a, Form(n%8)))
 	all, err := NewGradients(make([]float64, n), nil)
 	require.NoError(t, err)
 	half, err := NewGradientsAt(generate(n/2, func(i int) int { return 2 * i }), make([]float64, n/2), nil)
@@ -86,4 +89,16 @@ func TestUnknownVersion(t *testing.T) {
 	data[len(magic)]++
 	_, err := Parse(data)
 	require.ErrorIs(t, err, ErrVersion)
+}
+
+func TestWrongChecksumAllocatesNoBlocks(t *testing.T) {
+	const blocks = 1 << 16
+	data := seal(append([]byte{magic[0], magic[1], version}, make([]byte, blocks)...), blocks*blockRows, bounds{})
+	data[len(data)-1]++
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	_, err := Parse(data)
+	runtime.ReadMemStats(&after)
+	require.ErrorIs(t, err, ErrCorrupt)
+	require.Less(t, int(after.TotalAlloc-before.TotalAlloc), len(data))
 }

@@ -1,11 +1,14 @@
 package intarray
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
+	"unsafe"
 )
 
 // Bin holds the sums over the rows that fall in one bin of a histogram.
@@ -47,7 +50,7 @@ func Sumup(hist []Bin, a Array, g *Gradients) error {
 
 // SumupColumns runs [Sumup] on each column and its histogram, on a number of threads
 // (GOMAXPROCS if that is not positive). The result is the same for any number.
-// After an error nothing has been added.
+// Histograms that share memory are summed on one thread. After an error nothing has been added.
 func SumupColumns(hists [][]Bin, columns []Array, g *Gradients, threads int) error {
 	if len(hists) != len(columns) {
 		return fmt.Errorf("%d histograms for %d columns: %w", len(hists), len(columns), ErrRange)
@@ -67,13 +70,29 @@ func SumupColumns(hists [][]Bin, columns []Array, g *Gradients, threads int) err
 		}
 	}
 	const rowsPerThread = 1 << 15 // less work than this does not pay for waking a thread
+	if threads = min(threads, len(columns), g.count*len(columns)/rowsPerThread); threads > 1 && overlap(hists) {
+		threads = 1
+	}
 	var workers sync.WaitGroup
-	for range min(threads, len(columns), g.count*len(columns)/rowsPerThread) - 1 {
+	for range threads - 1 {
 		workers.Go(work)
 	}
 	work()
 	workers.Wait()
 	return nil
+}
+
+// overlap reports whether any two histograms, none of which is empty, share a bin.
+func overlap(hists [][]Bin) bool {
+	address := func(bin *Bin) uintptr { return uintptr(unsafe.Pointer(bin)) }
+	sorted := slices.Clone(hists)
+	slices.SortFunc(sorted, func(a, b []Bin) int { return cmp.Compare(address(&a[0]), address(&b[0])) })
+	for i, hist := range sorted[1:] {
+		if before := sorted[i]; address(&hist[0]) <= address(&before[len(before)-1]) {
+			return true
+		}
+	}
+	return false
 }
 
 func checkSumup(hist []Bin, p *parsed, g *Gradients) error {

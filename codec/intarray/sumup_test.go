@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -115,4 +116,19 @@ func TestSumupRefuses(t *testing.T) {
 		_, err = NewGradients(bad, two)
 		require.ErrorIs(t, err, ErrRange)
 	}
+}
+
+func TestSumupColumnsIntoOneHistogram(t *testing.T) {
+	r := seeded(1)
+	const n, bins = 100_000, 5000
+	g, err := NewGradients(generate(n, func(int) float64 { return r.NormFloat64() }), nil)
+	require.NoError(t, err)
+	columns := generate(16, func(int) Array { return Encode(generate(n, func(int) int { return r.IntN(bins) })) })
+	sum := func(threads int) []Bin {
+		shared := make([]Bin, bins+len(columns))
+		hists := generate(len(columns), func(i int) []Bin { return shared[len(columns)-i:][:bins] })
+		require.NoError(t, SumupColumns(hists, columns, g, threads))
+		return shared
+	}
+	require.True(t, slices.Equal(sum(1), sum(8)))
 }
