@@ -99,6 +99,9 @@ func (a *Array) Stats() ArrayStats {
 func (a *Array) page(number int) (intarray.Array, error) {
 	defer runtime.KeepAlive(a.pin)
 	page, err := a.values.page(number)
+	if want := min(columnPage, a.Len()-number*columnPage); err == nil && page.Len() != want {
+		return intarray.Array{}, a.about(errorf(ErrCorrupt, "page %d has %d values, not %d", number, page.Len(), want))
+	}
 	return page, a.about(err)
 }
 
@@ -145,7 +148,7 @@ func GatherArray[T intarray.Integer](dst []T, a *Array, rows []int) ([]T, error)
 		places[place] = place
 	}
 	slices.SortFunc(places, func(i, j int) int { return cmp.Compare(rows[i]/columnPage, rows[j]/columnPage) })
-	out := append(dst, make([]T, len(rows))...)
+	out := slices.Grow(dst, len(rows))[:len(dst)+len(rows)] // not cleared: it may be the memory of rows
 	var page intarray.Array
 	var err error
 	number := -1

@@ -2,6 +2,7 @@ package store
 
 import (
 	"cmp"
+	"context"
 	"encoding/binary"
 	"errors"
 	"io"
@@ -22,7 +23,7 @@ const binSample = 1 << 20
 type BinOptions struct {
 	// MaxBins limits the bins, besides that of missing values: 0 means 255, or as many as Edges has.
 	MaxBins int
-	// Edges are used as they are. Give a held-out column those of its training column.
+	// Edges are used as they are. Give a held-out column the Edges and MaxBins of its training column.
 	Edges intarray.Edges
 }
 
@@ -131,17 +132,20 @@ func (w *BinWriter) appendBins(values []float64) error {
 }
 
 // Commit makes the array and its edges visible and durable, and ends the writer.
-func (w *BinWriter) Commit() error {
+func (w *BinWriter) Commit() error { return w.CommitContext(context.Background()) }
+
+// CommitContext is Commit, but leaves the store unchanged if ctx ends before all values are binned.
+func (w *BinWriter) CommitContext(ctx context.Context) error {
 	defer func() { _ = w.Abort() }()
 	if w.array.err == nil && w.array.m.Edges == nil {
-		if err := w.binWaiting(); err != nil {
+		if err := w.binWaiting(ctx); err != nil {
 			return w.fail(err)
 		}
 	}
-	return w.array.Commit()
+	return w.array.CommitContext(ctx)
 }
 
-func (w *BinWriter) binWaiting() (err error) {
+func (w *BinWriter) binWaiting(ctx context.Context) (err error) {
 	if w.distinct != nil { // each gets a bin, even one so rare that the sample lacks it
 		w.sample = slices.Collect(maps.Keys(w.distinct))
 	}
@@ -162,7 +166,7 @@ func (w *BinWriter) binWaiting() (err error) {
 			if _, err := io.ReadFull(spooled, buf); err != nil {
 				return err
 			}
-			if err := appendEncoded(buf); err != nil {
+			if err := cmp.Or(appendEncoded(buf), ctx.Err()); err != nil {
 				return err
 			}
 		}

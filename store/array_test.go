@@ -211,3 +211,19 @@ func TestArrayHistogram(t *testing.T) {
 	_, err := ArrayHistogram[int](t.Context(), createArray(t, st, "short", []int{1}), o)
 	require.ErrorIs(t, err, ErrInvalid)
 }
+
+func TestGatherArrayInPlace(t *testing.T) {
+	a := createArray(t, newStore(t), "a", []int{10, 11, 12})
+	rows := []int{2, 0, 1}
+	require.Equal(t, []int{12, 10, 11}, must(GatherArray(rows[:0], a, rows))(t))
+}
+
+func TestArrayThatMisstatesItsLength(t *testing.T) {
+	st := newStore(t)
+	a := createArray(t, st, "a", []int{10, 11, 12})
+	a.m.Values.Len--
+	_, err := ArrayHistogram[int](t.Context(), a, nil)
+	require.ErrorIs(t, err, ErrCorrupt)
+	_, err = a.Load()
+	require.ErrorIs(t, err, ErrCorrupt)
+}

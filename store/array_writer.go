@@ -2,6 +2,7 @@ package store
 
 import (
 	"cmp"
+	"context"
 	"math"
 	"slices"
 
@@ -113,9 +114,15 @@ func widenBounds[T int64 | uint64](m *arrayManifest, page intarray.Array) {
 }
 
 // Commit makes the array visible and durable, and ends the writer.
-func (w *ArrayWriter) Commit() error {
+func (w *ArrayWriter) Commit() error { return w.CommitContext(context.Background()) }
+
+// CommitContext is Commit, but leaves the store unchanged if ctx has ended.
+func (w *ArrayWriter) CommitContext(ctx context.Context) error {
 	if w.err != nil {
 		return w.err
+	}
+	if err := ctx.Err(); err != nil {
+		return w.fail(err)
 	}
 	if len(w.tail) > 0 {
 		if err := w.putPage(); err != nil {
