@@ -34,9 +34,9 @@ func ImportArray(ctx context.Context, st *store.Store, name, path string, option
 	if err := o.check(); err != nil {
 		return nil, err
 	}
-	s := &arraySink{column: o.Input.Data}
+	s := &arraySink{column: o.Input.Data, noHeader: o.Input.NoHeader}
 	var writer interface {
-		Commit() error
+		CommitContext(context.Context) error
 		Abort() error
 	}
 	if o.Bins != nil {
@@ -58,7 +58,7 @@ func ImportArray(ctx context.Context, st *store.Store, name, path string, option
 	if err := s.flush(); err != nil {
 		return nil, err
 	}
-	return r.notes, writer.Commit()
+	return r.notes, writer.CommitContext(ctx)
 }
 
 func (o *ArrayOptions) check() error {
@@ -76,9 +76,11 @@ func (o *ArrayOptions) check() error {
 type arraySink struct {
 	plain  *store.ArrayWriter
 	binned interface{ Append(...float64) error }
-	column string
-	schema store.Schema
-	dtype  dtype
+
+	column   string
+	noHeader bool
+	schema   store.Schema
+	dtype    dtype
 
 	floats          []float64
 	ints            []int64 // uint64 in disguise if huge is set
@@ -108,7 +110,7 @@ func (s *arraySink) begin(_ origin, schema store.Schema) error {
 	switch {
 	case schema.Format == layoutCSV && len(schema.Columns) > 1:
 		return invalidf("give --column; the columns are %s", list(schema.Columns))
-	case schema.Format == layoutCSV && len(schema.Columns) == 1 && strings.ContainsFunc(schema.Columns[0], unicode.IsDigit):
+	case schema.Format == layoutCSV && len(schema.Columns) == 1 && !s.noHeader && strings.ContainsFunc(schema.Columns[0], unicode.IsDigit):
 		return invalidf("%s is not a number; if it is a header, name the column with --column", quote(schema.Columns[0]))
 	case s.dtype.kind == 'c':
 		return invalidf("an array cannot hold complex numbers")
@@ -179,7 +181,7 @@ func (s *arraySink) addText(text []byte) error {
 	if len(text) >= 2 && text[0] == '"' && text[len(text)-1] == '"' {
 		text = bytes.TrimSpace(text[1 : len(text)-1])
 	}
-	if whole := bytes.TrimPrefix(trimZeroFraction(text), []byte("+")); isInteger(whole) {
+	if whole := bytes.TrimPrefix(trimZeroFraction(text), []byte("+")); isInteger(whole) && !bytes.HasPrefix(text, []byte("+-")) {
 		if v, err := strconv.ParseInt(view(whole), 10, 64); err == nil {
 			return s.addInt(v)
 		}

@@ -13,7 +13,7 @@ func ReadNumbers(ctx context.Context, path string, options *Options) (numbers []
 		return nil, nil, err
 	}
 	var list numberList
-	s := &arraySink{column: o.Input.Data, binned: &list}
+	s := &arraySink{column: o.Input.Data, noHeader: o.Input.NoHeader, binned: &list}
 	r := &reader{ctx: ctx, opts: &o.Input, sink: s, rawJSON: true}
 	if err := r.readAll([]string{path}); err != nil {
 		return nil, nil, err

@@ -2,6 +2,8 @@ package ingest
 
 import (
 	"bytes"
+	"context"
+	"fmt"
 	"math"
 	"strconv"
 	"strings"
@@ -150,4 +152,51 @@ func FuzzNumberScanner(f *testing.F) {
 		require.NoError(t, failure)
 		require.Equal(t, want, s.sink.ints)
 	})
+}
+
+func TestArrayKeepsEmptyFieldsInPlace(t *testing.T) {
+	w := newWorkspace(t)
+	for _, c := range []struct{ name, text, want string }{
+		{"a.csv", "1,2\n,4\n", "[1 2 NaN 4]"},
+		{"a.csv", "1,2,\n3,4,\n", "[1 2 3 4]"},
+		{"a.txt", "1, 2,\n3, 4\n", "[1 2 3 4]"},
+		{"a.tsv", "1\t\t3\n\t5\t6\n", "[1 NaN 3 NaN 5 6]"},
+		{"a.txt", "1\t\t3\n", "[1 3]"},
+		{"a.json", "[[1,2],[],[3]]", "[1 2 3]"},
+		{"a.txt", "[1, 2,\n 3, 4]\n[5, 6,\n 7]\n,[8]", "[1 2 3 4 5 6 7 8]"},
+		{"a.csv", "#N/A\n1\n", "[NaN 1]"},
+		{"a.csv", "<NA>\n1\n", "[NaN 1]"},
+	} {
+		got, _, err := ReadNumbers(t.Context(), w.write(c.name, c.text), nil)
+		require.NoError(t, err, "%q", c.text)
+		require.Equal(t, c.want, fmt.Sprint(got), "%q", c.text)
+	}
+	for text, line := range map[string]int{"1,2,3\n4,5,\n7,8,9": 2, "1,2,\n4,5,6\n7,8,9": 1, "1,2,3\n4,5,": 2, "1 2\n+-5": 2} {
+		_, _, err := ReadNumbers(t.Context(), w.write("a.csv", text), nil)
+		var bad *InputError
+		require.ErrorAs(t, err, &bad, "%q", text)
+		require.Equal(t, line, bad.Line, "%v", err)
+	}
+}
+
+func TestArrayOfOneColumnWithNoHeader(t *testing.T) {
+	w := newWorkspace(t)
+	require.Equal(t, "5 6", w.numbers(w.write("a.csv", "5\n6\n"), ArrayOptions{Input: Options{NoHeader: true}}))
+}
+
+func TestArrayImportCancelledAfterReading(t *testing.T) {
+	w := newWorkspace(t)
+	for _, bins := range []*store.BinOptions{nil, {}} {
+		ctx, cancel := context.WithCancel(t.Context())
+		input := Options{Progress: func(done, total int64) {
+			if done == total {
+				cancel()
+			}
+		}}
+		_, err := ImportArray(ctx, w.store, "a", w.write("a.txt", "1 2 3"), &ArrayOptions{Input: input, Bins: bins})
+		cancel()
+		require.ErrorIs(t, err, context.Canceled)
+		_, err = w.store.Array("a")
+		require.ErrorIs(t, err, store.ErrNotFound)
+	}
 }

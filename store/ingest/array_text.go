@@ -10,7 +10,7 @@ import (
 const maxNumberSize = 4096
 
 var (
-	numberStart = regexp.MustCompile(`(?i)^(?:# .*\n)*[\s\[",;]*(?:[-+]?(?:\.?\d[-+.\de]*|inf|infinity)|\?|na|n/a|nan|null|none|true|false)(?:[\s\]",;]|$)`)
+	numberStart = regexp.MustCompile(`(?i)^(?:# .*\n)*[\s\[",;]*(?:[-+]?(?:\.?\d[-+.\de]*|inf|infinity)|\?|na|#?n/a|<na>|nan|null|none|true|false)(?:[\s\]",;]|$)`)
 
 	groupedLine      = regexp.MustCompile(`^"?[-+]?(\d{1,3})(,\d{3})*(?:\.\d+)?"?$`)
 	decimalCommaLine = regexp.MustCompile(`^"?[-+]?\d+(?:,\d+)?"?$`)
@@ -73,13 +73,21 @@ func checkCommas(head []byte, fractions bool) error {
 type numberScanner struct {
 	sink      *arraySink
 	line      int
-	separator byte // the first comma or semicolon met
-	// awaited is set at the start and after a separator, where another separator means an empty field.
+	tabs      bool // are separators, as in a .tsv file, and not white space
+	separator byte // the first one met
+	// awaited is set at the start of a line and after a separator, where another separator means an empty field.
 	awaited bool
 	// leading counts the empty fields before a line's first value. A line with no value has none.
 	leading   int
 	valueLine int // of the latest value
 	inComment bool
+
+	// A separator that ends a line means nothing in a wrapped list, and an empty field in a table.
+	separatorLine int  // of the latest separator
+	closed        bool // a bracket has ended the latest value's list
+	rowEnded      bool // the latest value ended a line of several
+	isTable       bool // another value followed such a one
+	openLine      int  // the first line that ended in a separator
 }
 
 var endsNumber = [256]bool{' ': true, '\t': true, '\r': true, '\n': true, '\f': true, '\v': true, ',': true, ';': true, '[': true, ']': true}
@@ -89,7 +97,7 @@ func (r *reader) readNumbers(t *text, sink *arraySink) error {
 	if err := checkCommas(t.pending, sink.binned != nil); err != nil {
 		return err
 	}
-	s := numberScanner{sink: sink, line: 1, awaited: true}
+	s := numberScanner{sink: sink, line: 1, awaited: true, tabs: r.format == TSV}
 	for {
 		whole := len(t.pending)
 		for !t.atEOF && whole > 0 && !endsNumber[t.pending[whole-1]] {
@@ -100,6 +108,12 @@ func (r *reader) readNumbers(t *text, sink *arraySink) error {
 		}
 		if err := s.scan(t.pending[:whole]); err != nil {
 			return afterLines(err, s.line)
+		}
+		if t.atEOF {
+			s.endLine()
+		}
+		if s.isTable && s.openLine > 0 {
+			return afterLines(invalidf("this line ends with a separator and others do not; remove it, or write NA for a missing value"), s.openLine)
 		}
 		if t.atEOF {
 			return nil
@@ -124,10 +138,13 @@ func (s *numberScanner) scan(text []byte) (err error) {
 			continue
 		}
 		if endsNumber[c] {
-			if i++; c == '\n' {
-				s.line, s.leading, s.inComment = s.line+1, 0, false
-			} else if c == ',' || c == ';' {
+			switch i++; {
+			case c == '\n':
+				s.endLine()
+			case c == ',', c == ';', c == '\t' && s.tabs:
 				err = s.separate(c)
+			case c == ']':
+				s.awaited, s.closed = false, true
 			}
 			continue
 		}
@@ -148,9 +165,19 @@ func (s *numberScanner) scan(text []byte) (err error) {
 			}
 			err = s.addText(text[start:i])
 		}
-		s.valueLine, s.awaited = s.line, false
+		s.valueLine, s.awaited, s.closed, s.isTable = s.line, false, false, s.isTable || s.rowEnded
 	}
 	return err
+}
+
+func (s *numberScanner) endLine() {
+	if s.valueLine == s.line {
+		s.rowEnded = !s.awaited && !s.closed && s.separatorLine == s.line
+		if s.awaited && s.openLine == 0 {
+			s.openLine = s.line
+		}
+	}
+	s.line, s.leading, s.inComment, s.awaited = s.line+1, 0, false, s.awaited || !s.closed
 }
 
 func (s *numberScanner) addText(text []byte) error {
@@ -166,10 +193,10 @@ func (s *numberScanner) addText(text []byte) error {
 
 func (s *numberScanner) separate(c byte) error {
 	if s.separator != 0 && c != s.separator {
-		return invalidf("there are both commas and semicolons; write numbers with a decimal point, and one kind of separator")
+		return invalidf("there are both %q and %q; write numbers with a decimal point, and one kind of separator", s.separator, c)
 	}
 	empty := s.awaited
-	s.separator, s.awaited = c, true
+	s.separator, s.separatorLine, s.awaited = c, s.line, true
 	switch {
 	case empty && s.valueLine == s.line:
 		return s.sink.addText(nil)
