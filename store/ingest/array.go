@@ -28,7 +28,7 @@ type ArrayOptions struct {
 
 // ImportArray stores a file's numbers as a new array, all of them or none. The file is text with
 // numbers separated by commas or white space, a .npy array (taken in C order), or a table or JSON
-// records, where a list gives each of its elements. The notes tell of rows that were left out.
+// records, where a list gives each of its elements. The notes tell of rows that were left out or look like a total.
 func ImportArray(ctx context.Context, st *store.Store, name, path string, options *ArrayOptions) (notes []string, err error) {
 	o := *cmp.Or(options, &ArrayOptions{})
 	if err := o.check(); err != nil {
@@ -55,7 +55,7 @@ func ImportArray(ctx context.Context, st *store.Store, name, path string, option
 	if err := r.readAll([]string{path}); err != nil {
 		return nil, err
 	}
-	if err := s.flush(); err != nil {
+	if err := s.finish(r); err != nil {
 		return nil, err
 	}
 	return r.notes, writer.CommitContext(ctx)
@@ -85,13 +85,49 @@ type arraySink struct {
 	floats          []float64
 	ints            []int64 // uint64 in disguise if huge is set
 	negatives, huge bool    // some value so far is below 0, or beyond int64
+	total           totalCheck
 }
 
 const arrayBatch = 4096
 
+// A totalCheck notices a column that ends with its own sum, as one from a spreadsheet often does.
+type totalCheck struct {
+	before, last float64
+	nonzero      int
+}
+
+func (c *totalCheck) add(v float64) {
+	if c.before, c.last = c.before+c.last, 0; v != 0 && !math.IsNaN(v) {
+		c.last, c.nonzero = v, c.nonzero+1
+	}
+}
+
+func (c *totalCheck) found() bool {
+	const enoughValues, rounding = 4, 1e-9
+	return c.nonzero >= enoughValues && math.Abs(c.before-c.last) < rounding*math.Abs(c.last)
+}
+
+// finish passes on the last numbers. A sum may be chance, so it is kept and noted.
+func (s *arraySink) finish(r *reader) error {
+	err := s.flush()
+	if s.total.found() {
+		r.notef("the last value, %s, is the sum of the others; if that row is a total, remove it and import again",
+			strconv.FormatFloat(s.total.last, 'f', -1, 64))
+	}
+	return err
+}
+
 func (s *arraySink) flush() error {
 	floats, ints := s.floats, s.ints
 	s.floats, s.ints = floats[:0], ints[:0]
+	if s.column != "" {
+		for _, v := range floats {
+			s.total.add(v)
+		}
+		for _, v := range ints {
+			s.total.add(float64(v))
+		}
+	}
 	switch {
 	case s.binned != nil:
 		return s.binned.Append(floats...)

@@ -18,7 +18,7 @@ func ReadNumbers(ctx context.Context, path string, options *Options) (numbers []
 	if err := r.readAll([]string{path}); err != nil {
 		return nil, nil, err
 	}
-	err = s.flush()
+	err = s.finish(r)
 	return list, r.notes, err
 }
 

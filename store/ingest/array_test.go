@@ -200,3 +200,22 @@ func TestArrayImportCancelledAfterReading(t *testing.T) {
 		require.ErrorIs(t, err, store.ErrNotFound)
 	}
 }
+
+func TestArrayNotesATotalRow(t *testing.T) {
+	w := newWorkspace(t)
+	for i, c := range []struct {
+		rows  string
+		bins  *store.BinOptions
+		notes int
+	}{
+		{"a,1\nb,20\nc,300\nTotal,321\n", nil, 1},
+		{"a,0.1\nb,\nc,0.2\nd,0.4\nTotal,0.7\n", &store.BinOptions{}, 1},
+		{"a,1\nb,20\nc,300\nd,322\n", nil, 0},
+		{"a,0\nb,1\nc,0\nd,1\n", nil, 0},
+	} {
+		options := ArrayOptions{Input: Options{Data: "n"}, Bins: c.bins}
+		notes, err := ImportArray(t.Context(), w.store, strconv.Itoa(i), w.write("a.csv", "id,n\n"+c.rows), &options)
+		require.NoError(t, err)
+		require.Len(t, notes, c.notes, c.rows)
+	}
+}
