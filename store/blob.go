@@ -106,7 +106,11 @@ func (c *Checkpoint) Blob(name string) (io.Reader, error) {
 	err := c.read(c.blobs, &list, func() error {
 		i := slices.IndexFunc(list, func(b savedBlob) bool { return b.Name == name })
 		if i < 0 {
-			return errorf(ErrNotFound, "it has no blob %q", name)
+			names := make([]string, len(list))
+			for i, b := range list {
+				names[i] = b.Name
+			}
+			return errorf(ErrNotFound, "it has no blob %q; it has %s", name, firstFew(names))
 		}
 		r = &blobReader{savedBlob: list[i], pin: c.store.pin(c.blobs)}
 		return nil

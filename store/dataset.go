@@ -19,11 +19,14 @@ import (
 type Sequence struct {
 	Key     string // unique in the dataset; "" stands for the row number in decimal
 	Data    []byte
-	Samples int    // such as its tokens or frames; 0 stands for 1
+	Samples int    // such as its tokens or frames; 0 stands for 1, or for a typed list's length
 	Label   string // "" for none
 }
 
 // A Schema says how to read the Data of a dataset's sequences. The zero Schema is plain bytes.
+//
+// With a DType, a NumPy name such as "float32", each Data is little-endian values of one Shape, and
+// Format may be left out. The Shape [-1] allows any length, which is then the default sample count.
 type Schema struct {
 	Format  string            `msgpack:"format" json:"format,omitempty"`
 	Columns []string          `msgpack:"columns" json:"columns,omitempty"`

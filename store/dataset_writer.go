@@ -57,6 +57,7 @@ type DatasetWriter struct {
 	scratch []byte
 	layouts []codec.Layout // of the new blocks
 	locator locatorWriter
+	tensor  tensorLayout
 
 	chunker             index.Chunker
 	chunks              columnWriter[int]
@@ -80,6 +81,9 @@ func (s *Store) CreateDataset(name string, options *DatasetOptions) (*DatasetWri
 	w := &DatasetWriter{store: s, name: name, stage: stage}
 	w.m.Schema, w.m.ChunkSize = o.Schema.clone(), cmp.Or(o.ChunkSize, defaultChunkSize)
 	w.m.InPlace = o.InPlace
+	if o.Schema.DType != "" {
+		w.m.Schema.Format = cmp.Or(o.Schema.Format, tensorFormat)
+	}
 	return w.start()
 }
 
@@ -105,7 +109,9 @@ func (w *DatasetWriter) start() (*DatasetWriter, error) {
 	for id, name := range w.classNames {
 		w.classIDs[name] = id
 	}
-	err := cmp.Or(w.err,
+	var err error
+	w.tensor, err = tensorLayoutOf(m.Schema)
+	err = cmp.Or(w.err, err,
 		w.chunks.start(w.stage, codec.KindIndex, m.Chunks),
 		w.sizes.start(w.stage, codec.KindIndex, m.Sizes),
 		w.sampleCounts.start(w.stage, codec.KindIndex, m.SampleCounts),
@@ -193,6 +199,8 @@ func (w *DatasetWriter) check(seq *Sequence) error {
 		return errorf(ErrInvalid, "row %d has %d samples, outside 1 to %d", row, seq.Samples, math.MaxUint32)
 	case row == index.MaxRows:
 		return errorf(ErrInvalid, "a dataset holds at most %d rows", index.MaxRows)
+	case w.tensor.value != 0:
+		return w.fitTensor(seq)
 	}
 	return nil
 }

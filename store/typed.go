@@ -2,7 +2,9 @@ package store
 
 import (
 	"encoding/binary"
+	"maps"
 	"reflect"
+	"slices"
 	"unsafe"
 )
 
@@ -10,6 +12,55 @@ import (
 // type, and are read as the uint16 that holds their bits.
 type Number interface {
 	int8 | int16 | int32 | int64 | uint8 | uint16 | uint32 | uint64 | float32 | float64 | complex64 | complex128
+}
+
+const tensorFormat = "tensor"
+
+var valueSizes = map[string]int{
+	"bool": 1, "int8": 1, "uint8": 1, "int16": 2, "uint16": 2, "int32": 4, "uint32": 4, "int64": 8, "uint64": 8,
+	"float16": 2, "float32": 4, "float64": 8, "complex64": 8, "complex128": 16,
+}
+
+// A tensorLayout says what sizes a typed dataset's records may have. The zero value allows any.
+type tensorLayout struct {
+	value  int // bytes
+	record int // bytes, or -1 for any number of values
+}
+
+func tensorLayoutOf(s Schema) (tensorLayout, error) {
+	value := valueSizes[s.DType]
+	switch {
+	case s.DType == "" && s.Format != tensorFormat:
+		return tensorLayout{}, nil
+	case value == 0:
+		return tensorLayout{}, errorf(ErrInvalid, "the DType %q is none of %v", s.DType, slices.Sorted(maps.Keys(valueSizes)))
+	case s.Format != tensorFormat:
+		return tensorLayout{}, errorf(ErrInvalid, "the format %q cannot have a DType", s.Format)
+	case slices.Equal(s.Shape, []int{-1}):
+		return tensorLayout{value, -1}, nil
+	}
+	record := value
+	for _, extent := range s.Shape {
+		if extent < 0 || extent > MaxDataSize/max(record, 1) {
+			return tensorLayout{}, errorf(ErrInvalid, "the shape %v is neither [-1] nor that of up to %d bytes", s.Shape, MaxDataSize)
+		}
+		record *= extent
+	}
+	return tensorLayout{value, record}, nil
+}
+
+// fitTensor checks the size of a typed record, and gives a list without a sample count its length.
+func (w *DatasetWriter) fitTensor(seq *Sequence) error {
+	switch t, s, size := w.tensor, &w.m.Schema, len(seq.Data); {
+	case t.record >= 0 && size != t.record:
+		return errorf(ErrInvalid, "row %d has %d bytes, and %s of shape %v takes %d; the shape [-1] allows any length",
+			w.m.Rows, size, s.DType, s.Shape, t.record)
+	case size%t.value != 0:
+		return errorf(ErrInvalid, "row %d has %d bytes, which is not a whole number of %s", w.m.Rows, size, s.DType)
+	case t.record < 0 && seq.Samples == 0:
+		seq.Samples = size / t.value
+	}
+	return nil
 }
 
 // A Tensors reads the data of one dataset's sequences as numbers, without copying.

@@ -25,3 +25,28 @@ func TestTensorsReadABatchAsNumbers(t *testing.T) {
 	_, err = TensorsOf[uint8](Schema{})
 	require.ErrorIs(t, err, ErrInvalid)
 }
+
+func TestATypedDatasetRefusesRecordsOfOtherSizes(t *testing.T) {
+	st := newStore(t)
+	lists := must(st.CreateDataset("lists", &DatasetOptions{Schema: Schema{DType: "uint16", Shape: []int{-1}}}))(t)
+	require.ErrorIs(t, lists.Append(Sequence{Data: make([]byte, 3)}), ErrInvalid)
+	require.NoError(t, commitAll(t, lists, []Sequence{{Data: make([]byte, 6)}, {Data: make([]byte, 6), Samples: 10}, {}}))
+	ds := must(st.Dataset("lists"))(t)
+	require.Equal(t, 3+10+1, ds.Stats().Samples)
+	require.Equal(t, "tensor", ds.Schema().Format)
+
+	rows := must(st.CreateDataset("rows", &DatasetOptions{Schema: Schema{DType: "float32", Shape: []int{2, 3}}}))(t)
+	require.NoError(t, commitAll(t, rows, []Sequence{{Data: make([]byte, 24)}}))
+	more := must(st.AppendDataset("rows"))(t)
+	require.ErrorIs(t, more.Append(Sequence{Data: make([]byte, 20)}), ErrInvalid)
+	require.NoError(t, commitAll(t, more, []Sequence{{Data: make([]byte, 24)}}))
+	require.Equal(t, 2, must(st.Dataset("rows"))(t).Stats().Samples)
+
+	for _, schema := range []Schema{
+		{DType: "u16"}, {Format: "tensor"}, {Format: "csv", DType: "int8"},
+		{DType: "int8", Shape: []int{-1, 3}}, {DType: "int64", Shape: []int{1 << 20, 1 << 20}},
+	} {
+		_, err := st.CreateDataset("bad", &DatasetOptions{Schema: schema})
+		require.ErrorIs(t, err, ErrInvalid, "%+v", schema)
+	}
+}
