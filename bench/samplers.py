@@ -1,8 +1,8 @@
 """Print the indices a second that MPerClassSampler draws.
 
 Arguments: a file of little-endian int32 labels, K, and the batch size. Building
-the sampler and its first batch are not timed. Drawing stops after as many
-indices as there are rows, or after three seconds.
+the sampler and its first batch are not timed. The rest of an epoch is: as
+many indices as there are rows.
 """
 
 import gc
@@ -21,11 +21,8 @@ def main() -> None:
     k, batch_size = int(sys.argv[2]), int(sys.argv[3])
     batches = iter(MPerClassSampler(labels, k, batch_size, len(labels) // batch_size))
     next(batches)
-    indices, start = 0, time.perf_counter()
-    for batch in batches:
-        indices += len(batch)
-        if time.perf_counter() - start > 3:
-            break
+    start = time.perf_counter()
+    indices = sum(map(len, batches))
     print(indices / (time.perf_counter() - start))
 
 
