@@ -1,0 +1,185 @@
+package store
+
+import (
+	"bytes"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/samplestore/samplestore/codec"
+	"github.com/samplestore/samplestore/codec/intarray"
+	"github.com/samplestore/samplestore/migrations"
+	"github.com/samplestore/samplestore/sampler"
+)
+
+var addGolden = flag.Bool("add-golden", false, "write the current format's golden store, which must not exist yet")
+
+func goldenFolder(version int) string { return fmt.Sprintf("../testdata/format-%d", version) }
+
+const (
+	goldenRows   = 48
+	goldenSource = "alpha\nbeta\ngamma\n"
+)
+
+// goldenLoaders has a spec in every order, and a source of every kind.
+func goldenLoaders(t *testing.T, st *Store) map[string]func() *Loader {
+	d, plain := must(st.Dataset("keyed"))(t), must(st.Dataset("plain"))(t)
+	weights := make([]float64, goldenRows)
+	for row := range weights {
+		weights[row] = float64(row % 7)
+	}
+	loaders := map[string]func() *Loader{}
+	add := func(name string, source Source, spec sampler.Spec) {
+		spec.Seed = 7
+		loaders[name] = func() *Loader { return must(st.Loader(name, source, spec, nil))(t) }
+	}
+	for name, order := range map[string]sampler.Order{
+		"sequential": sampler.Sequential{Start: 2},
+		"shuffle":    sampler.Shuffle{},
+		"random":     sampler.Random{Count: 30},
+		"list":       sampler.List{Rows: []int{5, 5, 0, 40, 7, 1, 2, 9, 9, 47}},
+		"window":     sampler.Window{Chunks: 2},
+		"pk":         sampler.PK{P: 2, K: 3},
+		"per-class":  sampler.PerClass{K: 5, Shuffle: true},
+		"weighted":   sampler.Weighted{Rows: weights},
+		"balanced":   sampler.Weighted{Balanced: true, Distinct: true},
+		"chain":      sampler.Chain{sampler.Shuffle{}, sampler.Sequential{Count: 20}},
+	} {
+		add(name, d, sampler.Spec{Order: order, Batch: 6})
+	}
+	add("budget", d, sampler.Spec{Order: sampler.Shuffle{}, MaxSamples: 16, GroupByLength: true})
+	subset := must(d.Subset(ByLabel("class-1")))(t)
+	add("subset", subset, shuffled(6, 0))
+	add("mixture", must(Mix(Part{subset, 2}, Part{plain, 1}))(t), shuffled(6, 0))
+	return loaders
+}
+
+func goldenValues() (values []int64) {
+	for i := range 300 {
+		values = append(values, int64(i*i%97-20))
+	}
+	return values
+}
+
+func writeGolden(t *testing.T, path string) {
+	st := openStore(t, path, nil)
+	schema := Schema{Format: "csv", Columns: []string{"text"}}
+	require.NoError(t, commitAll(t, must(st.CreateDataset("keyed", &DatasetOptions{ChunkSize: 64, Schema: schema}))(t), sequences(0, 40)))
+	require.NoError(t, commitAll(t, must(st.AppendDataset("keyed"))(t), sequences(40, goldenRows)))
+	createDataset(t, st, "plain", []Sequence{{Data: []byte("ab")}, {Data: []byte("cd")}, {Data: []byte("ef")}})
+
+	source := filepath.Join(filepath.Dir(path), "source.txt")
+	require.NoError(t, os.WriteFile(source, []byte(goldenSource), 0o600))
+	w := must(st.CreateDataset("in-place", &DatasetOptions{InPlace: true}))(t)
+	require.NoError(t, w.UseFile(source))
+	w.m.Files[0].Absolute = "/source.txt" // no machine's path belongs in the file
+	require.NoError(t, w.AppendInPlace(Sequence{Data: []byte("alpha")}, []Extent{{Size: 5}}))
+	require.NoError(t, w.AppendInPlace(Sequence{Data: []byte("<beta>")}, []Extent{{Offset: 6, At: 1, Size: 4}}))
+	require.NoError(t, w.Commit())
+
+	for form := range intarray.Mixed {
+		a := must(st.CreateArray(fmt.Sprint("array-", int(form)), &ArrayOptions{Form: form}))(t)
+		require.NoError(t, a.Append(goldenValues()...))
+		require.NoError(t, a.Commit())
+	}
+	bins := must(st.CreateBinnedArray("binned", &BinOptions{MaxBins: 4}))(t)
+	require.NoError(t, bins.Append(0.5, 1.5, 2.5, 3.5, 0.5))
+	require.NoError(t, bins.Commit())
+
+	uniform := openNumbers(t, st, "uniform", ReservoirOptions{Capacity: 10, Seed: 7, Stream: 1})
+	other := openNumbers(t, st, "other", ReservoirOptions{Capacity: 10, Seed: 7, Stream: 2})
+	addRange(t, other, 1000, 1050)
+	addRange(t, openNumbers(t, st, "newest", ReservoirOptions{Capacity: 4, Policy: Newest}), 0, 6)
+	addRange(t, uniform, 0, 50)
+	must(MergeReservoirs(st, "merged", ReservoirOptions{Seed: 8}, uniform, other))(t)
+	must(st.Checkpoint(CheckpointOptions{Step: 1, Name: "first", Blobs: map[string]io.Reader{"model": strings.NewReader("model 1")}}))(t)
+	addRange(t, uniform, 50, 60)
+	checkpointWith(t, st, 2, "model 2")
+	addRange(t, uniform, 60, 70)
+	must(st.Rollback(1))(t)
+	addRange(t, uniform, 50, 100)
+	require.NoError(t, uniform.Sample(make([]int, 3)))
+	for _, open := range goldenLoaders(t, st) {
+		takeKeys(t, open(), 3)
+	}
+	checkpointWith(t, st, 3, "model 3")
+
+	// What follows comes from handles that never stopped, so the test compares a resumed run with an unbroken one.
+	backup := path + ".backup"
+	require.NoError(t, st.Backup(t.Context(), backup, nil))
+	next := goldenFuture(t, st)
+	require.NoError(t, st.Close())
+	require.NoError(t, os.Rename(backup, path))
+	require.NoError(t, os.WriteFile(filepath.Join(filepath.Dir(path), "next.txt"), []byte(next), 0o600))
+}
+
+// goldenFuture spells each loader's next batches, and each reservoir's contents, next adds and next draws.
+func goldenFuture(t *testing.T, st *Store) string {
+	var text bytes.Buffer
+	loaders := goldenLoaders(t, st)
+	for _, name := range sortedKeys(loaders) {
+		for _, keys := range takeKeys(t, loaders[name](), 8) {
+			fmt.Fprintln(&text, name, keys)
+		}
+	}
+	for _, name := range []string{"uniform", "newest", "merged"} {
+		r := openNumbers(t, st, name, ReservoirOptions{})
+		fmt.Fprintln(&text, name, "holds", numbersOf(t, r), "of", r.Seen())
+		addRange(t, r, 5000, 5099)
+		drawn := make([]int, 8)
+		require.NoError(t, r.Sample(drawn))
+		fmt.Fprintln(&text, name, "then holds", numbersOf(t, r), "and draws", drawn)
+	}
+	return text.String()
+}
+
+func TestGoldenStores(t *testing.T) {
+	if *addGolden {
+		require.NoError(t, os.Mkdir(goldenFolder(migrations.Current), 0o755))
+		writeGolden(t, filepath.Join(goldenFolder(migrations.Current), "store.db"))
+	}
+	for version := 1; version <= migrations.Current; version++ {
+		dir := t.TempDir()
+		require.NoError(t, os.CopyFS(dir, os.DirFS(goldenFolder(version))))
+		st := openStore(t, filepath.Join(dir, "store.db"), nil)
+		must(Verify(t.Context(), st.path, nil))(t)
+
+		require.Equal(t, sequences(0, goldenRows), rowsOf(t, st, "keyed"))
+		require.Equal(t, "data of 44", string(must(must(st.Dataset("keyed"))(t).Get("key-44"))(t).Data))
+		require.Equal(t, []string{"text"}, must(st.Dataset("keyed"))(t).Schema().Columns)
+		require.Equal(t, Sequence{"2", []byte("ef"), 1, ""}, rowsOf(t, st, "plain")[2])
+		require.Equal(t, []Sequence{{"0", []byte("alpha"), 1, ""}, {"1", []byte("<beta>"), 1, ""}}, rowsOf(t, st, "in-place"))
+		values := make([]int64, 300)
+		for form := range intarray.Mixed {
+			require.NoError(t, ReadArray(must(st.Array(fmt.Sprint("array-", int(form))))(t), values, 0))
+			require.Equal(t, goldenValues(), values)
+		}
+		binned := must(st.BinnedArray("binned", 4))(t)
+		require.NoError(t, ReadArray(binned, values[:5], 0))
+		require.Equal(t, []int64{0, 1, 2, 3, 0}, values[:5])
+		require.Equal(t, 2, binned.Edges().Bin(2.5))
+
+		var history []string
+		for _, cp := range st.Checkpoints() {
+			seen := must(OpenReservoirAt(cp, "uniform", codec.Raw{Stored: "number"}))(t).Seen()
+			history = append(history, fmt.Sprintln(cp.ID, cp.Step, cp.Name, cp.Origin, cp.Abandoned, seen))
+		}
+		require.Equal(t, []string{
+			"1 1 first checkpoint false 50\n", "2 2  checkpoint true 60\n", "3 2  automatic false 70\n",
+			"4 1  rollback false 50\n", "5 3  checkpoint false 100\n",
+		}, history)
+		require.Equal(t, "model 3", modelOf(t, must(st.Resume())(t)))
+
+		next := string(must(os.ReadFile(filepath.Join(dir, "next.txt")))(t))
+		for name := range goldenLoaders(t, st) { // from the stored spec, subset and weights alone
+			require.Contains(t, next, fmt.Sprintln(name, takeKeys(t, must(st.CopyLoader(name, nil, nil))(t), 1)[0]))
+		}
+		require.Equal(t, next, goldenFuture(t, st))
+	}
+}
