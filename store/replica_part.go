@@ -232,9 +232,50 @@ func planMerge(local, remote replica.State) (plan replica.Plan, err error) {
 	case p.Choice != "":
 		next.mergeHistory(&theirs, p)
 	}
+	if err := next.checkLeftRun(local, remote, &theirs); err != nil {
+		return plan, err
+	}
 	next.Part = theirs.Part
 	plan.Root, err = next.put(&plan)
 	return plan, err
+}
+
+// checkLeftRun refuses a merged state in which the run that the pull left out could not resume.
+// A whole store refuses such changes itself, but a partial one does not see what they break.
+func (v *view) checkLeftRun(local, remote replica.Reader, theirs *savedState) error {
+	var head headManifest
+	if v.Head == theirs.Head {
+		if err := remote.Manifest(v.Head, &head); err != nil {
+			return err
+		}
+	}
+	for _, r := range head.Reservoirs {
+		if _, taken := v.search(r.Name); taken {
+			return conflictf("%q is the name of the remote's reservoir, which the pull left out; push to another URL", r.Name)
+		}
+	}
+	for _, was := range theirs.objects {
+		reader := v.history.find(func(e *checkpointEntry) bool {
+			return (v.Part.NoRun || slices.Contains(v.Part.Checkpoints, e.ID)) && slices.Contains(e.Datasets, was.Name)
+		})
+		i, found := v.search(was.Name)
+		if reader == nil || was.Kind != KindDataset || found && v.objects[i].Manifest == was.Manifest {
+			continue
+		}
+		var before, now datasetManifest
+		err := remote.Manifest(was.Manifest, &before)
+		if err == nil && found && v.objects[i].Kind == KindDataset {
+			err = local.Manifest(v.objects[i].Manifest, &now)
+		}
+		if err != nil {
+			return err
+		}
+		if !slices.Contains(now.Versions, before.version()) {
+			return conflictf("the remote's checkpoint %d, which the pull left out, reads dataset %q, which the store has removed or replaced; "+
+				"do that in a whole copy, or push to another URL", reader.ID, was.Name)
+		}
+	}
+	return nil
 }
 
 func (state *savedState) mergeHistory(theirs *savedState, p *part) {

@@ -241,3 +241,29 @@ func TestAPartialPullCannotEraseTheRest(t *testing.T) {
 	want["extra"] = clone(t, r, train).add("extra", 1).pushed(r).contents()["extra"]
 	refused(late, r)
 }
+
+func TestAPartialPullCannotBreakTheRunThatItLeftOut(t *testing.T) {
+	r := newFolder(t)
+	want := trained(t).pushed(r).contents()
+	data := &PullOptions{Datasets: true}
+	for cause, m := range map[string]machine{
+		`reservoir`:             clone(t, r, data).add("replay", 1),
+		`reads dataset "train"`: clone(t, r, data).remove("train"),
+		`removed or replaced`:   clone(t, r, data).remove("train").add("train", 7),
+	} {
+		for _, o := range []PushOptions{{}, {Force: true}} {
+			_, err := m.push(r, &o)
+			require.ErrorIs(t, err, ErrConflict, cause)
+			require.ErrorContains(t, err, cause)
+		}
+	}
+	requireHolds(t, r, want)
+
+	m := clone(t, r, data).remove("test")
+	m.edit(func(st *store.Store) {
+		w := must(st.AppendDataset("train"))(t)
+		require.NoError(t, w.Append(store.Sequence{Data: []byte("more")}))
+		require.NoError(t, w.Commit())
+	})
+	require.True(t, must(m.push(r, nil))(t).Changed)
+}
