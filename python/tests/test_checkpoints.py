@@ -162,3 +162,33 @@ def test_a_large_batch_is_added_whole(store: Store) -> None:
     replay.add_batch(rows)
     replay.add_batch(rows[:0])
     np.testing.assert_array_equal(replay.read_slots(range(len(rows))).data, rows)
+
+
+RECORD = np.dtype([("state", "f4", 2), ("action", "u1"), ("tag", "U2")])
+
+
+@pytest.mark.parametrize(
+    ("samples", "cause"),
+    [
+        ([([1, 2], 1.7, "a")], "1.7 does not fit"),
+        ([([1, 2], 1, "abc")], "abc does not fit"),
+        ([(1, 1, "a")], "field 'state' has shape"),
+        ([5], "a tuple or a record"),
+        (np.zeros(2, [("state", "f4"), ("action", "u1"), ("tag", "U2")]), "has shape"),
+    ],
+)
+def test_no_field_is_changed_to_fit(store: Store, samples: Any, cause: str) -> None:
+    replay = store.reservoir("replay", 10, dtype=RECORD)
+    with pytest.raises(samplestore.InvalidError, match=cause):
+        replay.add_batch(samples)
+    assert replay.seen == 0
+
+
+def test_records_in_any_form(store: Store) -> None:
+    replay = store.reservoir("replay", 20, dtype=RECORD)
+    tuples = [([1, 2], 3, "a"), (np.array([4.5, 5]), np.int64(6), "bc")]
+    wide = np.array(tuples, [("state", ">f8", 2), ("action", ">i8"), ("tag", "U9")])
+    forms = [tuples, iter(tuples), wide, list(wide), list(wide.astype(RECORD))]
+    for samples in forms:
+        replay.add_batch(samples)
+    assert np.array_equal(replay.read_slots(range(10)).data, np.array(tuples * len(forms), RECORD))

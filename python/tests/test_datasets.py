@@ -242,3 +242,21 @@ def test_binned_arrays(store: Store) -> None:
         store.array("training", bins=255)
     with pytest.raises(samplestore.InvalidError, match="bins"):
         store.write_array("floats", values)
+
+
+def test_masked_values_do_not_pass_for_data(store: Store) -> None:
+    masked = np.ma.masked_equal([1, -999, 3], -999)
+    for write in (
+        lambda: store.write_dataset("d", masked),
+        lambda: store.write_dataset("d", [masked]),
+        lambda: store.write_dataset("d", np.arange(3), labels=masked),
+        lambda: store.write_array("d", masked, bins=4),
+    ):
+        with pytest.raises(samplestore.InvalidError, match="masked"):
+            write()
+    assert store.write_array("d", masked[::2])[:].tolist() == [1, 3]
+
+
+def test_a_huge_row_does_not_count_from_the_end(store: Store) -> None:
+    with pytest.raises(samplestore.InvalidError, match="as large as"):
+        store.write_array("d", [1, 2])[np.array([2**64 - 1], np.uint64)]

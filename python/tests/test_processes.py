@@ -195,3 +195,26 @@ def test_a_long_temporary_folder(path: Path, tmp_path: Path, monkeypatch: pytest
     monkeypatch.setenv("TMPDIR", str(tmp_path / ("x" * 120)))
     with samplestore.open(path) as store:
         assert "train" in store
+
+
+def test_a_handler_that_interrupts_a_checkpoint_does_not_hang(path: Path) -> None:
+    code = """
+        import signal, sys, samplestore
+        store = samplestore.open(sys.argv[1])
+        def handler(*_):
+            for call in store.checkpoint, store.close:
+                try:
+                    call()
+                except samplestore.InvalidError:
+                    print("refused")
+        class Blob:
+            pieces = [b"", b"model"]
+            def read(self, _):
+                if len(self.pieces) == 2:
+                    signal.raise_signal(signal.SIGTERM)
+                return self.pieces.pop()
+        signal.signal(signal.SIGTERM, handler)
+        signal.alarm(20)
+        print(store.checkpoint(1, {"model": Blob()}).blob("model").decode(), store.checkpoint(2).step)
+    """
+    assert python(code, path).communicate()[0].split() == ["refused", "refused", "model", "2"]

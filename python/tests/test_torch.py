@@ -129,3 +129,17 @@ def test_tensors_can_be_written(store: Store) -> None:
     dataset = store.write_dataset("d", torch.eye(3), labels=torch.tensor([7, 8, 9]))
     batch = dataset.read_rows(torch.tensor([2]))
     assert (batch.data.tolist(), batch.labels) == ([[0, 0, 1]], ["9"])
+
+
+def test_a_position_that_workers_have_passed_is_not_saved(store: Store) -> None:
+    loader = store.loader("train", 8)
+    start = loader.state_dict()
+    keys(torch.utils.data.DataLoader(loader, batch_size=None, num_workers=1), 3)
+    with pytest.raises(samplestore.InvalidError, match="read on"):
+        loader.state_dict()
+    with pytest.raises(samplestore.InvalidError, match="would lack"):
+        store.checkpoint(3)
+    loader.load_state_dict(start)
+    assert loader.state_dict() == start
+    store.close()
+    assert loader.state_dict() == start

@@ -77,7 +77,7 @@ class Array:
 
 
 def write_array(store: Handle, name: str, data: npt.ArrayLike, bins: int | None, edges: npt.ArrayLike | None) -> None:
-    values = np.asarray(data)
+    values = _arrow.unmasked(data)
     if values.ndim != 1 or values.dtype.kind not in "biuf":
         raise InvalidError(f"an array is a list of numbers, and not {values.dtype} of shape {values.shape}")
     if bins is not None or edges is not None:

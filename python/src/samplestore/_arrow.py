@@ -60,12 +60,22 @@ def number_pieces(values: npt.NDArray[Any], dtype: npt.DTypeLike) -> Iterator[An
         yield numbers_body(np.asarray(values[start : start + PIECE_SIZE // 8], dtype))
 
 
+def unmasked(values: Any) -> npt.NDArray[Any]:
+    """Is numpy.asarray, which would pass off what lies under a mask as data."""
+    if isinstance(values, np.ma.MaskedArray) and np.ascontiguousarray(values.mask).view(bool).any():
+        raise InvalidError("some values are masked; say what stands for them with filled()")
+    return np.asarray(values)
+
+
 def integers(values: npt.ArrayLike, what: str) -> npt.NDArray[np.int64]:
     """Refuses fractions and masks, which a cast would turn into other numbers."""
-    array = np.asarray(values)
+    array = unmasked(values)
     if array.ndim != 1 or (len(array) and array.dtype.kind not in "iu"):
         raise InvalidError(f"{what} must be a list of integers, and not {array.dtype} of shape {array.shape}")
-    return array.astype(np.int64, copy=False)
+    signed = array.astype(np.int64, copy=False)
+    if array.dtype.kind == "u" and (signed < 0).any():
+        raise InvalidError(f"{what} cannot be as large as {array.max()}")
+    return signed
 
 
 class Record:

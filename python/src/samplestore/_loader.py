@@ -11,7 +11,7 @@ from samplestore._errors import ClosedError, InvalidError
 from samplestore._position import Cursor, Place, Position, place_of, place_to_json
 from samplestore._server import Handle
 from samplestore._sources import Source
-from samplestore._workers import Shift, current_worker
+from samplestore._workers import USE_OURS, Shift, current_worker, left_behind
 
 T = TypeVar("T")
 
@@ -87,6 +87,11 @@ class Loader:
         """
         worker = current_worker()
         if worker is None:
+            if left_behind(self):
+                raise InvalidError(
+                    f"a DataLoader's workers have read on from this loader's position; {USE_OURS}, "
+                    "or save the state of a StatefulDataLoader"
+                )
             return {"stream": self._stream, **place_to_json(self._cursor.place)}
         if self._shift is None or self._shift.finished:
             self._shift = Shift.plan(self, worker)

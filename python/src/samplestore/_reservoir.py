@@ -76,7 +76,9 @@ class Reservoir:
     def add_batch(self, samples: Iterable[Any]) -> None:
         """Offers the rows of an array, or the elements of a list, in order. If one is invalid, none is offered."""
         check_many(samples)
-        if row_size(self.schema) is not None and is_block(samples):
+        has_fields = self.schema.dtype is not None and self.schema.dtype.names
+        tuples = has_fields and isinstance(samples, list) and samples and isinstance(samples[0], tuple)
+        if row_size(self.schema) is not None and (tuples or is_block(samples)):
             column = encode_block(self.schema, samples)
         else:
             column = _arrow.binary_column([encode(self.schema, sample) for sample in samples])

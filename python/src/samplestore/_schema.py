@@ -110,16 +110,13 @@ def row_size(schema: Schema) -> int | None:
 def _cast(data: Any, dtype: np.dtype[Any]) -> npt.NDArray[Any]:
     """Rounds floats, but refuses any other change of value."""
     try:
-        values = np.asarray(data, dtype if dtype.names and not hasattr(data, "dtype") else None)
+        if dtype.names and getattr(data, "dtype", None) != dtype:
+            return _cast_records(data, dtype, dtype.names)
+        values = _arrow.unmasked(data)
         if values.dtype == dtype:
             return values
-        if values.dtype.names != dtype.names or values.dtype.kind not in "biufcV":
+        if values.dtype.names or values.dtype.kind not in "biufcV" + dtype.kind:
             raise ValueError(f"they are of type {values.dtype}")
-        if dtype.names:
-            cast = np.zeros(values.shape, dtype)
-            for name in dtype.names:
-                cast[name] = _cast(values[name], dtype[name].base)
-            return cast
         with np.errstate(over="raise", invalid="raise"):
             cast = values.astype(dtype, casting="same_kind" if dtype.kind in "fc" else "unsafe")
         if dtype.kind not in "fc" and not np.array_equal(cast, values):
@@ -127,6 +124,28 @@ def _cast(data: Any, dtype: np.dtype[Any]) -> npt.NDArray[Any]:
     except (ValueError, TypeError, ArithmeticError) as error:
         raise InvalidError(f"the values cannot be stored as {dtype}: {error}") from None
     return cast
+
+
+def _cast_records(data: Any, dtype: np.dtype[Any], names: tuple[str, ...]) -> npt.NDArray[Any]:
+    """Casts field by field, since NumPy would cut fractions and text, and repeat a value to fill a field."""
+    fields = {name: _cast(_field(data, names, name), dtype[name].base) for name in names}
+    first = fields[names[0]]
+    records = np.zeros(first.shape[: max(0, first.ndim - dtype[0].ndim)], dtype)
+    for name, field in fields.items():
+        if field.shape != records[name].shape:
+            raise ValueError(f"field {name!r} has shape {field.shape}, and not {records[name].shape}")
+        records[name] = field
+    return records
+
+
+def _field(data: Any, names: tuple[str, ...], name: str) -> Any:
+    if isinstance(data, list):
+        return [_field(record, names, name) for record in data]
+    if isinstance(data, tuple) and len(data) == len(names):
+        return data[names.index(name)]
+    if getattr(getattr(data, "dtype", None), "names", None) == names:
+        return data[name]
+    raise ValueError(f"each must be a tuple or a record of the fields {', '.join(names)}")
 
 
 def encode_block(schema: Schema, data: Any) -> Any:

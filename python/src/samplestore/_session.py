@@ -1,6 +1,7 @@
 """What an open store keeps in this process: the positions that the trainer has reached."""
 
 import os
+import threading
 import weakref
 from typing import Any
 
@@ -17,6 +18,7 @@ class Session:
         self._named: dict[str, Cursor] = {}
         self._cursors: weakref.WeakSet[Cursor] = weakref.WeakSet()
         self._closed = False
+        self._running: dict[int, str] = {}  # the call to run that each thread is in
         self.server = self._child.server
         try:
             self._store = _server.Handle(self.server, _server.Handle(self.server).call("open", **options))
@@ -48,6 +50,21 @@ class Session:
             raise ClosedError("the store is closed")
         if os.getpid() != self._process:
             raise InvalidError(f"only the process that opened the store knows its positions, and can {op}")
+        self._check_not_interrupting(op)
+        try:
+            self._running[threading.get_ident()] = op
+            return self._run(op, inputs, args)
+        finally:
+            self._running.pop(threading.get_ident(), None)
+
+    def _check_not_interrupting(self, op: str) -> None:
+        """The server takes these calls in turn, and the interrupted one may be waiting for this thread."""
+        if interrupted := self._running.get(threading.get_ident()):
+            raise InvalidError(
+                f"cannot {op} in the middle of a {interrupted}; let a signal's handler set a flag for the loop"
+            )
+
+    def _run(self, op: str, inputs: _server.Inputs | None, args: dict[str, Any]) -> Any:
         positions = {name: place_to_json(cursor.place) for name, cursor in self._named.copy().items()}
         result = self._store.send(op, b"", inputs, positions=positions, **args).result
         for name, position in (result or {}).get("positions", {}).items():
@@ -59,6 +76,7 @@ class Session:
         """Does nothing in a fork. If quietly, a dead server is no error."""
         if self._closed or os.getpid() != self._process:
             return
+        self._check_not_interrupting("close")
         try:
             self.run("close")
         except ServerError:

@@ -19,6 +19,7 @@ from samplestore._schema import Schema, infer_schema, is_block, schema_to_json, 
 from samplestore._server import Handle, finish
 from samplestore._session import Session
 from samplestore._sources import Dataset, Key, Source, same_server
+from samplestore._workers import left_behind
 from samplestore._writer import DatasetWriter, check_many
 
 StrPath = str | os.PathLike[str]
@@ -284,7 +285,7 @@ class Store:
         It is durable when it returns. A name keeps it out of retention.
         """
         for loader in list(self._nameless):
-            if loader.position.step:
+            if loader.position.step or left_behind(loader):
                 raise InvalidError(
                     f"the checkpoint would lack the position of the loader of {loader.source!r}, which has no name; "
                     'give it one, as in name="main", or name="" if it need not be saved'

@@ -10,13 +10,13 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from samplestore._batch import Batch
-from samplestore._errors import InvalidError
+from samplestore._errors import ClosedError, InvalidError, ServerError
 from samplestore._position import Place, place_of, place_to_json
 
 if TYPE_CHECKING:
     from samplestore._loader import Loader
 
-_USE_OURS = "use samplestore.torch.DataLoader, which moves the loader as the trainer receives batches"
+USE_OURS = "use samplestore.torch.DataLoader, which moves the loader as the trainer receives batches"
 
 
 class Worker(NamedTuple):
@@ -48,8 +48,8 @@ class Shift:
         """Returns the shift after this worker's last, or else the one from the loader's position."""
         if loader.name:
             raise InvalidError(
-                f"checkpoints could not follow loader {loader.name!r} through these workers; {_USE_OURS}, "
-                "or leave out the name and save the StatefulDataLoader's state"
+                f"checkpoints could not follow loader {loader.name!r} through these workers; {USE_OURS}, "
+                'or give name="" and save the state of the StatefulDataLoader'
             )
         place = loader._cursor.place
         last = loader._handle.call("note", key=_note_key(loader, worker))
@@ -58,7 +58,7 @@ class Shift:
             place = place_of(loader._handle.call("epoch_start", **{"from": last}, epoch=last["epochs"]))
             if loader._epochs is not None and (not last["epochs"] or step + worker.workers <= place[0]):
                 raise InvalidError(
-                    f"these workers cannot tell where the last loop stopped; {_USE_OURS}, "
+                    f"these workers cannot tell where the last loop stopped; {USE_OURS}, "
                     "or leave out epochs, so that each loop takes the next"
                 )
         return cls(worker, place, (place[0] + worker.number) % worker.workers, loader._last_epoch(place))
@@ -66,7 +66,7 @@ class Shift:
     @classmethod
     def restore(cls, loader: "Loader", worker: Worker, state: dict[str, Any]) -> "Shift":
         if state["turns"] != worker.workers:
-            raise InvalidError(f"the state is of {state['turns']} workers, not {worker.workers}; {_USE_OURS}")
+            raise InvalidError(f"the state is of {state['turns']} workers, not {worker.workers}; {USE_OURS}")
         epochs = state["epochs"] if loader._epochs is None else loader._epochs
         shift = cls(worker, place_of(state), state["turn"], epochs)
         shift._leave_note(loader)
@@ -82,6 +82,7 @@ class Shift:
 
     def start(self, loader: "Loader") -> Iterator[Batch]:
         self.started = True
+        loader._handle.call("note", key=_note_key(loader, None), value=True)
         self._leave_note(loader)
         return self._batches(loader)
 
@@ -96,6 +97,16 @@ class Shift:
         loader._handle.call("note", key=_note_key(loader, self.worker), value=self.state())
 
 
-def _note_key(loader: "Loader", worker: Worker) -> str:
-    """Moving the loader makes earlier notes void."""
+def left_behind(loader: "Loader") -> bool:
+    """Reports whether workers have read on from the loader's position, which is then not the trainer's."""
+    if loader.name or "torch.utils.data" not in sys.modules:
+        return False
+    try:
+        return bool(loader._handle.call("note", key=_note_key(loader, None)))
+    except (ClosedError, ServerError):  # a position outlasts its store
+        return False
+
+
+def _note_key(loader: "Loader", worker: Worker | None) -> str:
+    """Names the note of one worker, or of any. Moving the loader makes earlier notes void."""
     return f"{worker} {loader._cursor.place} {loader._cursor.moves}"

@@ -4,8 +4,6 @@ import itertools
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-import numpy as np
-
 from samplestore import _arrow
 from samplestore._errors import ClosedError, InvalidError
 from samplestore._schema import ANY_LENGTH, Schema, encode, encode_block, is_block, row_size
@@ -155,6 +153,6 @@ def _elements(values: Iterable[Any]) -> Iterator[Any]:
     """Iterates, which over an array is far faster a stretch at a time."""
     if not hasattr(values, "shape"):
         return iter(values)
-    array = np.asarray(values)
+    array = _arrow.unmasked(values)
     stretches = (array[start : start + MAX_WAITING].tolist() for start in range(0, len(array), MAX_WAITING))
     return itertools.chain.from_iterable(stretches)

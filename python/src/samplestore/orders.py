@@ -111,7 +111,7 @@ def _to_json(order: Order | str | Sequence[Order | str]) -> tuple[list[Any], dic
         if isinstance(link, List):
             tables[str(len(links))] = _arrow.number_pieces(_arrow.integers(rows, "rows"), np.int64)
         elif rows is not None:
-            weights = np.asarray(rows, np.float64)
+            weights = _arrow.unmasked(rows).astype(np.float64, copy=False)
             if weights.ndim != 1:
                 raise InvalidError(f"the weights have shape {weights.shape}; give one for each row")
             tables[str(len(links))] = _arrow.number_pieces(weights, np.float64)
