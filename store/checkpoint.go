@@ -161,7 +161,7 @@ func (s *Store) completed(e checkpointEntry) *checkpointEntry {
 
 // returnTo sets the run state to e, and commits that together with the checkpoint that add records, if any.
 func (s *Store) returnTo(e *checkpointEntry, add func(*savedState) checkpointEntry) (*Checkpoint, error) {
-	if err := s.checkTree(false, e.Head, e.Blobs); err != nil {
+	if err := s.checkTree(s.inherited(e), e.Head, e.Blobs); err != nil {
 		return nil, s.unusable(e, err)
 	}
 	p, err := s.prepare(e.Head)
@@ -198,7 +198,7 @@ func (s *Store) unusable(e *checkpointEntry, cause error) error {
 	}
 	advice := "no checkpoint is intact"
 	intact := s.saved.history.find(func(other *checkpointEntry) bool {
-		return other.resumes() && other.ID != e.ID && s.checkTree(true, other.Head, other.Blobs) == nil
+		return other.resumes() && other.ID != e.ID && s.checkTree(nil, other.Head, other.Blobs) == nil
 	})
 	if intact != nil {
 		advice = fmt.Sprintf("the newest intact one is checkpoint %d, at step %d: roll back to it", intact.ID, intact.Step)

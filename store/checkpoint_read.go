@@ -159,10 +159,12 @@ func OpenReservoirAt[T any](c *Checkpoint, name string, sampleCodec codec.Codec[
 	return &Reservoir[T]{r, sampleCodec}, nil
 }
 
-// checkTree verifies manifests and all that they list, but of a reservoir only the newest segments unless whole is set.
-func (s *Store) checkTree(whole bool, refs ...blocks.Ref) error {
-	if !whole && len(refs) > 0 && refs[0].Kind == codec.KindReservoir {
-		refs = segments.Saved{Records: refs[:len(refs)/2], Slots: refs[len(refs)/2:]}.Newest(resumeCheckSize)
+// checkTree verifies manifests and all that they list. Of a reservoir's
+// older segments it passes over those that spared reports, unless that is nil.
+func (s *Store) checkTree(spared func(blocks.Ref) bool, refs ...blocks.Ref) error {
+	if spared != nil && len(refs) > 0 && refs[0].Kind == codec.KindReservoir {
+		newest := segments.Saved{Records: refs[:len(refs)/2], Slots: refs[len(refs)/2:]}.Newest(resumeCheckSize)
+		refs = slices.DeleteFunc(refs, func(ref blocks.Ref) bool { return spared(ref) && !slices.Contains(newest, ref) })
 	}
 	for _, ref := range refs {
 		var err error
@@ -171,7 +173,7 @@ func (s *Store) checkTree(whole bool, refs ...blocks.Ref) error {
 		case ref.Kind == codec.KindManifest:
 			var listed blocks.Refs
 			if listed, err = s.file.Children(ref); err == nil {
-				err = s.checkTree(whole, listed...)
+				err = s.checkTree(spared, listed...)
 			}
 		default:
 			err = s.file.Check(ref)
@@ -183,6 +185,19 @@ func (s *Store) checkTree(whole bool, refs ...blocks.Ref) error {
 	return nil
 }
 
-// resumeCheckSize is how much of a reservoir Resume checks. Older segments, which
-// earlier checkpoints mostly share, are checked as they are read.
+// resumeCheckSize is how much of the end of each reservoir Resume always checks.
 const resumeCheckSize = 8 << 20
+
+// inherited reports the blocks whose damage a step back from e would not escape: those that the run
+// state before it has too, or all if there is none. They are checked as they are read.
+func (s *Store) inherited(e *checkpointEntry) func(blocks.Ref) bool {
+	before := s.saved.history.find(func(other *checkpointEntry) bool {
+		return other.resumes() && other.ID < e.ID && other.Head != e.Head
+	})
+	if before == nil {
+		return func(blocks.Ref) bool { return true }
+	}
+	held := map[blocks.Ref]bool{}
+	_ = blocks.Walk(s.file, before.Head, held, func(blocks.Ref) error { return nil }) // damage there only spares less
+	return func(ref blocks.Ref) bool { return held[ref] }
+}

@@ -60,6 +60,17 @@ func (s *salvager) adoptNewest(sort string) (ref blocks.Ref) {
 	return ref
 }
 
+// strayState checks the newest root that can be found in a file whose root pointer is lost.
+func (v *verifier) strayState(remains blocks.Remains) *Report {
+	root := (&salvager{verifier: v, remains: remains, reached: map[blocks.Ref]bool{}}).adoptNewest(sortRoot)
+	report := v.state(root)
+	if report.Checkpoint = 0; !root.IsZero() {
+		report.Damage = slices.Insert(report.Damage, 0, broken(invariantPages,
+			"the pointer to the root cannot be read, so the newest state that could be found was checked, which may not be the last one saved"))
+	}
+	return report
+}
+
 // findState returns the saved state, with strays in the place of each list that is lost.
 // If its head is lost, it also returns one of the stray reservoirs.
 func (s *salvager) findState() (state savedState, strays headManifest) {

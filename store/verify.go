@@ -33,8 +33,10 @@ func Verify(ctx context.Context, path string, options *MaintenanceOptions) (*Rep
 
 func verify(ctx context.Context, path string, progress blocks.Progress) (*Report, error) {
 	file, pages := blocks.Open(path, blocks.Options{ReadOnly: true, Live: true, Yield: true, LockTimeout: defaultLockTimeout})
+	var remains blocks.Remains
 	if errors.Is(pages, ErrCorrupt) { // what can still be found tells which objects are affected
-		remains, err := blocks.Scavenge(ctx, path, defaultLockTimeout)
+		var err error
+		remains, err = blocks.Scavenge(ctx, path, defaultLockTimeout)
 		if errors.Is(err, ErrCorrupt) && !errors.Is(pages, blocks.ErrNotStore) {
 			return &Report{Damage: []Damage{broken(invariantPages, "%v", pages)}}, nil
 		} else if err != nil {
@@ -48,7 +50,12 @@ func verify(ctx context.Context, path string, progress blocks.Progress) (*Report
 	v := newVerifier(ctx, path, file, progress)
 	defer v.close()
 	v.readSources = true
-	report := v.state(file.Root())
+	var report *Report
+	if remains.RootLost {
+		report = v.strayState(remains)
+	} else {
+		report = v.state(file.Root())
+	}
 	if pages == nil && v.err == nil {
 		pages = file.CheckPages(2 * time.Second)
 	}

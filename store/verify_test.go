@@ -237,6 +237,34 @@ func TestResumeNamesTheNewestIntactCheckpoint(t *testing.T) {
 	}
 }
 
+func TestResumeChecksAllThatACheckpointAdded(t *testing.T) {
+	st := doomedStore(t)
+	r := must(OpenReservoir(st, "large", codec.Bytes{}, ReservoirOptions{Capacity: 1000}))(t)
+	for n := range 2 * resumeCheckSize >> 16 {
+		require.NoError(t, r.Add(fmt.Appendf(nil, "large %d.%s", n, make([]byte, 1<<16))))
+	}
+	checkpointWith(t, st, 40, "model at 40")
+	require.NoError(t, st.Close())
+	damage(t, st.path, "large 0.")
+	_, err := openStore(t, st.path, nil).Resume()
+	require.ErrorIs(t, err, ErrCorrupt)
+	require.ErrorContains(t, err, "the newest intact one is checkpoint 2")
+}
+
+func TestVerifyNamesDamageWithoutTheRootPointer(t *testing.T) {
+	st := doomedStore(t)
+	require.NoError(t, st.Close())
+	damage(t, st.path, "data of 17")
+	whole := must(os.ReadFile(st.path))(t)
+	clear(whole[:2*4096])
+	require.NoError(t, os.WriteFile(st.path, whole, 0o600))
+	report := damageOf(t, st.path)
+	require.Len(t, report.Damage, 3)
+	require.Contains(t, report.Damage[1].Detail, "may not be the last one saved")
+	require.Equal(t, []string{"key-17"}, report.Damage[2].Keys)
+	require.Zero(t, report.Checkpoint, "none can be resumed from this file")
+}
+
 func TestResumeHealsADamagedHead(t *testing.T) {
 	st := doomedStore(t)
 	openNumbers(t, st, "only in the head", ReservoirOptions{Capacity: 1})
