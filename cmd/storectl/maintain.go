@@ -18,6 +18,8 @@ func (a *app) maintain(title string, work func(*store.MaintenanceOptions) error)
 	return work(&store.MaintenanceOptions{Progress: bar.set})
 }
 
+func allAreStores(_ *cobra.Command, args []string) error { return checkStorePaths(args...) }
+
 // printReport prints a line for each damage, and then the summary.
 func (a *app) printReport(report *store.Report, summary string) error {
 	for _, damage := range report.Damage {
@@ -41,6 +43,7 @@ func (a *app) verifyCommand() *cobra.Command {
 place. Each damaged object is named, with its rows and keys, and the exit status
 is then 5. It works while a training job has the store open.`,
 		Example: "  storectl verify run.db",
+		PreRunE: allAreStores,
 		RunE: func(_ *cobra.Command, args []string) error {
 			var report *store.Report
 			err := a.maintain("verify", func(o *store.MaintenanceOptions) (err error) {
@@ -76,6 +79,7 @@ changed, and OUT must not exist. Rows keep their keys. A checkpoint that lost a
 blob or a sample is kept as "salvaged", and a job resumes from it only after a
 rollback to it.`,
 		Example: "  storectl salvage run.db rescued.db",
+		PreRunE: allAreStores,
 		RunE: func(_ *cobra.Command, args []string) error {
 			var report *store.Report
 			err := a.maintain("salvage", func(o *store.MaintenanceOptions) (err error) {
@@ -111,8 +115,10 @@ func (a *app) backupCommand() *cobra.Command {
 		Short: "Copy a store, also while a job is writing it",
 		Long: `Copy the saved state and its checkpoints to a new store, checking every block.
 OUT must not exist, appears whole or not at all, and has no removed data. Unlike
-cp, this is safe while a training job has the store open.`,
+cp, this is safe while a training job has the store open. Samples that a
+reservoir has replaced may remain in it.`,
 		Example: "  storectl backup run.db /backups/run-monday.db",
+		PreRunE: allAreStores,
 		RunE: func(_ *cobra.Command, args []string) error {
 			err := readStore(args[0], func(st *store.Store) error {
 				return a.maintain("backup", func(o *store.MaintenanceOptions) error { return st.Backup(a.ctx, args[1], o) })
@@ -132,8 +138,9 @@ func (a *app) compactCommand() *cobra.Command {
 		Short: "Give free space back, and erase removed data from the file",
 		Long: `Rewrite a store without its free space, and so without any removed data. The copy
 needs room in the same folder, and replaces the store whole or not at all. No
-job may be writing it.`,
+job may be writing it. Samples that a reservoir has replaced may remain.`,
 		Example: "  storectl rm data.db scratch && storectl compact data.db",
+		PreRunE: allAreStores,
 		RunE: func(_ *cobra.Command, args []string) error {
 			before := fileSize(args[0])
 			err := a.maintain("compact", func(o *store.MaintenanceOptions) error { return store.Compact(a.ctx, args[0], o) })
@@ -154,6 +161,7 @@ func (a *app) migrateCommand() *cobra.Command {
 		Long: `Bring a store to this release's format, as any writer does when it opens one.
 If it is interrupted, run it again. A store of a newer format is left untouched.`,
 		Example: "  storectl migrate run.db",
+		PreRunE: allAreStores,
 		RunE: func(_ *cobra.Command, args []string) error {
 			from, to, err := store.Migrate(args[0])
 			if err != nil {

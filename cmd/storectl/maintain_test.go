@@ -49,6 +49,18 @@ func TestMaintenanceRefusesWhatIsNoStore(t *testing.T) {
 	require.Contains(t, storectl.fails(t, exitFailure, "backup", twoRows(t), filepath.Join(t.TempDir(), "no", "out")), "creating a file in")
 }
 
+func TestMaintenanceTakesNoStreams(t *testing.T) {
+	path := twoRows(t)
+	t.Chdir(t.TempDir())
+	for _, args := range [][]string{
+		{"backup", path, "-"}, {"salvage", path, "-"}, {"salvage", "-", "out"}, {"verify", "-"}, {"compact", "-"}, {"migrate", "-"},
+	} {
+		require.Contains(t, storectl.fails(t, exitBadInput, args...), "a store is a file")
+	}
+	require.NoFileExists(t, "-")
+	require.Contains(t, storectl.fails(t, exitBadInput, "backup", path, ""), "is empty")
+}
+
 func TestCompactAndMigrate(t *testing.T) {
 	path := storeWith(t, store.Sequence{Data: make([]byte, 1<<20)})
 	storectl.ok(t, "rm", path, "train")

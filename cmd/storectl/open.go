@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -44,9 +45,20 @@ func createStore(path string, work func(*store.Store) error) error {
 	return err
 }
 
+// checkStorePaths refuses "-", which a user means as a stream, and the "" of a variable that was not set.
+func checkStorePaths(paths ...string) error {
+	switch {
+	case slices.Contains(paths, "-"):
+		return usagef("a store is a file, and cannot be standard input or output")
+	case slices.Contains(paths, ""):
+		return usagef("the path of a store is empty")
+	}
+	return nil
+}
+
 func withStore(path string, options *store.Options, work func(*store.Store) error) error {
-	if path == "-" {
-		return usagef("a store is a file, and cannot be standard input")
+	if err := checkStorePaths(path); err != nil {
+		return err
 	}
 	st, err := store.Open(path, options)
 	if err != nil {
