@@ -218,3 +218,20 @@ def test_a_handler_that_interrupts_a_checkpoint_does_not_hang(path: Path) -> Non
         print(store.checkpoint(1, {"model": Blob()}).blob("model").decode(), store.checkpoint(2).step)
     """
     assert python(code, path).communicate()[0].split() == ["refused", "refused", "model", "2"]
+
+
+def test_a_forks_changes_to_a_batch_are_its_own(path: Path) -> None:
+    code = """
+        import os, sys, numpy as np, samplestore
+        with samplestore.open(sys.argv[1]) as store:
+            ones = store.write_dataset("ones", np.ones((20, 1 << 20), np.uint8))
+            held = [batch.data for batch in store.loader(ones, 1)]
+            if not os.fork():
+                for data in held:
+                    data += 1
+                print(all((data == 2).all() for data in held), flush=True)
+                os._exit(0)
+            os.wait()
+            print(all((data == 1).all() for data in held))
+    """
+    assert python(code, path).communicate()[0].split() == ["True", "True"]

@@ -1,5 +1,6 @@
 """One connection to the server. The Go package cmd/storectl/internal/serve describes the protocol."""
 
+import ctypes
 import json
 import mmap
 import os
@@ -50,11 +51,25 @@ def _count_fork() -> None:
     _forks += 1
 
 
-os.register_at_fork(before=_count_fork, after_in_parent=_count_fork)
+_lent: "weakref.WeakValueDictionary[int, Bytes]" = weakref.WeakValueDictionary()
+_MAP_FIXED = 0x10  # on Linux and macOS; the mmap module cannot choose an address
+
+
+def _unshare_lent() -> None:
+    """Puts private memory under the batches that a fork inherits, so that its changes do not reach its parent."""
+    for body in list(_lent.values()):
+        saved, start, size = body.copy(), ctypes.c_void_p(body.ctypes.data), ctypes.c_size_t(body.nbytes)
+        access, flags = mmap.PROT_READ | mmap.PROT_WRITE, mmap.MAP_PRIVATE | mmap.MAP_ANON | _MAP_FIXED
+        ctypes.CDLL(None).mmap(start, size, access, flags, -1, ctypes.c_int64(0))
+        body[:] = saved
+    _lent.clear()
+
+
+os.register_at_fork(before=_count_fork, after_in_parent=_count_fork, after_in_child=_unshare_lent)
 
 
 def _give_back(spare: list[int], slot: int, forks: int) -> None:
-    """A fork holds the batches that its parent did, in the same memory, so that is never used again."""
+    """A fork may still be copying the batches that its parent held, so their memory is never used again."""
     if forks == _forks:
         spare.append(slot)
 
@@ -108,6 +123,7 @@ class Connection:
             body = np.frombuffer(self._slots, np.uint8, size, slot * SLOT_SIZE)
             if self._spare and size >= MIN_LENT_SIZE and self._parts > MIN_PARTS_BEFORE_LENDING:
                 when_collected(body, _give_back, self._spare, slot, _forks)  # its views hold it
+                _lent[id(body)] = body
                 slot = self._spare.pop()
             else:
                 body = body.copy()
