@@ -24,6 +24,7 @@ func TestExitStatuses(t *testing.T) {
 
 	require.Contains(t, storectl.fails(t, exitBadInput, "get", path, "train"), "KEY is missing")
 	require.Contains(t, storectl.fails(t, exitBadInput, "ls", path, "more"), `unexpected argument "more"`)
+	require.NotContains(t, storectl.fails(t, exitBadInput, "prune", "here", "s3://id:secret@bucket/run"), "secret")
 	require.Contains(t, storectl.fails(t, exitBadInput, "ls", path, "--bogus"), "--bogus")
 	require.Contains(t, storectl.fails(t, exitBadInput, "exprot"), "export")
 	for _, args := range [][]string{{"help", "bogus"}, {"completion", "bogus"}, {"reservoir", "bogus"}, {"ls", "-"}} {

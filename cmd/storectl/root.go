@@ -165,6 +165,9 @@ func checkArguments(cmd *cobra.Command, args []string) error {
 	case len(args) < n && !wanted[len(args)].optional:
 		return fmt.Errorf("%s is missing", wanted[len(args)].name)
 	case len(args) > n && (n == 0 || !wanted[n-1].repeated):
+		if strings.Contains(args[n], "://") { // it may hold credentials
+			return fmt.Errorf("unexpected URL as argument %d", n+1)
+		}
 		return fmt.Errorf("unexpected argument %q", args[n])
 	}
 	return nil
