@@ -2,17 +2,22 @@ package sampler
 
 import (
 	"fmt"
+	"maps"
 	"math/bits"
 )
 
 func (m *Mixture) bindParts(o Order, k key) (plan, error) {
+	orders, err := m.ordersOfParts(o)
+	if err != nil {
+		return plan{}, err
+	}
 	w := &mixWalker{}
 	weights, _ := wholeWeights(m.weights)
 	for i, data := range m.parts {
 		if weights[i] == 0 {
 			continue
 		}
-		p, err := bind(o, data, k.child(i))
+		p, err := bind(orders[i], data, k.child(i))
 		switch {
 		case err != nil:
 			return plan{}, fmt.Errorf("part %d of the mixture: %w", i, err)
@@ -28,6 +33,73 @@ func (m *Mixture) bindParts(o Order, k key) (plan, error) {
 	}
 	w.root = braid(w.parts)
 	return plan{walker: w, length: w.length}, nil
+}
+
+// ordersOfParts returns o for each part, with only the weights of that part's rows and labels.
+func (m *Mixture) ordersOfParts(o Order) ([]Order, error) {
+	links := make([][]Order, len(m.parts))
+	for part := range links {
+		links[part] = linksOf(o)
+	}
+	for i, link := range linksOf(o) {
+		weighted, ok := link.(Weighted)
+		if !ok {
+			continue
+		}
+		byRow := i == 0 && len(weighted.Rows) > 0 // later links count the rows of the order before them
+		if byRow {
+			if err := weighted.checkRows(m.Len()); err != nil {
+				return nil, err
+			}
+		}
+		classes, err := m.divideClasses(weighted)
+		if err != nil {
+			return nil, err
+		}
+		for part := range links {
+			own := weighted
+			if own.Classes = classes[part]; byRow {
+				own.Rows = own.Rows[m.starts[part]:m.starts[part+1]]
+			}
+			links[part][i] = own
+		}
+	}
+	orders := make([]Order, len(links))
+	for part := range links {
+		orders[part] = joinLinks(links[part])
+	}
+	return orders, nil
+}
+
+// divideClasses returns the class weights for each part, without those of labels that only other parts have.
+func (m *Mixture) divideClasses(o Weighted) ([]map[string]float64, error) {
+	divided := make([]map[string]float64, len(m.parts))
+	if len(o.Classes) == 0 {
+		return divided, nil
+	}
+	labels, ids, err := m.MergeClasses()
+	if err != nil {
+		return nil, err
+	}
+	unknown := maps.Clone(o.Classes)
+	for _, label := range labels {
+		delete(unknown, label)
+	}
+	if len(unknown) > 0 {
+		return nil, noSuchLabel(unknown)
+	}
+	for part := range divided {
+		divided[part] = map[string]float64{}
+		for _, id := range ids[part] {
+			if weight, ok := o.Classes[labels[id]]; ok {
+				divided[part][labels[id]] = weight
+			}
+		}
+		if len(divided[part]) == 0 && !o.Balanced && m.weights[part] > 0 {
+			return nil, invalid("part %d of the mixture has none of the weighted classes; give its labels weights, or leave it out", part)
+		}
+	}
+	return divided, nil
 }
 
 type mixWalker struct {

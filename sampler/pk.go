@@ -67,6 +67,9 @@ type pkWalker struct {
 type span struct{ first, size int }
 
 func (w *pkWalker) enter(epoch int) (int, error) {
+	if err := checkEpoch(epoch, w.length); err != nil { // a later order of a chain may have shorter epochs
+		return 0, err
+	}
 	w.firstGroup = epoch * (w.length / w.k)
 	return w.length, nil
 }

@@ -1,5 +1,8 @@
 package sampler
 
+// maxCounted bounds the steps that Seek counts one by one.
+const maxCounted = 1 << 28
+
 // StepsPerEpoch returns the number of batches in an epoch, or 0 if that varies, as with MaxSamples.
 func (s *Stream) StepsPerEpoch() int {
 	if s.budget != nil || s.plan.uneven {
@@ -17,7 +20,7 @@ func (s *Stream) fixedSteps(length int) int {
 
 // Seek returns the position of a step, counted from 0 over all epochs. The step just after the last
 // is allowed; a later one is an error. Seek takes constant time if StepsPerEpoch is known, and
-// otherwise counts the batches before the step. A saved Position needs no Seek.
+// otherwise counts the batches before the step, up to 2^28 of them. A saved Position needs no Seek.
 func (s *Stream) Seek(step int) (Position, error) {
 	if step < 0 {
 		return Position{}, invalid("step is %d; steps count from 0", step)
@@ -41,6 +44,10 @@ func pastTheEnd(step, steps int) error {
 }
 
 func (s *Stream) walkTo(step int) (Position, error) {
+	if step > maxCounted {
+		return Position{}, invalid("step %d is too far: these batches have to be counted, which is done up to step %d; "+
+			"give an earlier step, or continue from a saved position", step, maxCounted)
+	}
 	var at Position
 	for at.Step < step {
 		if s.spec.Epochs > 0 && at.Epoch == s.spec.Epochs {

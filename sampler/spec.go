@@ -82,7 +82,7 @@ type Last int
 const (
 	// Short yields the rows that are left. Every rank takes the step, some perhaps with no rows.
 	Short Last = 0
-	// Drop leaves those rows out of the epoch.
+	// Drop leaves those rows out of the epoch. A Mixture starts its next epoch with them.
 	Drop Last = 1
 	// Pad fills the batch with the epoch's first rows, and counts them in Draw.Padding.
 	Pad Last = 2

@@ -51,6 +51,7 @@ type Stream struct {
 	budget *budget // nil if batches have a fixed size
 	epoch  int     // the plan's current epoch, or -1
 	length int     // the rows of it that are used
+	padded bool    // the last draw went back to the epoch's first rows
 	err    error
 }
 
@@ -72,8 +73,13 @@ func New(spec Spec, data Data) (*Stream, error) {
 			return nil, err
 		}
 	}
-	if _, err := s.usable(p.length); err != nil {
+	used, err := s.usable(p.length)
+	if err != nil {
 		return nil, err
+	}
+	if w, ok := p.walker.(*mixWalker); ok {
+		// The rows of a dropped batch open the next epoch. To skip them would skew the proportions.
+		w.length, s.plan.length = used, used
 	}
 	return s, nil
 }
@@ -90,13 +96,21 @@ func (s *Stream) usable(length int) (int, error) {
 	return length - length%s.spec.Batch, nil
 }
 
+// checkEpoch refuses an epoch whose rows, counted from the start of the stream, might overflow.
+func checkEpoch(epoch, length int) error {
+	if epoch < 0 || epoch >= maxLength/length {
+		return invalid("epoch %d is outside the stream; give an earlier position", epoch)
+	}
+	return nil
+}
+
 func (s *Stream) enter(epoch int) error {
 	if epoch == s.epoch && epoch >= 0 {
 		return nil
 	}
 	s.epoch = -1
-	if epoch < 0 || epoch >= maxLength/s.plan.length {
-		return invalid("epoch %d is outside the stream; give an earlier position", epoch)
+	if err := checkEpoch(epoch, s.plan.length); err != nil {
+		return err
 	}
 	length, err := s.plan.enter(epoch)
 	if err != nil {
@@ -196,6 +210,7 @@ func (s *Stream) drawFixed(dst *Draw, offset int, shard Shard) error {
 	from, to = from*group, to*group
 	dst.Rows = resize(dst.Rows, to-from)
 	dst.Padding = max(0, to-max(from, dst.Total))
+	s.padded = dst.Padding > 0
 	for rest, at := dst.Rows, (offset+from)%s.length; len(rest) > 0; at = 0 {
 		n := min(len(rest), s.length-at)
 		if err := s.plan.fill(rest[:n], at); err != nil {
@@ -218,5 +233,7 @@ type Ahead struct {
 // Only Window and Sequential know their chunks ahead.
 func (s *Stream) ReadAhead(dst *Ahead) {
 	*dst = Ahead{Now: dst.Now[:0], Soon: dst.Soon[:0]}
-	readAhead(dst, s.plan.walker)
+	if !s.padded { // a few repeats are not worth their whole window
+		readAhead(dst, s.plan.walker)
+	}
 }

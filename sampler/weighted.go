@@ -43,9 +43,16 @@ func (o Weighted) bind(data Data, k key) (plan, error) {
 	return o.bindClasses(data, k, length)
 }
 
+func (o Weighted) checkRows(rows int) error {
+	if len(o.Rows) != rows {
+		return invalid("there are %d weights for %d rows; give one for each row", len(o.Rows), rows)
+	}
+	return nil
+}
+
 func (o Weighted) bindRows(data Data, k key, length int) (plan, error) {
-	if len(o.Rows) != data.Len() {
-		return plan{}, invalid("there are %d weights for %d rows; give one for each row", len(o.Rows), data.Len())
+	if err := o.checkRows(data.Len()); err != nil {
+		return plan{}, err
 	}
 	if err := checkTabled(o, data.Len()); err != nil {
 		return plan{}, err
@@ -98,6 +105,9 @@ func (o Weighted) bindClasses(data Data, k key, length int) (plan, error) {
 func (o Weighted) classWeights(lists *classLists) ([]float64, error) {
 	unmatched := maps.Clone(o.Classes)
 	for _, label := range lists.absent {
+		if weight := o.Classes[label]; !isWeight(weight) {
+			return nil, badWeight(fmt.Sprintf("class %q", label), weight)
+		}
 		delete(unmatched, label)
 	}
 	weights := make([]float64, lists.len())
@@ -111,12 +121,16 @@ func (o Weighted) classWeights(lists *classLists) ([]float64, error) {
 		delete(unmatched, label)
 	}
 	if len(unmatched) > 0 {
-		return nil, invalid("there is a weight for %q, which is no label of the data; check its spelling", slices.Min(slices.Collect(maps.Keys(unmatched))))
+		return nil, noSuchLabel(unmatched)
 	}
 	if unweighted >= 0 && !o.Balanced {
 		return nil, invalid("class %q has no weight; give it one, 0 to leave it out, or set balanced to give the others 1", lists.labels[unweighted])
 	}
 	return weights, checkWeights(weights, func(i int) string { return fmt.Sprintf("class %q", lists.labels[i]) })
+}
+
+func noSuchLabel(unmatched map[string]float64) error {
+	return invalid("there is a weight for %q, which is no label of the data; check its spelling", slices.Min(slices.Collect(maps.Keys(unmatched))))
 }
 
 // raceClasses divides each class's weight among its rows.
@@ -140,12 +154,18 @@ func (o Weighted) raceClasses(lists *classLists, weights []float64, k key) (plan
 	return p, err
 }
 
+func isWeight(weight float64) bool { return weight >= 0 && weight <= math.MaxFloat64 }
+
+func badWeight(of string, weight float64) error {
+	return invalid("the weight of %s is %v; give a finite number, 0 or more", of, weight)
+}
+
 // checkWeights refuses weights from which nothing can be drawn.
 func checkWeights(weights []float64, name func(i int) string) error {
 	positive := false
 	for i, weight := range weights {
-		if !(weight >= 0 && weight <= math.MaxFloat64) {
-			return invalid("the weight of %s is %v; give a finite number, 0 or more", name(i), weight)
+		if !isWeight(weight) {
+			return badWeight(name(i), weight)
 		}
 		positive = positive || weight > 0
 	}
