@@ -99,8 +99,7 @@ func (l *Loader) SetState(state LoaderState) error {
 	if err := l.stream.Check(state.Position, l.shard); err != nil {
 		return l.about(err)
 	}
-	l.cursor.set(state.Position)
-	return nil
+	return l.about(l.cursor.move(state.Position))
 }
 
 // Seek moves the loader to a step, counted from 0 over all epochs. It reads no data.
@@ -109,7 +108,7 @@ func (l *Loader) Seek(step int) error {
 	defer l.mu.Unlock()
 	at, err := l.stream.Seek(step)
 	if err == nil {
-		l.cursor.set(at)
+		err = l.cursor.move(at)
 	}
 	return l.about(err)
 }

@@ -165,6 +165,16 @@ func (c *cursor) set(at sampler.Position) {
 	c.state.Position = at
 }
 
+// move is set for a loader, which may have ended.
+func (c *cursor) move(at sampler.Position) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.ended == nil {
+		c.state.Position = at
+	}
+	return c.ended
+}
+
 // advance consumes the batch at a position, unless the cursor has moved since.
 func (c *cursor) advance(at, next sampler.Position) bool {
 	c.mu.Lock()

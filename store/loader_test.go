@@ -156,3 +156,13 @@ func TestBatchesDoNotAllocate(t *testing.T) {
 	}
 	require.InDelta(t, allocations(500), allocations(2500), 200, "2,000 more batches")
 }
+
+func TestAnEndedLoaderCannotBeMoved(t *testing.T) {
+	st := newStore(t)
+	ds := createDataset(t, st, "d", sequences(0, 10))
+	old := must(st.Loader("main", ds, shuffled(2, 0), nil))(t)
+	current := must(st.Loader("main", ds, shuffled(2, 0), &LoaderOptions{Restart: true}))(t)
+	require.ErrorIs(t, old.Seek(3), ErrClosed)
+	require.NoError(t, st.Close())
+	require.ErrorIs(t, current.SetState(current.State()), ErrClosed)
+}
