@@ -151,6 +151,12 @@ func (a *app) sampleFrom(st, data *store.Store, name string, f *sampleFlags) err
 	if err != nil {
 		return err
 	}
+	if o.kind == store.KindDataset && len(given(f.stream)) == 0 {
+		// A dataset needs settings, so without any a loader of the same name is meant.
+		if saved, err := findKind(st, store.KindLoader, name, f.at); err == nil {
+			o = saved
+		}
+	}
 	var loader *store.Loader
 	switch o.kind {
 	case store.KindReservoir:
@@ -241,8 +247,33 @@ func (a *app) openCursor(st, data *store.Store, name string, f *sampleFlags) (*s
 		return a.newLoader(st, data, f.cursor, name, f)
 	}
 	saved, err := a.copyCursor(st, data, name, f)
+	var subsets []*store.Subset
+	if err == nil {
+		subsets = subsetsOf(saved.Source())
+	}
+	// A subset is saved as its rows, and a dataset that has grown since comes back as one.
+	if f.options.Restart && (subsets != nil || errors.Is(err, store.ErrMismatch)) {
+		return nil, usagef("cursor %q reads a subset, or data that has changed; to restart it on today's rows, give its settings again, such as --batch", f.cursor)
+	}
 	if err != nil {
 		return nil, err
 	}
+	for _, s := range subsets {
+		if ds := s.Dataset(); s.Len() > 0 && s.Len() < ds.Len() && int(s.Bitmap().Maximum()) == s.Len()-1 {
+			a.notef("cursor %q stays on the first %s of the %s rows of %q", f.cursor, number(s.Len()), number(ds.Len()), ds.Name())
+		}
+	}
 	return st.Loader(f.cursor, saved.Source(), saved.Spec(), &f.options)
+}
+
+func subsetsOf(source store.Source) (subsets []*store.Subset) {
+	switch source := source.(type) {
+	case *store.Subset:
+		subsets = append(subsets, source)
+	case *store.Mixture:
+		for _, part := range source.Parts() {
+			subsets = append(subsets, subsetsOf(part.Source)...)
+		}
+	}
+	return subsets
 }

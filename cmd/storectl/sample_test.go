@@ -136,7 +136,7 @@ func TestSampleCursor(t *testing.T) {
 	storectl.fails(t, exitBadInput, "sample", path, "extra", "--cursor", "mine")
 	require.Equal(t, want[4:], sampled(t, path, "train --cursor mine --epochs 3"))
 	require.Empty(t, sampled(t, path, "train --cursor mine --epochs 3"))
-	require.Equal(t, want[:1], sampled(t, path, "train --cursor mine --restart --steps 1"))
+	require.Equal(t, want[:1], sampled(t, path, flags+"--cursor mine --restart --steps 1"))
 }
 
 func TestSampleATrainersLoader(t *testing.T) {
@@ -201,4 +201,27 @@ func TestSampleRefusals(t *testing.T) {
 	} {
 		require.Contains(t, storectl.fails(t, exitBadInput, append([]string{"sample", path}, strings.Fields(flags)...)...), advice)
 	}
+}
+
+func TestSampleCursorDoesNotRestartOnStaleRows(t *testing.T) {
+	path := storePath(t)
+	storectl.ok(t, "import", path, "extra", tempFile(t, "first.txt", "a\nb\nc\n"))
+	first := sampled(t, path, "extra --batch 9 --cursor mine")
+	require.Equal(t, first, sampled(t, path, "extra --cursor mine --restart"))
+	storectl.ok(t, "import", path, "extra", tempFile(t, "more.txt", "more\n"), "--append")
+	restart := []string{"sample", path, "extra", "--cursor", "mine", "--restart"}
+	require.Contains(t, storectl.fails(t, exitBadInput, restart...), "give its settings again")
+	require.Contains(t, storectl.run(t, restart[:5]...).stderr, "first 3 of the 4 rows")
+	require.Len(t, sampled(t, path, "extra --batch 9 --cursor mine --restart")[0].Keys, 4)
+
+	storectl.ok(t, "rm", path, "extra")
+	storectl.ok(t, "import", path, "extra", tempFile(t, "other.txt", "other\n"))
+	require.Contains(t, storectl.fails(t, exitBadInput, restart...), "give its settings again")
+}
+
+func TestSampleALoaderNamedAfterItsDataset(t *testing.T) {
+	path := sampleStore(t)
+	want := sampled(t, path, "train --batch 5 --seed 3 --cursor train")
+	require.Equal(t, want[2:3], sampled(t, path, "train --from-step 2 --steps 1"))
+	require.Len(t, sampled(t, path, "train --batch 24"), 1, "settings mean the dataset")
 }
