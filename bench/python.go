@@ -26,7 +26,8 @@ var pythonScripts embed.FS
 //     peer is tried with no worker process and with two, and then runs in turns with ours at its faster
 //     setting. Ours is timed over whole epochs. A peer is timed from its first batch, so its start is
 //     free, and for at most a second. Our batches are in shared memory that another core has written,
-//     so a second row has both sides read every byte.
+//     so a second row has both sides read every byte. Both sides keep their memory maps between epochs, and
+//     the peers their workers, except litdata and Mosaic Streaming.
 //   - A resume is from opening the files to holding the batch at 90% of the first epoch. Ours includes starting
 //     the child process. Python's imports are timed for neither.
 //   - A buffer checkpoint follows adds that changed 1% of a full buffer. Ours is synced. TorchRL's is

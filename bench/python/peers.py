@@ -58,9 +58,14 @@ class Slices:
         return (order[start : start + BATCH] for start in range(0, self.length, BATCH))
 
 
+def lasting(workers: int) -> dict[str, Any]:
+    """Workers that outlast an epoch keep their files mapped, as our child process does."""
+    return {"num_workers": workers, "persistent_workers": workers > 0, "collate_fn": to_tensor}
+
+
 def sliced(reader: Reader, workers: int) -> Epoch:
-    slices = Slices(len(reader))
-    return lambda: torch_data.DataLoader(reader, batch_sampler=slices, num_workers=workers, collate_fn=to_tensor)
+    loader = torch_data.DataLoader(reader, batch_sampler=Slices(len(reader)), **lasting(workers))
+    return lambda: loader
 
 
 def memmap(path: Path) -> Reader:
@@ -71,7 +76,7 @@ def memmap(path: Path) -> Reader:
 def stateful_data_loader(path: Path, workers: int = 0) -> Any:
     from torchdata.stateful_dataloader import StatefulDataLoader
 
-    return StatefulDataLoader(memmap(path), BATCH, shuffle=True, num_workers=workers, collate_fn=to_tensor)
+    return StatefulDataLoader(memmap(path), BATCH, shuffle=True, **lasting(workers))
 
 
 def open_grain(path: Path, workers: int) -> Epoch:
@@ -81,7 +86,8 @@ def open_grain(path: Path, workers: int) -> Epoch:
     rows = np.asarray(np.load(path, mmap_mode="r"))
     batches = grain.MapDataset.source(rows).shuffle(seed=7).batch(BATCH, batch_fn=np.array)
     if workers:
-        return lambda: torch_data.DataLoader(batches, batch_size=None, num_workers=workers, collate_fn=to_tensor)
+        loader = torch_data.DataLoader(batches, batch_size=None, **lasting(workers))
+        return lambda: loader
     return lambda: batches.to_iter_dataset(grain.ReadOptions(num_threads=0, prefetch_buffer_size=0))
 
 
@@ -179,7 +185,8 @@ def open_lmdb(folder: Path, workers: int) -> Epoch:
 
 
 def open_stateful(path: Path, workers: int) -> Epoch:
-    return lambda: stateful_data_loader(path, workers)
+    loader = stateful_data_loader(path, workers)
+    return lambda: loader
 
 
 def open_bare_memmap(path: Path, workers: int) -> Epoch:

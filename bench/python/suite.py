@@ -116,6 +116,8 @@ def epochs(suite: Suite, size: str, corpus: Path, rows: np.ndarray) -> None:
     for (peer, target), files in zip(field, folders, strict=True):
         settings = [peer.open(files, workers) for workers in (0, 2)]
         check(peer.name, settings[0](), rows)
+        for epoch in settings:
+            peer_rate(epoch, files, PEER_SECONDS / 4)  # maps its pages, as our untimed first epoch does
         fastest = max(settings, key=lambda epoch: peer_rate(epoch, files, PEER_SECONDS / 2))
         theirs[peer.name] = functools.partial(peer_rate, fastest, files), target
 
