@@ -203,14 +203,16 @@ func (s *Store) Relink(ctx context.Context, name string, paths ...string) error 
 	return d.about(s.commitObject(stage, KindDataset, name, &d.m, d.pin.ref))
 }
 
+// moveSources gives each file the place, among those that paths offer, that ends most like its old one.
 func (s *Store) moveSources(files []sourceFile, paths []string) error {
+	before, best := slices.Clone(files), make([]int, len(files))
 	for _, path := range paths {
 		info, err := os.Stat(path)
 		if err != nil {
 			return errorf(ErrNotFound, "%v", err)
 		}
 		used := false
-		for i, old := range files {
+		for i, old := range before {
 			found := path
 			if info.IsDir() {
 				found = findUnder(path, old)
@@ -220,10 +222,14 @@ func (s *Store) moveSources(files []sourceFile, paths []string) error {
 			if found == "" {
 				continue
 			}
-			if files[i], err = s.describeSource(found); err != nil {
+			moved, err := s.describeSource(found)
+			if err != nil {
 				return err
 			}
-			files[i].Size, used = old.Size, true
+			moved.Size, used = old.Size, true
+			if shared := sharedEnd(moved.Absolute, old.Absolute); shared >= best[i] {
+				files[i], best[i] = moved, shared
+			}
 		}
 		if !used {
 			return errorf(ErrNotFound, "none of its files, such as %s, is at %s", filepath.Base(files[0].Absolute), path)
@@ -232,9 +238,23 @@ func (s *Store) moveSources(files []sourceFile, paths []string) error {
 	return nil
 }
 
+// pathParts splits a path from any system.
+func pathParts(path string) []string {
+	return strings.FieldsFunc(path, func(r rune) bool { return r == '/' || r == '\\' })
+}
+
+// sharedEnd returns the number of names with which both paths end.
+func sharedEnd(a, b string) (n int) {
+	x, y := pathParts(a), pathParts(b)
+	for n < min(len(x), len(y)) && x[len(x)-1-n] == y[len(y)-1-n] {
+		n++
+	}
+	return n
+}
+
 // findUnder returns the file in a folder that keeps the most of the end of an old path, or "".
 func findUnder(folder string, old sourceFile) string {
-	parts := strings.FieldsFunc(old.Absolute, func(r rune) bool { return r == '/' || r == '\\' })
+	parts := pathParts(old.Absolute)
 	for i := range parts {
 		path := filepath.Join(folder, filepath.Join(parts[i:]...))
 		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {

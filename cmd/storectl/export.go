@@ -61,6 +61,8 @@ func (a *app) export(o object, flags exportFlags) error {
 		return o.cannot("export")
 	case o.kind != store.KindDataset && flags.keys+flags.labels != "":
 		return usagef("--keys and --labels are for datasets")
+	case repeatsFile(flags.output, flags.keys, flags.labels):
+		return usagef("--output, --keys and --labels each need a file of their own")
 	case flags.output == "" || flags.output == "-":
 		return export(a, o, flags)
 	}
@@ -79,6 +81,17 @@ func (a *app) export(o object, flags exportFlags) error {
 		}
 		return toFile.out.Flush()
 	})
+}
+
+// repeatsFile reports whether a file is named twice. An empty path names none.
+func repeatsFile(paths ...string) bool {
+	for i, path := range paths {
+		same := func(other string) bool { return other != "" && filepath.Clean(other) == filepath.Clean(path) }
+		if path != "" && slices.ContainsFunc(paths[:i], same) {
+			return true
+		}
+	}
+	return false
 }
 
 // writeWhole replaces the file at path only once write has succeeded, and never one that o is read from.

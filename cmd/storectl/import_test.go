@@ -62,6 +62,7 @@ func TestExportNeverHarmsAFile(t *testing.T) {
 	require.NoError(t, err)
 	require.Len(t, entries, 1)
 	call{terminal: true}.fails(t, exitBadInput, "export", db, "d", "--format", "tar")
+	require.Contains(t, storectl.fails(t, exitBadInput, "export", db, "d", "--output", old+".tar", "--labels", old+".tar"), "of their own")
 	require.Equal(t, "a\n", storectl.ok(t, "export", db, "d"))
 }
 

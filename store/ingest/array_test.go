@@ -219,3 +219,16 @@ func TestArrayNotesATotalRow(t *testing.T) {
 		require.Len(t, notes, c.notes, c.rows)
 	}
 }
+
+func TestArrayColumnsKeepMissingValues(t *testing.T) {
+	w := newWorkspace(t)
+	for name, text := range map[string]string{
+		"a.csv":   "x\n1.5\n\"\"\n\n3\n",
+		"b.csv":   "x\r\n1.5\r\n\"\"\r\n\r\n3\r\n",
+		"a.jsonl": `{"x":"1.50"}` + "\n" + `{"x":null}` + "\n" + `{"x":"3"}`,
+	} {
+		got, _, err := ReadNumbers(t.Context(), w.write(name, text), &Options{Data: "x"})
+		require.NoError(t, err, name)
+		require.Equal(t, "[1.5 NaN 3]", fmt.Sprint(got), name)
+	}
+}

@@ -87,7 +87,7 @@ func (r *reader) readHeader(t *text, p *csvParser) (line int, err error) {
 	}
 	switch {
 	case len(r.opts.Columns) > 0:
-		p.columns = columnNames(r.opts.Columns)
+		p.columns, p.header = columnNames(r.opts.Columns), r.opts.Columns
 	case r.opts.NoHeader:
 		p.columns = columnNames(make([]string, len(cells)))
 	default:
@@ -182,7 +182,8 @@ func (p *csvParser) linesAreRows(text []byte, least int) bool {
 // add makes a record of p.row.
 func (p *csvParser) add(b *block) (err error) {
 	fields, stored := p.row.fields, p.row.stored
-	if p.row.isEmpty() {
+	// In a file of one column, CSV writers spell an empty value "", so that it is no empty row.
+	if quoted := len(p.columns) == 1 && len(fields) == 1 && !p.row.plain; p.row.isEmpty() && !quoted {
 		return nil
 	}
 	for len(fields) > len(p.columns) && isBlank(fields[len(fields)-1]) {
@@ -191,7 +192,7 @@ func (p *csvParser) add(b *block) (err error) {
 	if len(fields) != len(p.columns) {
 		return p.wrongWidth(len(fields))
 	}
-	if len(fields) > 1 && slices.EqualFunc(fields, p.header, func(f []byte, h string) bool { return view(f) == h }) {
+	if len(fields) > 1 && slices.EqualFunc(fields, p.header, isName) {
 		b.dropped++
 		return nil
 	}
@@ -224,6 +225,10 @@ func (p *csvParser) add(b *block) (err error) {
 	}
 	b.newRecord(b.lines + 1).Sequence = seq
 	return nil
+}
+
+func isName(field []byte, name string) bool {
+	return strings.EqualFold(strings.TrimSpace(view(field)), strings.TrimSpace(name))
 }
 
 func (p *csvParser) wrongWidth(fields int) error {

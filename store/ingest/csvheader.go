@@ -14,6 +14,7 @@ type preview struct {
 	rows    []previewRow // those that are not empty
 	width   int          // the commonest number of fields
 	agree   int          // how many rows have it
+	filled  int          // the median number of cells that hold something
 	// err is what stopped the reading early.
 	err       error
 	bareQuote bool
@@ -59,7 +60,28 @@ func newPreview(t *text, d dialect) preview {
 		}
 		at, line = at+r.size, line+r.lines
 	}
+	if len(p.rows) > 0 {
+		filled := make([]int, len(p.rows))
+		for i, row := range p.rows {
+			filled[i] = row.filled()
+		}
+		slices.Sort(filled)
+		p.filled = filled[len(filled)/2]
+	}
 	return p
+}
+
+// startsWithName reports whether the first row could be the header of a single column.
+func (p preview) startsWithName() bool {
+	first := p.rows[0]
+	return len(first.cells) == 1 && !first.beforeGap && !strings.ContainsAny(strings.TrimSpace(first.cells[0]), " #")
+}
+
+// isRagged reports whether many of the rows below the first one of the usual width have another.
+func (p preview) isRagged() bool {
+	first := slices.IndexFunc(p.rows, func(row previewRow) bool { return len(row.cells) == p.width })
+	others := len(p.rows) - first - p.agree
+	return others > 1 && 4*others > p.agree
 }
 
 var separatorLine = regexp.MustCompile(`^"?sep=([ -~\t])"?\r?\n`)
@@ -108,7 +130,9 @@ func (r *reader) score(p preview) int {
 		score /= 2
 	}
 	named := r.namedHeader(p)
-	if p.width > 1 && (named < 0 || len(p.rows[named].cells) > 1) {
+	// In one column of text, a separator may be mere punctuation.
+	punctuation := p.startsWithName() && (p.isRagged() || r.format == TSV && p.dialect.separator != '\t')
+	if p.width > 1 && (named < 0 && !punctuation || named >= 0 && len(p.rows[named].cells) > 1) {
 		score += 200
 		if len(p.rows[0].cells) == p.width {
 			score++
@@ -179,17 +203,19 @@ func (r *reader) isRowOfData(p preview, header, i int) bool {
 func (p preview) isTitle(i int) bool {
 	row := p.rows[i]
 	filled := row.filled()
+	// A header is as sparse as its rows where a spreadsheet has saved unused columns.
+	sparse := filled == 1 || 2*filled <= p.width && (filled < p.filled || row.beforeGap || p.rows[i+1].filled() == p.width)
 	switch {
 	case p.width == 1:
 		// Nothing but a gap sets a title off from a header of one field.
 		gap := slices.IndexFunc(p.rows, func(r previewRow) bool { return r.beforeGap })
 		return i <= gap && gap < 3 && gap+2 < len(p.rows) && !p.rows[gap+1].beforeGap && strings.Contains(p.rows[0].cells[0], " ")
 	case len(row.cells) != p.width:
-		return filled == 1 || 2*filled <= p.width || row.beforeGap || strings.HasPrefix(row.cells[0], "#")
+		return sparse || row.beforeGap || strings.HasPrefix(row.cells[0], "#")
 	}
 	// A spreadsheet pads a title with empty cells.
 	return strings.TrimSpace(row.cells[0]) != "" && strings.TrimSpace(row.cells[len(row.cells)-1]) == "" &&
-		(filled == 1 || 2*filled <= p.width) && slices.ContainsFunc(p.rows[i+1:min(i+6, len(p.rows))], func(r previewRow) bool {
+		sparse && slices.ContainsFunc(p.rows[i+1:min(i+6, len(p.rows))], func(r previewRow) bool {
 		return r.filled() > filled
 	})
 }

@@ -5,10 +5,8 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"encoding/csv"
 	"fmt"
 	"io"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -127,26 +125,23 @@ func (e *exporter) writeCSV() error {
 	if err != nil {
 		return err
 	}
-	out := csv.NewWriter(e.out)
+	var line []byte
 	write := func(row []string) error {
-		for i, cell := range row {
-			row[i] = asSpreadsheetText(cell)
-		}
-		return out.Write(row)
+		line = appendSpreadsheetRow(line[:0], row)
+		_, err := e.out.Write(line)
+		return err
 	}
-	if err := write(slices.Clone(columns)); err != nil {
+	if err := write(columns); err != nil {
 		return err
 	}
 	row := make([]string, len(columns))
-	err = e.each(func(seq store.Sequence) error {
+	return e.each(func(seq store.Sequence) error {
 		clear(row)
 		if err := cells(row, seq); err != nil {
 			return fmt.Errorf("key %s: %w", quote(seq.Key), err)
 		}
 		return write(row)
 	})
-	out.Flush()
-	return cmp.Or(err, out.Error())
 }
 
 // table returns the columns of a CSV export, and the function that fills a row.
@@ -213,6 +208,22 @@ func (e *exporter) objectTable() (columns []string, cells func(row []string, seq
 			row[places[view(unquote(name, &a))]] = view(value)
 		})
 	}, err
+}
+
+// appendSpreadsheetRow appends a line of CSV. Unlike encoding/csv it quotes semicolons and tabs,
+// at which a spreadsheet may start a new cell, and a lone empty cell, which would be no row.
+func appendSpreadsheetRow(dst []byte, row []string) []byte {
+	for i, cell := range row {
+		if i > 0 {
+			dst = append(dst, ',')
+		}
+		cell = asSpreadsheetText(cell)
+		if strings.ContainsAny(cell, ",;\t\"\r\n") || strings.HasPrefix(cell, " ") || cell == "" && len(row) == 1 {
+			cell = `"` + strings.ReplaceAll(cell, `"`, `""`) + `"`
+		}
+		dst = append(dst, cell...)
+	}
+	return append(dst, '\n')
 }
 
 // asSpreadsheetText puts an apostrophe before a cell that a spreadsheet would run as a formula.

@@ -20,6 +20,13 @@ type jsonDecoder struct {
 	dtype  dtype // of a tensor
 	// binary marks the fields whose strings are base64, as a table's bytes are.
 	binary [fieldCount]bool
+	// afterNull says that the first record's data was null, and so told no layout.
+	afterNull bool
+}
+
+// isIntegerList reports whether a JSON value is a list that holds nothing but integers.
+func isIntegerList(value []byte) bool {
+	return value[0] == '[' && len(bytes.Trim(value[1:], "0123456789-, \t\r\n")) == 1
 }
 
 // newJSONDecoder chooses the layout of the data by the first record.
@@ -40,9 +47,12 @@ func (r *reader) newJSONDecoder(first []byte, binary [fieldCount]bool) (*jsonDec
 	case r.schema != nil && r.schema.Format == layoutTensor && data[0] == '[':
 		d.dtype = dtypeNamed(r.schema.DType)
 	case r.schema != nil && r.schema.Format == layoutJSON:
+	case r.rawJSON:
+	case data[0] == 'n':
+		d.afterNull = true
 	case data[0] == '"':
 		d.schema.Format = layoutText
-	case data[0] == '[' && !r.rawJSON && len(bytes.Trim(data[1:], "0123456789-, \t\r\n")) == 1:
+	case isIntegerList(data):
 		d.dtype = dtypeNamed("int32")
 	}
 	if d.dtype.parsable() {
@@ -113,6 +123,8 @@ func (d *jsonDecoder) set(seq *store.Sequence, field int, value []byte, a *arena
 	case field == samplesField:
 		seq.Samples, err = jsonSamples(value, a)
 		return err
+	case field == dataField && d.afterNull && (value[0] == '"' || isIntegerList(value) && bytes.ContainsAny(value, "0123456789")):
+		return invalidf("the first record has null here, which cannot be stored beside %s; fill it in, or leave out --data", quote(value))
 	case field == dataField && d.schema.Format == layoutJSON:
 		seq.Data = value
 		return nil
@@ -151,12 +163,13 @@ func setField(seq *store.Sequence, field int, text []byte) (err error) {
 	return err
 }
 
-// jsonScalar returns the text of a string, number or boolean, and none for null. 3.0 is 3.
+// jsonScalar returns the text of a string, number or boolean, and none for null or NaN,
+// as data frames write a missing value. 3.0 is 3.
 func jsonScalar(value []byte, a *arena) ([]byte, error) {
 	switch value[0] {
 	case '"':
 		return unquote(value, a), nil
-	case 'n':
+	case 'n', 'N':
 		return nil, nil
 	case '{', '[':
 		return nil, invalidf("%s is not a string or a number; a path such as tags.0 or user.id picks a part", quote(value))
@@ -185,6 +198,9 @@ func parseSamples(text []byte) (int, error) {
 }
 
 func (r *reader) readJSON(t *text) error {
+	if t.atEOF && emptyList.Match(t.pending) {
+		return nil
+	}
 	if isJSONDocument(t.pending) {
 		return r.readJSONDocument(t)
 	}
@@ -208,7 +224,10 @@ func (r *reader) readJSON(t *text) error {
 }
 
 func (r *reader) jsonLineDecoder(first []byte) (store.Schema, func(*store.Sequence, []byte, *arena) error, error) {
-	if schema, ok := exportedSchema(first); ok && !r.opts.namesFields() && !r.opts.InPlace {
+	if schema, ok := exportedSchema(first); ok && !r.opts.namesFields() {
+		if r.opts.InPlace {
+			return schema, nil, invalidf("an export with --json cannot be read in place; import a copy, or export as tar")
+		}
 		return schema, envelopeDecoder(schema), nil
 	}
 	d, err := r.newJSONDecoder(first, [fieldCount]bool{})
@@ -219,6 +238,7 @@ func (r *reader) jsonLineDecoder(first []byte) (store.Schema, func(*store.Sequen
 }
 
 var (
+	emptyList      = regexp.MustCompile(`^\s*\[\s*\]\s*$`)
 	listOfObjects  = regexp.MustCompile(`^\s*\[\s*\{`)
 	indentedObject = regexp.MustCompile(`^\s*\{[ \t\r]*\n`)
 )

@@ -1,0 +1,88 @@
+package ingest
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/samplestore/samplestore/store"
+)
+
+func TestCSVKeepsItsHeaderAndEveryRow(t *testing.T) {
+	const two = `{"text":"hi","label":"a"}` + "\n" + `{"text":"yo","label":"b"}` + "\n"
+	for name, c := range map[string]struct {
+		file, text, want string
+		opts             Options
+	}{
+		"unused columns in rows": {file: "a.csv", text: "text,label\nhi,a,,\nyo,b,,\n", want: two},
+		"a remark in the margin": {file: "a.csv", text: "t,l,,\nhi,a,,\nyo,b,,see\n",
+			want: `{"t":"hi","l":"a","3":"","4":""}` + "\n" + `{"t":"yo","l":"b","3":"","4":"see"}` + "\n"},
+		"a title of two cells":   {file: "a.csv", text: "Orders,March,,\na,b,c,d\nx,y,,\n", want: `{"a":"x","b":"y","c":"","d":""}` + "\n"},
+		"spaced header again":    {file: "a.csv", text: "text, label\nhi, a\ntext, label\nyo, b\n", want: two},
+		"header again, capitals": {file: "a.csv", text: "text,label\nhi,a\nText,Label\nyo,b\n", want: two},
+		"header and --columns":   {file: "a.csv", text: "text,label\nhi,a\nyo,b\n", want: two, opts: Options{Columns: []string{"text", "label"}}},
+		"one column with commas": {file: "a.tsv", text: "t\nhi, you\nyo, me\n", want: `{"t":"hi, you"}` + "\n" + `{"t":"yo, me"}` + "\n"},
+		"one column with bars": {file: "a.csv", text: "g\na|b\nc\nd|e|f\ng|h\ni|j\n",
+			want: `{"g":"a|b"}` + "\n" + `{"g":"c"}` + "\n" + `{"g":"d|e|f"}` + "\n" + `{"g":"g|h"}` + "\n" + `{"g":"i|j"}` + "\n"},
+		"one column with a gap": {file: "a.csv", text: "t\nhi\n\"\"\n\nyo\n", want: `{"t":"hi"}` + "\n" + `{"t":""}` + "\n" + `{"t":"yo"}` + "\n"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorkspace(t)
+			require.Equal(t, c.want, w.export(w.load(c.opts, w.write(c.file, c.text)), ExportOptions{}))
+		})
+	}
+}
+
+func TestNullFirstDoesNotTurnDataIntoJSON(t *testing.T) {
+	w := newWorkspace(t)
+	for _, value := range []string{`"hi"`, "[1,2]"} {
+		bad := w.refuse(Options{Data: "t"}, w.write("a.jsonl", `{"t":null}`+"\n"+`{"t":`+value+"}\n"))
+		require.Equal(t, "t", bad.Field)
+		require.ErrorContains(t, bad.Err, "null")
+	}
+	require.Len(t, w.read("a.jsonl", `{"t":null}`+"\n"+`{"t":{"a":1}}`, Options{Data: "t"}), 2)
+}
+
+func TestNaNIsNoLabel(t *testing.T) {
+	got := newWorkspace(t).read("a.jsonl", `{"t":"x","l":NaN}`+"\n"+`{"t":"y","l":"NaN"}`, Options{Data: "t", Label: "l"})
+	require.Equal(t, []store.Sequence{seq("0", "", 1, "x"), seq("1", "NaN", 1, "y")}, got)
+}
+
+func TestEmptyJSONListHasNoRecords(t *testing.T) {
+	w := newWorkspace(t)
+	require.Equal(t, 1, w.load(Options{}, w.write("a.json", "[]\n"), w.write("b.json", `[{"a":1}]`)).Len())
+}
+
+func TestEnvelopesAreNotIndexedInPlace(t *testing.T) {
+	w := newWorkspace(t)
+	exported := w.export(w.load(Options{}, w.write("a.txt", "one\n")), ExportOptions{Envelope: true})
+	require.ErrorContains(t, w.refuse(Options{InPlace: true}, w.write("a.jsonl", exported)).Err, "in place")
+}
+
+func TestCSVExportKeepsCellsWhole(t *testing.T) {
+	w := newWorkspace(t)
+	ds := w.load(Options{}, w.write("a.jsonl", `{"t":"a;=1+1"}`+"\n"+`{"t":"a\t=2"}`+"\n"+`{"t":""}`))
+	exported := w.export(ds, ExportOptions{Format: CSV})
+	require.Equal(t, "t\n\"a;=1+1\"\n\"a\t=2\"\n\"\"\n", exported)
+	again := w.load(Options{}, w.write("a.csv", exported))
+	require.Equal(t, w.export(ds, ExportOptions{}), w.export(again, ExportOptions{}))
+}
+
+func TestRelinkTellsFilesOfOneNameApart(t *testing.T) {
+	for _, paths := range [][]string{{"a", "b"}, {"b/part.txt", "a/part.txt"}} {
+		w := newWorkspace(t)
+		want := w.all(w.load(Options{InPlace: true}, w.write("old/a/part.txt", "one\n"), w.write("old/b/part.txt", "two\n")))
+		moved := filepath.Join(w.dir, "new")
+		w.write("new/a/part.txt", "one\n")
+		w.write("new/b/part.txt", "two\n")
+		require.NoError(t, w.store.Relink(t.Context(), "1", filepath.Join(moved, paths[0]), filepath.Join(moved, paths[1])))
+		ds, err := w.store.Dataset("1")
+		require.NoError(t, err)
+		require.Equal(t, want, w.all(ds))
+		first, err := os.ReadFile(ds.Files()[0])
+		require.NoError(t, err)
+		require.Equal(t, "one\n", string(first))
+	}
+}
