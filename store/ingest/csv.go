@@ -192,7 +192,7 @@ func (p *csvParser) add(b *block) (err error) {
 	if len(fields) != len(p.columns) {
 		return p.wrongWidth(len(fields))
 	}
-	if len(fields) > 1 && slices.EqualFunc(fields, p.header, isName) {
+	if len(fields) > 1 && slices.EqualFunc(fields, p.header, func(f []byte, h string) bool { return sameName(view(f), h) }) {
 		b.dropped++
 		return nil
 	}
@@ -225,10 +225,6 @@ func (p *csvParser) add(b *block) (err error) {
 	}
 	b.newRecord(b.lines + 1).Sequence = seq
 	return nil
-}
-
-func isName(field []byte, name string) bool {
-	return strings.EqualFold(strings.TrimSpace(view(field)), strings.TrimSpace(name))
 }
 
 func (p *csvParser) wrongWidth(fields int) error {

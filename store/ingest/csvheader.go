@@ -178,7 +178,7 @@ func (r *reader) findHeader(p preview) (int, error) {
 		return named, nil
 	}
 	switch line, rest := p.rows[at].line, p.rows[at:]; {
-	case len(rest) > 1 && looksLikeData(rest[0].cells, rest[1].cells):
+	case len(rest) > 1 && (looksLikeData(rest[0].cells, rest[1].cells) || recursBelow(rest[0].cells, rest[1:])):
 		return 0, afterLines(invalidf("this looks like a row of data, not a header; give --no-header or --columns, "+
 			"or --header-line %d if it is the header", line), line)
 	case len(rest) > 2 && rest[0].beforeGap && !rest[1].beforeGap && looksLikeHeader(rest[1].cells, rest[2].cells):
@@ -249,6 +249,22 @@ func looksLikeData(first, second []string) bool {
 	return len(numbers) > 0 && !counts
 }
 
+// recursBelow reports whether a cell of first comes again in its own column, as a class does and
+// a name does not. A repeat of the whole row is the header again, and numbers may be names.
+func recursBelow(first []string, below []previewRow) bool {
+	return slices.ContainsFunc(below, func(row previewRow) bool {
+		recurs, differs := false, false
+		for i := range min(len(first), len(row.cells)) {
+			if !sameName(row.cells[i], first[i]) {
+				differs = true
+			} else if row.cells[i] == first[i] && strings.TrimSpace(first[i]) != "" && !isNumber(first[i]) {
+				recurs = true
+			}
+		}
+		return recurs && differs
+	})
+}
+
 // isSpaced reports whether a space follows the separators: all those of the first
 // row, or, as when a header was added by hand, nearly all those of a wide table.
 func isSpaced(rows []previewRow, text []byte, separator byte) bool {
@@ -282,10 +298,10 @@ func findColumn(columns []string, name string) int {
 	if i := slices.Index(columns, name); i >= 0 {
 		return i
 	}
-	return slices.IndexFunc(columns, func(column string) bool {
-		return strings.EqualFold(strings.TrimSpace(column), strings.TrimSpace(name))
-	})
+	return slices.IndexFunc(columns, func(column string) bool { return sameName(column, name) })
 }
+
+func sameName(a, b string) bool { return strings.EqualFold(strings.TrimSpace(a), strings.TrimSpace(b)) }
 
 // columnNames makes unique names of a header's cells. A column with no name goes
 // by its number, and a repeated name gets that number added.

@@ -35,6 +35,16 @@ func TestCSVKeepsItsHeaderAndEveryRow(t *testing.T) {
 	}
 }
 
+func TestCSVOfWordsWithNoHeaderIsRefused(t *testing.T) {
+	w := newWorkspace(t)
+	path := w.write("a.csv", "hello,greet\nmy card,card\nhi there,greet\n")
+	require.ErrorContains(t, w.refuse(Options{}, path).Err, "--no-header")
+	require.Equal(t, 3, w.load(Options{NoHeader: true}, path).Len())
+	path = w.write("b.csv", "text,spam\nbuy now,spam\nhi,ham\n")
+	require.Equal(t, 2, w.load(Options{Label: "spam"}, path).Len())
+	require.Equal(t, 2, w.load(Options{HeaderLine: 1}, path).Len())
+}
+
 func TestNullFirstDoesNotTurnDataIntoJSON(t *testing.T) {
 	w := newWorkspace(t)
 	for _, value := range []string{`"hi"`, "[1,2]"} {
