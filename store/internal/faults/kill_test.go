@@ -34,11 +34,11 @@ func victim(seedAndPath string) {
 	panic("the test has ended")
 }
 
-// kill ends a victim some time into a step, and returns how many steps it had acknowledged.
-func kill(t *testing.T, ref *reference, path string, step int, delay time.Duration) int {
+// kill starts the victim that a variable asks for, ends it some time into a step, and returns how many steps it had acknowledged.
+func kill(t *testing.T, variable string, step int, delay time.Duration) int {
 	cmd := exec.Command(os.Args[0])
 	var stderr bytes.Buffer
-	cmd.Env, cmd.Stderr = append(os.Environ(), fmt.Sprintf("%s=%d %s", victimVariable, ref.seed, path)), &stderr
+	cmd.Env, cmd.Stderr = append(os.Environ(), variable), &stderr
 	must(cmd.StdinPipe())(t)
 	acks := must(cmd.StdoutPipe())(t)
 	require.NoError(t, cmd.Start())
@@ -57,7 +57,7 @@ func TestKill(t *testing.T) {
 	for run := 0; run < runs(12, 2000); {
 		ref := referenceOf(t, *seed+uint64(run/100))
 		path, step := filepath.Join(emptied(t, dir), "run.db"), r.IntN(len(ref.steps))
-		acked := kill(t, ref, path, step, time.Duration(r.Int64N(int64(ref.durations[step])+1)))
+		acked := kill(t, fmt.Sprintf("%s=%d %s", victimVariable, ref.seed, path), step, time.Duration(r.Int64N(int64(ref.durations[step])+1)))
 		ahead, problem := ref.survived(t, path, acked)
 		require.NoError(t, problem, "script %d, killed in step %d", ref.seed, acked)
 		if acked == len(ref.steps) {

@@ -24,6 +24,9 @@ func TestMain(m *testing.M) {
 	if job := os.Getenv(victimVariable); job != "" {
 		victim(job)
 	}
+	if path := os.Getenv(spillerVariable); path != "" {
+		spiller(path)
+	}
 	os.Exit(m.Run())
 }
 

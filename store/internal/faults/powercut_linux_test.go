@@ -172,3 +172,37 @@ func TestPowerCut(t *testing.T) {
 		}), "without its syncs, the same run must be seen to lose data")
 	})
 }
+
+// onlySynced drops every write and resize that no sync of its file follows.
+func onlySynced(events []event) (kept []event) {
+	covered := map[int]bool{}
+	for _, e := range slices.Backward(events) {
+		if covered[e.file] = covered[e.file] || e.kind == synced; covered[e.file] || e.kind > synced {
+			kept = append(kept, e)
+		}
+	}
+	slices.Reverse(kept)
+	return kept
+}
+
+// Random cuts seldom fall where one missing sync shows. This takes the worst case after every step.
+func TestAStepSurvivesACutAndTheLossOfEitherMetaPage(t *testing.T) {
+	intercepting(t, func(in *interceptor) {
+		ref, path := referenceOf(t, *seed), filepath.Join(t.TempDir(), "run.db")
+		events, acked := record(t, in, ref.script), 0
+		for i, e := range events {
+			if e.kind != acknowledged {
+				continue
+			}
+			acked++
+			for page := range 2 {
+				image := replay(onlySynced(events[:i]), nil)
+				require.Greater(t, len(image), 2*pageSize, "after %d steps", acked)
+				clear(image[page*pageSize:][:pageSize])
+				require.NoError(t, os.WriteFile(path, image, 0o600))
+				require.Empty(t, differences(ref.states[acked], must(readState(path))(t)), "after %d steps, without page %d", acked, page)
+			}
+		}
+		require.Equal(t, len(ref.steps), acked)
+	})
+}

@@ -16,7 +16,6 @@ import (
 
 	"github.com/samplestore/samplestore/codec"
 	"github.com/samplestore/samplestore/store"
-	"github.com/samplestore/samplestore/store/internal/blocks"
 )
 
 // A state has every fact that can be read from a store, by a name that starts with its object's.
@@ -154,9 +153,7 @@ func (ref *reference) survived(t *testing.T, path string, acked int) (ahead bool
 	require.NoError(t, j.open(nil))
 	require.NoError(t, j.close(nil))
 	report := must(store.Verify(t.Context(), path, nil))(t)
-	remains := must(blocks.Scavenge(t.Context(), path, 0))(t)
-	require.NoError(t, remains.Close())
-	require.Len(t, remains.Blocks, report.Blocks, "staged blocks must be deleted")
+	require.False(t, hasGarbage(t, path), "staged blocks must be deleted")
 	require.Len(t, must(os.ReadDir(filepath.Dir(path)))(t), 1, "partial files must be removed")
 
 	require.NoError(t, j.open(nil))
