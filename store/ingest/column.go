@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"iter"
+	"math"
 	"strings"
 
 	"github.com/samplestore/samplestore/store"
@@ -43,6 +44,11 @@ type sideFiles struct {
 	pull  func() (string, error, bool)
 	stop  func()
 	taken int
+
+	line int // of the latest value, or 0 if its file has no lines
+	// inStep says that the first value of this file was on the same line as its record;
+	// slipped, that a later one was not.
+	inStep, slipped bool
 }
 
 var errStopped = errors.New("stopped")
@@ -54,13 +60,19 @@ func openSideFiles(ctx context.Context, what string, paths []string, main *Optio
 	s := &sideFiles{what: what, paths: paths}
 	s.pull, s.stop = iter.Pull2(func(yield func(string, error) bool) {
 		var text []byte
+		var r *reader
 		each := func(schema store.Schema, rec *record) error {
 			if text = append(text[:0], bytes.TrimSpace(rec.Data)...); schema.Format == layoutTensor {
 				t := dtypeNamed(schema.DType)
 				if len(rec.Data) != t.size {
 					return invalidf("%s need one value in each row, and these rows have shape %v", what, schema.Shape)
 				}
-				text = t.appendValue(text[:0], rec.Data)
+				if text = text[:0]; t.kind != 'f' || !math.IsNaN(float(rec.Data)) { // NaN is a missing value
+					text = t.appendValue(text, rec.Data)
+				}
+			}
+			if s.line = 0; r.from.hasLines {
+				s.line = rec.at
 			}
 			if len(text) == 0 && what == "keys" {
 				return invalidf("the key is empty")
@@ -71,7 +83,7 @@ func openSideFiles(ctx context.Context, what string, paths []string, main *Optio
 			return nil
 		}
 		for _, path := range paths {
-			r := &reader{ctx: ctx, opts: &Options{Stdin: main.Stdin}, sink: &sinkFunc{each: each}, onlyLines: true}
+			r = &reader{ctx: ctx, opts: &Options{Stdin: main.Stdin}, sink: &sinkFunc{each: each}, onlyLines: true}
 			if err := r.readAll([]string{path}); err != nil {
 				if !errors.Is(err, errStopped) {
 					yield("", err)
@@ -83,14 +95,29 @@ func openSideFiles(ctx context.Context, what string, paths []string, main *Optio
 	return s
 }
 
-// next returns a value that is valid until the next call.
-func (s *sideFiles) next() (string, error) {
+// next returns the value for the record at the given place. It is valid until the next call.
+func (s *sideFiles) next(at int) (string, error) {
 	value, err, ok := s.pull()
 	if !ok {
 		return "", invalidf("the %s in %s end after %d, and the records go on", s.what, strings.Join(s.paths, ", "), s.taken)
 	}
 	s.taken++
-	return value, err
+	return value, cmp.Or(err, s.checkStep(at))
+}
+
+// checkStep refuses files that go line by line but have their blank lines in different
+// places: the counts would agree, and the values between would go to the wrong records.
+func (s *sideFiles) checkStep(at int) error {
+	switch {
+	case at == 1 || s.line == 1:
+		s.inStep, s.slipped = at == s.line, false
+	case at != s.line:
+		s.slipped = true
+	case s.inStep && s.slipped:
+		return invalidf("above here, the blank lines of this file and of the %s in %s are in different places; "+
+			"fill them in, or remove the same lines from both", s.what, strings.Join(s.paths, ", "))
+	}
+	return nil
 }
 
 // finish checks that no value is left over.

@@ -89,12 +89,12 @@ func (im *importer) begin(from origin, schema store.Schema) (err error) {
 
 func (im *importer) add(rec *record) (err error) {
 	if im.keys != nil {
-		if rec.Key, err = im.keys.next(); err != nil {
+		if rec.Key, err = im.keys.next(rec.at); err != nil {
 			return err
 		}
 	}
 	if im.labels != nil {
-		if rec.Label, err = im.labels.next(); err != nil {
+		if rec.Label, err = im.labels.next(rec.at); err != nil {
 			return err
 		}
 	}

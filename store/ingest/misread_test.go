@@ -45,6 +45,18 @@ func TestCSVOfWordsWithNoHeaderIsRefused(t *testing.T) {
 	require.Equal(t, 2, w.load(Options{HeaderLine: 1}, path).Len())
 }
 
+func TestLabelsDoNotSlipPastBlankLines(t *testing.T) {
+	w := newWorkspace(t)
+	texts := w.write("texts.txt", "a\n\nb\nc\n")
+	require.ErrorContains(t, w.refuse(Options{LabelFiles: []string{w.write("l.txt", "1\n2\n\n3\n")}}, texts).Err, "blank lines")
+	want := []store.Sequence{seq("0", "1", 1, "a"), seq("1", "2", 1, "b"), seq("2", "3", 1, "c")}
+	for _, labels := range []string{"1\n2\n3\n", "1\n\n2\n3\n"} {
+		require.Equal(t, want, w.all(w.load(Options{LabelFiles: []string{w.write("l.txt", labels)}}, texts)))
+	}
+	missing := w.write("l.npy", npyFile("<f4", false, "(1,)", "\x00\x00\xc0\x7f"))
+	require.Equal(t, []store.Sequence{seq("0", "", 1, "a")}, w.read("a.txt", "a\n", Options{LabelFiles: []string{missing}}))
+}
+
 func TestNullFirstDoesNotTurnDataIntoJSON(t *testing.T) {
 	w := newWorkspace(t)
 	for _, value := range []string{`"hi"`, "[1,2]"} {
