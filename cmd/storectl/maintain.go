@@ -56,7 +56,8 @@ is then 5. It works while a training job has the store open.`,
 			summary := "No damage"
 			if err != nil {
 				summary = counted(len(report.Damage), "fault")
-				err = statusError{store.ErrCorrupt, args[0] + ` is damaged; "storectl salvage" copies what is intact`}
+				err = statusError{store.ErrCorrupt, args[0] + ` fails its checks; "storectl salvage" copies what is intact, ` +
+					`and "storectl relink" follows the moved files of a dataset in place`}
 			}
 			summary += fmt.Sprintf(" in %s, %s", counted(report.Blocks, "block"), byteSize(report.Bytes))
 			if err != nil && report.Checkpoint != 0 {

@@ -161,6 +161,9 @@ func (p ctfParser) finish(b *block, seq *ctfSequence) error {
 		if seq.hasSample || seq.Key != "" {
 			b.dropped++
 		}
+		if seq.hasSample && !p.hasIDs {
+			b.leftOut++
+		}
 		return nil
 	}
 	text := b.text[seq.start:seq.end]
@@ -168,7 +171,7 @@ func (p ctfParser) finish(b *block, seq *ctfSequence) error {
 		return afterLines(missingField(p.label, ctfStreams(text)), seq.line)
 	}
 	rec := b.newRecord(seq.line)
-	rec.Sequence = seq.Sequence
+	rec.Sequence, rec.leftOut = seq.Sequence, b.leftOut
 	if seq.tidy {
 		if rec.Data = text; p.inPlace {
 			rec.extents = b.locate(seq.start, text)

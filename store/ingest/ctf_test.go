@@ -1,6 +1,8 @@
 package ingest
 
 import (
+	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -18,6 +20,15 @@ func TestCTFSequences(t *testing.T) {
 	require.Len(t, w.read("a.txt", text, Options{SkipIDs: true}), 4)
 	require.Equal(t, []store.Sequence{seq("0", "", 1, "|a 1\n"), seq("1", "", 1, "9 |a 2\n"), seq("2", "", 1, "9 |a 3\n")},
 		w.read("a.txt", "|a 1\n9 |a 2\n9 |a 3", Options{}))
+}
+
+func TestCTFLinesKeepTheirNumbersPastThoseLeftOut(t *testing.T) {
+	const repeats = blockSize / 5 // three blocks of text
+	got := newWorkspace(t).read("a.ctf", strings.Repeat("|a 1\n|b 2\n|a 3\n", repeats), Options{Samples: "a"})
+	require.Len(t, got, 2*repeats)
+	for _, i := range []int{0, 1, 2, 3, repeats, 2*repeats - 1} {
+		require.Equal(t, strconv.Itoa(i/2*3+i%2*2), got[i].Key)
+	}
 }
 
 func TestParseCTF(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"sort"
+	"strconv"
 
 	"github.com/samplestore/samplestore/store"
 )
@@ -88,6 +89,9 @@ func (im *importer) begin(from origin, schema store.Schema) (err error) {
 }
 
 func (im *importer) add(rec *record) (err error) {
+	if rec.leftOut > 0 && rec.Key == "" {
+		rec.Key = strconv.Itoa(im.writer.Len() + rec.leftOut)
+	}
 	if im.keys != nil {
 		if rec.Key, err = im.keys.next(rec.at); err != nil {
 			return err

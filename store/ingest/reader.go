@@ -15,6 +15,8 @@ import (
 type record struct {
 	store.Sequence
 	at int // its line, or its number in a file without lines, from 1
+	// leftOut counts the records before it that were dropped, and that its default key must still count.
+	leftOut int
 	// extents locate the data in the file, for an import in place.
 	extents []store.Extent
 }
@@ -55,6 +57,8 @@ type reader struct {
 	format Format // of the latest file
 	count  int    // of records
 	notes  []string
+	// leftOut counts the records of earlier blocks that were dropped, but have used up their numbers.
+	leftOut int
 
 	done     atomic.Int64 // bytes read
 	total    int64

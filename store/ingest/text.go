@@ -46,6 +46,7 @@ type block struct {
 	lines   int
 	records []record
 	dropped int // records that were left out
+	leftOut int // those of them that use up a number
 	err     error
 
 	buffer  []byte
@@ -266,6 +267,7 @@ func (r *reader) parseBlocks(t *text, p textParser) (dropped int, err error) {
 		<-b.parsed
 		for i := range b.records {
 			b.records[i].at += line
+			b.records[i].leftOut += r.leftOut
 			if len(b.records[i].Data) > MaxTextRecordSize {
 				return 0, afterLines(tooLarge(MaxTextRecordSize), b.records[i].at)
 			}
@@ -276,7 +278,7 @@ func (r *reader) parseBlocks(t *text, p textParser) (dropped int, err error) {
 		if b.err != nil {
 			return 0, afterLines(b.err, line)
 		}
-		line, dropped = line+b.lines, dropped+b.dropped
+		line, dropped, r.leftOut = line+b.lines, dropped+b.dropped, r.leftOut+b.leftOut
 		free <- b
 	}
 	return dropped, ctx.Err()
