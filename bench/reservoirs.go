@@ -202,13 +202,6 @@ func (f *reservoirsField) checkpoints(samples [][]byte, savePath string) error {
 	var buf bytes.Buffer
 	whole := newWholeReservoir(samples, len(samples))
 	for step := range reservoirsCheckpoints {
-		if step%(reservoirsCheckpoints/3+1) == 0 {
-			start := time.Now()
-			if err := whole.save(savePath, &buf); err != nil {
-				return err
-			}
-			theirs = append(theirs, time.Since(start).Seconds())
-		}
 		before, err := bytesWritten()
 		for left := int(float64(counted.Seen()) * math.Expm1(0.01)); left > 0 && err == nil; left -= len(samples) {
 			err = counted.AddBatch(samples[:min(left, len(samples))])
@@ -226,6 +219,17 @@ func (f *reservoirsField) checkpoints(samples [][]byte, savePath string) error {
 			return err
 		}
 		written += after - before
+	}
+	// These come after, so that their garbage and their writes are not in our slowest times.
+	for range 3 {
+		if err := os.RemoveAll(savePath); err != nil {
+			return err
+		}
+		start := time.Now()
+		if err := whole.save(savePath, &buf); err != nil {
+			return err
+		}
+		theirs = append(theirs, time.Since(start).Seconds())
 	}
 	size, err := fileBytes(f.path())
 	slices.Sort(ours)

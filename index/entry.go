@@ -19,6 +19,12 @@ func AppendEntry(dst []byte, key string, class, samples int) []byte {
 	return append(binary.AppendUvarint(dst, uint64(samples)), key...)
 }
 
+// ClassOf returns only the class of an encoded entry.
+func ClassOf(b []byte) int {
+	class, _ := binary.Uvarint(b)
+	return int(class) - 1
+}
+
 // ParseEntry decodes bytes that have passed their checksum. The key aliases them.
 func ParseEntry(b []byte) Entry {
 	class, n := binary.Uvarint(b)

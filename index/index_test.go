@@ -114,6 +114,7 @@ func FuzzEntry(f *testing.F) {
 	f.Fuzz(func(t *testing.T, key string, class, samples uint32) {
 		index.ParseEntry([]byte(key))
 		e := index.ParseEntry(index.AppendEntry(nil, key, int(class)-1, int(samples)))
+		require.Equal(t, e.Class, index.ClassOf(index.AppendEntry(nil, key, e.Class, e.Samples)))
 		require.Equal(t, []any{key, int(class) - 1, int(samples)}, []any{string(e.Key), e.Class, e.Samples})
 	})
 }

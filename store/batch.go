@@ -126,7 +126,12 @@ func (b *Batch) hasKeys(keys []string) bool {
 }
 
 // Class returns the class id of sequence i, its label's place in the source's Classes, or -1.
-func (b *Batch) Class(i int) int { return b.entry(i).Class }
+func (b *Batch) Class(i int) int {
+	if b.isMixed() {
+		return b.mixedEntry(i).Class
+	}
+	return index.ClassOf(b.gather.Meta(i))
+}
 
 // Label returns the label of sequence i, or "".
 func (b *Batch) Label(i int) string { return b.label(b.Class(i)) }

@@ -18,8 +18,11 @@ const (
 
 // Warmth tracks whether some blocks are being read from disk or from memory. Telling the
 // kernel what a batch needs lets the disk work on all of it at once, but is a system call a
-// record, so it is done only after a batch was slow. The zero value is ready.
-type Warmth struct{ cold atomic.Int32 }
+// record, so it is done only for the first batch, and after one was slow. The zero value is ready.
+type Warmth struct {
+	cold  atomic.Int32
+	tried atomic.Bool
+}
 
 // Cold reports whether a recent batch waited for the disk.
 func (w *Warmth) Cold() bool { return w.cold.Load() > 0 }
@@ -30,12 +33,16 @@ func (w *Warmth) Reset() { w.cold.Store(0) }
 // Copy finishes a gather of mapped records into *buf, which it replaces if too small.
 // The caller is inside Guard.
 func (w *Warmth) Copy(g *codec.Gather, buf *pool.Buffer[byte]) error {
-	cold := w.Cold()
+	cold, first := w.Cold(), false
 	var start time.Time
 	if cold {
 		w.cold.Add(-1)
 	} else if g.Len() >= 8 {
-		start = time.Now()
+		start, first = time.Now(), !w.tried.Load() && !w.tried.Swap(true)
+	}
+	if first {
+		cold = true
+		waitedForDisk() // forget earlier faults
 	}
 	if cold && !g.Located() {
 		advise(g)
@@ -53,7 +60,8 @@ func (w *Warmth) Copy(g *codec.Gather, buf *pool.Buffer[byte]) error {
 	}
 	err = g.Copy(buf.Data())
 	// Memory, page faults included, is well under 10 µs a record and 1 ns a byte.
-	if !start.IsZero() && time.Since(start) > time.Duration(10_000*g.Len()+size) && waitedForDisk() {
+	slow := !start.IsZero() && time.Since(start) > time.Duration(10_000*g.Len()+size)
+	if (first || slow) && waitedForDisk() {
 		w.cold.Store(coldBatches)
 	}
 	return err
