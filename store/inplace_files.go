@@ -46,7 +46,8 @@ func (s *Store) describeSource(path string) (sourceFile, error) {
 	if err != nil {
 		return sourceFile{}, err
 	}
-	if !info.Mode().IsRegular() {
+	// A descriptor's name may stand for a regular file now, but will not in the next process.
+	if !info.Mode().IsRegular() || path == "/dev/stdin" || filepath.Dir(path) == "/dev/fd" {
 		return sourceFile{}, errorf(ErrInvalid, "%s is not a regular file", path)
 	}
 	if path, err = realPath(path); err != nil {
