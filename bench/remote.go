@@ -25,7 +25,7 @@ import (
 	"path/filepath"
 
 	"github.com/samplestore/samplestore/codec"
-	"github.com/samplestore/samplestore/sampler"
+	"github.com/samplestore/samplestore/internal/random"
 	"github.com/samplestore/samplestore/store"
 	"github.com/samplestore/samplestore/store/remote"
 )
@@ -83,7 +83,7 @@ func withRemoteTrainer(r *Run, capacity, size int, work func(*remoteTrainer) err
 
 // change offers samples until n slots hold a new one, and takes a checkpoint.
 func (t *remoteTrainer) change(n int) error {
-	slots, capacity := sampler.NewSlots(remoteSeed, 0), t.replay.Stats().Capacity
+	slots, capacity := random.NewSlots(remoteSeed, 0), t.replay.Stats().Capacity
 	changed := make([]bool, capacity)
 	for seen := t.replay.Seen(); n > 0; seen++ {
 		if _, slot := slots.NextKept(capacity, seen, seen+1); slot >= 0 {

@@ -79,7 +79,7 @@ func (d *samplersData) Chunks() (chunks []sampler.Chunk, _ error) {
 	return chunks, nil
 }
 
-func (d *samplersData) ReadLabels(dst []int32, from int) error {
+func (d *samplersData) ReadClasses(dst []int32, from int) error {
 	copy(dst, d.classes[from:])
 	return nil
 }

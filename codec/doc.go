@@ -1,19 +1,4 @@
-// Package codec lays out the bytes that a store keeps. It does no I/O.
+// Package codec turns the samples of a reservoir into bytes and back.
 //
-// Most programs need only the sample codecs, which turn the values in a reservoir
-// into bytes and back: [Bytes], [Msgpack], [Binary] and [Numbers], or their own
-// implementation of [Codec].
-//
-// The rest is the storage format. Every stored value is an envelope with a kind, a
-// version and a content hash ([Seal], [Open]). Records are packed into blocks by a
-// [Builder], and copied out and checked, a batch at a time, by a [Gather].
+// Pick [Bytes], [Numbers], [Msgpack] or [Binary], or implement [Codec].
 package codec
-
-import "errors"
-
-var (
-	// ErrCorrupt marks bytes that fail their checksum or break the format.
-	ErrCorrupt = errors.New("damaged data")
-	// ErrVersion marks intact bytes in a format that this release cannot read.
-	ErrVersion = errors.New("unsupported format version")
-)

@@ -97,7 +97,7 @@ func (Binary[T, P]) Decode(dst *T, data []byte) error {
 
 // Number is a numeric type of fixed size.
 type Number interface {
-	~int8 | ~int16 | ~int32 | ~int64 | ~uint8 | ~uint16 | ~uint32 | ~uint64 | ~float32 | ~float64
+	~int8 | ~int16 | ~int32 | ~int64 | ~uint8 | ~uint16 | ~uint32 | ~uint64 | ~float32 | ~float64 | ~complex64 | ~complex128
 }
 
 // Numbers stores flat numeric slices of any length, little-endian.

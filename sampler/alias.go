@@ -1,6 +1,10 @@
 package sampler
 
-import "math/bits"
+import (
+	"math/bits"
+
+	"github.com/samplestore/samplestore/internal/random"
+)
 
 // An aliasTable draws from weights in constant time, by Walker's method. It has a column for each
 // weight, and all columns are equally likely. The low half of a column is the chance, out of 2^32,
@@ -54,14 +58,14 @@ func columnMasses(weights []float64) []uint64 {
 }
 
 // draw replaces each place by an independent draw.
-func (t aliasTable) draw(places []int, k key) {
+func (t aliasTable) draw(places []int, k random.Key) {
 	// Short loops, so that the cache misses of many draws overlap.
 	var columns [64]uint64
 	var chances [len(columns)]uint32
 	for len(places) > 0 {
 		part := places[:min(len(places), len(columns))]
 		for i, place := range part {
-			column, rest := bits.Mul64(k.word(uint64(place)), uint64(len(t)))
+			column, rest := bits.Mul64(k.Word(uint64(place)), uint64(len(t)))
 			part[i], chances[i] = int(column), uint32(rest>>32)
 		}
 		for i, column := range part {

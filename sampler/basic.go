@@ -3,6 +3,8 @@ package sampler
 import (
 	"cmp"
 	"sort"
+
+	"github.com/samplestore/samplestore/internal/random"
 )
 
 // Sequential takes the rows in their own order.
@@ -13,7 +15,7 @@ type Sequential struct {
 
 func (Sequential) kind() string { return "sequential" }
 
-func (o Sequential) bind(data Data, _ key) (plan, error) {
+func (o Sequential) bind(data Data, _ random.Key) (plan, error) {
 	if o.Start < 0 || o.Start >= data.Len() {
 		return plan{}, invalid("sequential start is %d; give a row from 0 to %d", o.Start, data.Len()-1)
 	}
@@ -68,12 +70,12 @@ type Shuffle struct {
 
 func (Shuffle) kind() string { return "shuffle" }
 
-func (o Shuffle) bind(data Data, k key) (plan, error) {
+func (o Shuffle) bind(data Data, k random.Key) (plan, error) {
 	rows := data.Len()
 	length, err := capped(o, o.Count, rows)
-	p := pointwisePlan(length, k, func(places []int, epoch key) error {
+	p := pointwisePlan(length, k, func(places []int, epoch random.Key) error {
 		if o.Once {
-			epoch = k.child(0)
+			epoch = k.Child(0)
 		}
 		permute(places, rows, epoch)
 		return nil
@@ -89,12 +91,12 @@ type Random struct {
 
 func (Random) kind() string { return "random" }
 
-func (o Random) bind(data Data, k key) (plan, error) {
+func (o Random) bind(data Data, k random.Key) (plan, error) {
 	rows := data.Len()
 	length, err := capped(o, cmp.Or(o.Count, rows), maxLength)
-	return pointwisePlan(length, k, func(places []int, epoch key) error {
+	return pointwisePlan(length, k, func(places []int, epoch random.Key) error {
 		for i, place := range places {
-			places[i] = below(epoch.word(uint64(place)), rows)
+			places[i] = random.Below(epoch.Word(uint64(place)), rows)
 		}
 		return nil
 	}), err
@@ -107,7 +109,7 @@ type List struct {
 
 func (List) kind() string { return "list" }
 
-func (o List) bind(data Data, k key) (plan, error) {
+func (o List) bind(data Data, k random.Key) (plan, error) {
 	if len(o.Rows) == 0 {
 		return plan{}, invalid("the list is empty; give at least one row")
 	}
@@ -117,7 +119,7 @@ func (o List) bind(data Data, k key) (plan, error) {
 			return plan{}, invalid("item %d of the list is %d; give rows from 0 to %d", i, row, rows-1)
 		}
 	}
-	p := pointwisePlan(len(o.Rows), k, func(places []int, _ key) error {
+	p := pointwisePlan(len(o.Rows), k, func(places []int, _ random.Key) error {
 		for i, place := range places {
 			places[i] = o.Rows[place]
 		}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/samplestore/samplestore/codec/intarray"
+	"github.com/samplestore/samplestore/internal/random"
 )
 
 const (
@@ -26,7 +27,7 @@ type budget struct {
 	maxSamples int
 	maxRows    int
 	poolSize   int // 0 unless rows are grouped by length
-	root       key
+	root       random.Key
 
 	epoch, length int
 	start         int      // the offset of rows in the epoch
@@ -35,7 +36,7 @@ type budget struct {
 	pool          pool
 }
 
-func newBudget(spec Spec, order walker, data Data, k key) (*budget, error) {
+func newBudget(spec Spec, order walker, data Data, k random.Key) (*budget, error) {
 	if data.Len() > maxTabled {
 		return nil, invalid("max samples takes at most %d rows, and the data has %d; use a subset", maxTabled, data.Len())
 	}
@@ -123,7 +124,7 @@ func (b *budget) groupedBatch(offset int) ([]int, error) {
 		if err := b.load(start, min(size, b.length-start)); err != nil {
 			return nil, err
 		}
-		b.pool.group(b.rows, b.sizes, b.maxSamples, b.maxRows, b.root.child(b.epoch).child(start))
+		b.pool.group(b.rows, b.sizes, b.maxSamples, b.maxRows, b.root.Child(b.epoch).Child(start))
 	}
 	i, found := slices.BinarySearch(b.pool.starts, offset-b.start)
 	if !found {

@@ -3,6 +3,8 @@ package sampler
 import (
 	"fmt"
 	"reflect"
+
+	"github.com/samplestore/samplestore/internal/random"
 )
 
 // maxLinks bounds the orders of a Chain.
@@ -34,7 +36,7 @@ func linksOf(o Order) []Order {
 	return links
 }
 
-func (c Chain) bind(data Data, k key) (plan, error) {
+func (c Chain) bind(data Data, k random.Key) (plan, error) {
 	links := linksOf(c)
 	if len(links) == 0 {
 		return plan{}, errNoOrder
@@ -48,7 +50,7 @@ func (c Chain) bind(data Data, k key) (plan, error) {
 		if err != nil {
 			break
 		}
-		p, err = chainPlan(p, link, base, k.child(-3-i))
+		p, err = chainPlan(p, link, base, k.Child(-3-i))
 	}
 	return p, err
 }
@@ -56,14 +58,14 @@ func (c Chain) bind(data Data, k key) (plan, error) {
 // chained walks one order over the output of another.
 type chained struct {
 	order  Order
-	key    key
+	key    random.Key
 	input  output
 	outer  plan
 	epoch  int // the one that input and outer are for, or -1
 	direct bool
 }
 
-func chainPlan(inner plan, o Order, base *columns, k key) (plan, error) {
+func chainPlan(inner plan, o Order, base *columns, k random.Key) (plan, error) {
 	c := &chained{order: o, key: k, input: output{plan: inner, base: base}, epoch: -1}
 	_, c.direct = o.(Sequential)
 	if err := c.rebind(0); err != nil {
@@ -170,8 +172,8 @@ func (o *output) Len() int { return o.length }
 
 func (o *output) Classes() ([]string, error) { return o.base.Classes() }
 
-func (o *output) ReadLabels(dst []int32, from int) error {
-	return readThrough(o, dst, from, &o.base.labels, o.base.ReadLabels)
+func (o *output) ReadClasses(dst []int32, from int) error {
+	return readThrough(o, dst, from, &o.base.labels, o.base.ReadClasses)
 }
 
 func (o *output) ReadSamples(dst []uint32, from int) error {

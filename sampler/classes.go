@@ -38,7 +38,7 @@ func readClassLists(o Order, data Data) (*classLists, error) {
 		return nil, noLabels
 	}
 	ids := make([]int32, data.Len())
-	if err := data.ReadLabels(ids, 0); err != nil {
+	if err := data.ReadClasses(ids, 0); err != nil {
 		return nil, err
 	}
 	next := make([]uint32, len(labels)) // first the size of each class, then its next free place

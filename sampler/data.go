@@ -9,8 +9,8 @@ type Data interface {
 	Chunks() ([]Chunk, error)
 	// Classes returns the label of each class id, or nil if no row has a label.
 	Classes() ([]string, error)
-	// ReadLabels fills dst with the class ids of the rows that start at from, -1 for no label.
-	ReadLabels(dst []int32, from int) error
+	// ReadClasses fills dst with the class ids of the rows that start at from, -1 for no label.
+	ReadClasses(dst []int32, from int) error
 	// ReadSamples fills dst with the sample counts of the rows that start at from.
 	ReadSamples(dst []uint32, from int) error
 }
@@ -35,8 +35,8 @@ func (n Rows) Chunks() ([]Chunk, error) { return []Chunk{{Rows: int(n), Samples:
 // Classes implements Data.
 func (Rows) Classes() ([]string, error) { return nil, nil }
 
-// ReadLabels implements Data.
-func (Rows) ReadLabels(dst []int32, _ int) error {
+// ReadClasses implements Data.
+func (Rows) ReadClasses(dst []int32, _ int) error {
 	for i := range dst {
 		dst[i] = -1
 	}

@@ -1,5 +1,7 @@
 package sampler
 
+import "github.com/samplestore/samplestore/internal/random"
+
 // A deck deals the numbers below size without end, shuffling anew each time it runs out. Taken in
 // hands from the start, no hand holds a number twice, even across a shuffle. The hand must not
 // exceed the size.
@@ -8,7 +10,7 @@ package sampler
 // yet. This reorders only the head of that round, one hand's worth.
 type deck struct {
 	size, hand int
-	key        key
+	key        random.Key
 	effort     effort
 
 	head      []int // of headRound
@@ -18,7 +20,7 @@ type deck struct {
 }
 
 // reset makes d another deck, and keeps its buffers.
-func (d *deck) reset(size, hand int, k key) {
+func (d *deck) reset(size, hand int, k random.Key) {
 	d.size, d.hand, d.key, d.headRound = size, hand, k, 0
 }
 
@@ -40,7 +42,7 @@ func (d *deck) read(dst []int, round, offset int) {
 	}
 	if len(dst) > 0 {
 		count(dst, offset)
-		permuteWith(d.effort, dst, d.size, d.key.child(round))
+		permuteWith(d.effort, dst, d.size, d.key.Child(round))
 	}
 }
 
@@ -59,7 +61,7 @@ func (d *deck) prepare(round, offset int) {
 	tail, fresh := d.scratch[:carried], d.scratch[carried:]
 	d.read(tail, round-1, d.size-carried)
 	count(fresh, 0)
-	permuteWith(d.effort, fresh, d.size, d.key.child(round))
+	permuteWith(d.effort, fresh, d.size, d.key.Child(round))
 
 	if words := d.size/64 + 1; words > len(d.held) {
 		d.held = make([]uint64, max(words, 2*len(d.held)))

@@ -3,6 +3,8 @@ package sampler
 import (
 	"math/bits"
 	"slices"
+
+	"github.com/samplestore/samplestore/internal/random"
 )
 
 // A pool rearranges a run of rows into batches of like length.
@@ -14,7 +16,7 @@ type pool struct {
 }
 
 // group sorts rows by size, cuts them into batches, and writes them back with the batches shuffled.
-func (p *pool) group(rows []int, sizes []uint32, maxSamples, maxRows int, k key) {
+func (p *pool) group(rows []int, sizes []uint32, maxSamples, maxRows int, k random.Key) {
 	p.sortLongestFirst(rows, sizes)
 	p.cuts = append(p.cuts[:0], 0)
 	for from := 0; from < len(rows); {

@@ -45,7 +45,7 @@ func (d *table) Chunks() (chunks []sampler.Chunk, _ error) {
 	return chunks, nil
 }
 
-func (d *table) ReadLabels(dst []int32, from int) error {
+func (d *table) ReadClasses(dst []int32, from int) error {
 	copy(dst, d.classes[from:])
 	return nil
 }

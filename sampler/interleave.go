@@ -4,9 +4,11 @@ import (
 	"fmt"
 	"maps"
 	"math/bits"
+
+	"github.com/samplestore/samplestore/internal/random"
 )
 
-func (m *Mixture) bindParts(o Order, k key) (plan, error) {
+func (m *Mixture) bindParts(o Order, k random.Key) (plan, error) {
 	orders, err := m.ordersOfParts(o)
 	if err != nil {
 		return plan{}, err
@@ -17,7 +19,7 @@ func (m *Mixture) bindParts(o Order, k key) (plan, error) {
 		if weights[i] == 0 {
 			continue
 		}
-		p, err := bind(orders[i], data, k.child(i))
+		p, err := bind(orders[i], data, k.Child(i))
 		switch {
 		case err != nil:
 			return plan{}, fmt.Errorf("part %d of the mixture: %w", i, err)

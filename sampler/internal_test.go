@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/samplestore/samplestore/internal/random"
 )
 
 func upTo(n int) []int {
@@ -21,7 +23,7 @@ func TestPermuteIsAPermutation(t *testing.T) {
 	}
 	for _, n := range lengths {
 		got := upTo(n)
-		permute(got, n, seedKey(uint64(n)))
+		permute(got, n, random.Seed(uint64(n)))
 		slices.Sort(got)
 		require.True(t, slices.Equal(upTo(n), got), "length %d", n)
 	}
@@ -43,7 +45,7 @@ func TestDeckDealsDistinctHandsAndWholeRounds(t *testing.T) {
 	for size := 1; size <= 24; size++ {
 		for hand := 1; hand <= size; hand++ {
 			d := deck{effort: quick}
-			d.reset(size, hand, key(size))
+			d.reset(size, hand, random.Key(size))
 			dealt := make([]int, 2*size*hand)
 			d.deal(dealt, 0)
 			for round := range slices.Chunk(dealt, size) {
@@ -51,7 +53,7 @@ func TestDeckDealsDistinctHandsAndWholeRounds(t *testing.T) {
 			}
 			for from := 0; from < len(dealt); from += hand {
 				alone := make([]int, hand)
-				d.reset(size, hand, key(size))
+				d.reset(size, hand, random.Key(size))
 				d.deal(alone, from)
 				require.Equal(t, dealt[from:from+hand], alone)
 				slices.Sort(alone)

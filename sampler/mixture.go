@@ -95,14 +95,14 @@ func (m *Mixture) MergeClasses() (labels []string, ids [][]int32, err error) {
 	return labels, ids, nil
 }
 
-// ReadLabels implements Data.
-func (m *Mixture) ReadLabels(dst []int32, from int) error {
+// ReadClasses implements Data.
+func (m *Mixture) ReadClasses(dst []int32, from int) error {
 	_, ids, err := m.MergeClasses()
 	if err != nil {
 		return err
 	}
 	return readParts(m, dst, from, func(part int, dst []int32, from int) error {
-		if err := m.parts[part].ReadLabels(dst, from); err != nil {
+		if err := m.parts[part].ReadClasses(dst, from); err != nil {
 			return err
 		}
 		for i, id := range dst {

@@ -3,6 +3,8 @@ package sampler
 import (
 	"errors"
 	"fmt"
+
+	"github.com/samplestore/samplestore/internal/random"
 )
 
 // ErrInvalid marks a spec, position or shard that is impossible, in itself or for the data.
@@ -23,7 +25,7 @@ type Order interface {
 	// kind is the order's name in JSON and in print.
 	kind() string
 	// bind checks the order against data, which has at least one row.
-	bind(data Data, k key) (plan, error)
+	bind(data Data, k random.Key) (plan, error)
 }
 
 // A plan is an order bound to data.
@@ -58,11 +60,11 @@ func readAhead(dst *Ahead, w walker) {
 
 // mixed is a Mixture, or Data that embeds one.
 type mixed interface {
-	bindParts(o Order, k key) (plan, error)
+	bindParts(o Order, k random.Key) (plan, error)
 }
 
 // bind checks what all orders need, and binds o to data, or to each part of a mixture.
-func bind(o Order, data Data, k key) (plan, error) {
+func bind(o Order, data Data, k random.Key) (plan, error) {
 	switch {
 	case o == nil:
 		return plan{}, errNoOrder
@@ -80,20 +82,20 @@ func bind(o Order, data Data, k key) (plan, error) {
 // pointwise is the walker of an order in which each place of an epoch stands alone.
 type pointwise struct {
 	length int
-	root   key
-	epoch  key
+	root   random.Key
+	epoch  random.Key
 	pick   picker
 }
 
 // A picker replaces a run of places in an epoch, never an empty one, by their rows.
-type picker func(places []int, epoch key) error
+type picker func(places []int, epoch random.Key) error
 
-func pointwisePlan(length int, k key, pick picker) plan {
+func pointwisePlan(length int, k random.Key, pick picker) plan {
 	return plan{walker: &pointwise{length: length, root: k, pick: pick}, length: length}
 }
 
 func (p *pointwise) enter(epoch int) (int, error) {
-	p.epoch = p.root.child(epoch)
+	p.epoch = p.root.Child(epoch)
 	return p.length, nil
 }
 

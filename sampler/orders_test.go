@@ -252,7 +252,7 @@ func TestMixtureAsData(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, []string{"0", "1", "x"}, labels)
 	ids := make([]int32, 5)
-	require.NoError(t, m.ReadLabels(ids, 1))
+	require.NoError(t, m.ReadClasses(ids, 1))
 	require.Equal(t, []int32{0, 1, -1, 2, 0}, ids)
 	chunks, err := m.Chunks()
 	require.NoError(t, err)

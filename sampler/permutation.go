@@ -1,13 +1,17 @@
 package sampler
 
-import "math/bits"
+import (
+	"math/bits"
+
+	"github.com/samplestore/samplestore/internal/random"
+)
 
 // maxTiny is the longest permutation that fits in the nibbles of one word.
 const maxTiny = 16
 
 // permute replaces each of places, which are in [0, n), by its image under the permutation of
 // [0, n) that k names. It needs no table.
-func permute(places []int, n int, k key) { permuteWith(thorough, places, n, k) }
+func permute(places []int, n int, k random.Key) { permuteWith(thorough, places, n, k) }
 
 // An effort gives the passes of a Feistel network whose halves have under 4, under 8, and more bits.
 // With halves of m values, the chance of a pair of images is off by a factor of about 1 + m^(2-passes)
@@ -21,7 +25,7 @@ var (
 	quick = effort{3, 2, 2}
 )
 
-func permuteWith(e effort, places []int, n int, k key) {
+func permuteWith(e effort, places []int, n int, k random.Key) {
 	if n <= maxTiny {
 		nibbles := tinyPermutation(n, k)
 		for i, place := range places {
@@ -38,10 +42,10 @@ func permuteWith(e effort, places []int, n int, k key) {
 type shuffling struct {
 	places []int
 	n      int
-	key    key
+	key    random.Key
 
 	net     feistel
-	passKey key
+	passKey random.Key
 }
 
 // permuteAll does many short shufflings a round at a time, so that their multiplications overlap.
@@ -71,7 +75,7 @@ func permuteAll(e effort, all []shuffling) {
 }
 
 // tinyPermutation is a Fisher-Yates shuffle, for the lengths at which a Feistel network is biased.
-func tinyPermutation(n int, k key) uint64 {
+func tinyPermutation(n int, k random.Key) uint64 {
 	var nibbles uint64
 	word := uint64(k)
 	for i := uint64(1); i < uint64(n); i++ {
@@ -106,7 +110,7 @@ func newFeistel(n int, e effort) feistel {
 }
 
 // apply takes all places through one round before the next, so that their multiplications overlap.
-func (f feistel) apply(places []int, k key) {
+func (f feistel) apply(places []int, k random.Key) {
 	for range f.passes {
 		k = f.firstRound(places, k)
 		f.secondRound(places, k)
@@ -114,7 +118,7 @@ func (f feistel) apply(places []int, k key) {
 }
 
 // walkBack follows the cycle of each place that has left [0, n), until it is inside again.
-func (f feistel) walkBack(places []int, n int, k key) {
+func (f feistel) walkBack(places []int, n int, k random.Key) {
 	for i := range places {
 		for uint(places[i]) >= uint(n) {
 			f.apply(places[i:i+1], k)
@@ -123,14 +127,14 @@ func (f feistel) walkBack(places []int, n int, k key) {
 }
 
 // firstRound takes the last pass's key, and returns that of its own.
-func (f feistel) firstRound(places []int, k key) key {
-	own := roundHash(1, golden, uint64(k))
-	addToHigh(places, f.mask, f.domain, golden, own)
-	return key(own)
+func (f feistel) firstRound(places []int, k random.Key) random.Key {
+	own := roundHash(1, random.Golden, uint64(k))
+	addToHigh(places, f.mask, f.domain, random.Golden, own)
+	return random.Key(own)
 }
 
-func (f feistel) secondRound(places []int, k key) {
-	flipLow(places, f.mask, f.lowBits, golden, ^uint64(k))
+func (f feistel) secondRound(places []int, k random.Key) {
+	flipLow(places, f.mask, f.lowBits, random.Golden, ^uint64(k))
 }
 
 // The rounds are kept out of line, where all that they need stays in registers.

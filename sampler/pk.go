@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/samplestore/samplestore/codec/intarray"
+	"github.com/samplestore/samplestore/internal/random"
 )
 
 // PK makes each batch of P distinct classes with K rows each, for metric learning. Classes take
@@ -34,7 +35,7 @@ func (o PK) check() error {
 	return nil
 }
 
-func (o PK) bind(data Data, k key) (plan, error) {
+func (o PK) bind(data Data, k random.Key) (plan, error) {
 	if err := o.check(); err != nil {
 		return plan{}, err
 	}
@@ -46,16 +47,16 @@ func (o PK) bind(data Data, k key) (plan, error) {
 		return plan{}, invalid("pk asks for %d classes a batch, and the data has %d; lower p", o.P, lists.len())
 	}
 	batch := o.P * o.K
-	w := &pkWalker{k: o.K, lists: lists, rowKey: k.child(1), length: batch * cmp.Or(o.Batches, (data.Len()+batch-1)/batch)}
+	w := &pkWalker{k: o.K, lists: lists, rowKey: k.Child(1), length: batch * cmp.Or(o.Batches, (data.Len()+batch-1)/batch)}
 	w.classDeck.effort, w.rowDeck.effort = thorough, quick
-	w.classDeck.reset(lists.len(), o.P, k.child(0))
+	w.classDeck.reset(lists.len(), o.P, k.Child(0))
 	return plan{walker: w, length: w.length, group: o.K}, nil
 }
 
 type pkWalker struct {
 	k, length  int
 	lists      *classLists
-	rowKey     key
+	rowKey     random.Key
 	firstGroup int // of the current epoch, among those of all epochs
 
 	classDeck, rowDeck deck
@@ -96,7 +97,7 @@ func (w *pkWalker) dealGroups(from, to, number int) {
 	turn, left := number/w.lists.len(), w.lists.len()-number%w.lists.len()
 	w.deferred = w.deferred[:0]
 	for i := from; i < to; i++ {
-		w.dealGroup(w.places[i*w.k:][:w.k], w.spans[i].size, turn, w.rowKey.child(w.classes[i]))
+		w.dealGroup(w.places[i*w.k:][:w.k], w.spans[i].size, turn, w.rowKey.Child(w.classes[i]))
 		if left--; left == 0 {
 			turn, left = turn+1, w.lists.len()
 		}
@@ -112,14 +113,14 @@ func (w *pkWalker) dealGroups(from, to, number int) {
 
 // dealGroup picks the rows that a class gives on its turn, by their number within the class.
 // It may leave the last step to w.deferred.
-func (w *pkWalker) dealGroup(group []int, size, turn int, k key) {
+func (w *pkWalker) dealGroup(group []int, size, turn int, k random.Key) {
 	if size >= 2*len(group) {
 		round, offset := turn*len(group)/size, turn*len(group)%size
 		if size > maxTiny && offset >= len(group) && offset+len(group) <= size { // the deck reorders none of it
 			count(group, offset)
 			w.deferred = append(w.deferred, shuffling{})
 			s := &w.deferred[len(w.deferred)-1]
-			s.places, s.n, s.key = group, size, k.child(round)
+			s.places, s.n, s.key = group, size, k.Child(round)
 			return
 		}
 		w.rowDeck.reset(size, len(group), k)
@@ -134,7 +135,7 @@ func (w *pkWalker) dealGroup(group []int, size, turn int, k key) {
 			place = 0
 		}
 	}
-	permute(group, size, k.child(turn/size))
+	permute(group, size, k.Child(turn/size))
 }
 
 // PerClass draws K rows from every class, with replacement, one class after another. This is
@@ -149,7 +150,7 @@ type PerClass struct {
 
 func (PerClass) kind() string { return "per-class" }
 
-func (o PerClass) bind(data Data, k key) (plan, error) {
+func (o PerClass) bind(data Data, k random.Key) (plan, error) {
 	lists, err := readClassLists(o, data)
 	if err != nil {
 		return plan{}, err
@@ -165,21 +166,21 @@ func (o PerClass) bind(data Data, k key) (plan, error) {
 	if !o.Shuffle {
 		ascending = sortLabels(lists.labels)
 	}
-	p := pointwisePlan(length, k, func(run []int, epoch key) error {
+	p := pointwisePlan(length, k, func(run []int, epoch random.Key) error {
 		offset := run[0]
 		first := offset / o.K
 		classes, places = resize(classes, (offset+len(run)-1)/o.K-first+1), resize(places, len(run))
 		if o.Shuffle {
 			count(classes, first)
-			permute(classes, lists.len(), epoch.child(0))
+			permute(classes, lists.len(), epoch.Child(0))
 		} else {
 			copy(classes, ascending[first:])
 		}
-		draws, i := epoch.child(1), 0
+		draws, i := epoch.Child(1), 0
 		for turn, class := range classes {
 			start, size := lists.span(class)
 			for end := min(len(run), (first+turn+1)*o.K-offset); i < end; i++ {
-				places[i] = start + below(draws.word(uint64(offset+i)), size)
+				places[i] = start + random.Below(draws.Word(uint64(offset+i)), size)
 			}
 		}
 		return lists.gather(run, places)

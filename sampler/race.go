@@ -5,6 +5,8 @@ import (
 	"math/bits"
 	"slices"
 	"sync"
+
+	"github.com/samplestore/samplestore/internal/random"
 )
 
 // A race draws by weight without replacement: each row waits an exponential time divided by its
@@ -13,10 +15,10 @@ import (
 type race struct {
 	entrants []entrant
 	length   int
-	root     key
+	root     random.Key
 
-	lanes   key      // of the current epoch's permutation of the entrants, which breaks ties fairly
-	results []uint64 // time<<32 | lane, ascending
+	lanes   random.Key // of the current epoch's permutation of the entrants, which breaks ties fairly
+	results []uint64   // time<<32 | lane, ascending
 }
 
 type entrant struct {
@@ -30,7 +32,7 @@ const (
 	logTableBits = 10
 )
 
-func racePlan(entrants []entrant, length int, k key) (plan, error) {
+func racePlan(entrants []entrant, length int, k random.Key) (plan, error) {
 	if length > len(entrants) {
 		return plan{}, invalid("%d distinct draws are asked of %d rows with a positive weight; lower the count, or draw with replacement",
 			length, len(entrants))
@@ -42,9 +44,9 @@ func racePlan(entrants []entrant, length int, k key) (plan, error) {
 }
 
 func (r *race) enter(epoch int) (int, error) {
-	k := r.root.child(epoch)
-	r.lanes = k.child(0)
-	clock, logs := k.child(1), logTable()
+	k := r.root.Child(epoch)
+	r.lanes = k.Child(0)
+	clock, logs := k.Child(1), logTable()
 	room := min(len(r.entrants), 2*r.length+1024)
 	r.results = resize(r.results, room)[:0]
 	cutoff := uint64(math.MaxUint64)
@@ -58,7 +60,7 @@ func (r *race) enter(epoch int) (int, error) {
 		}
 		for i, logWeight := range logWeights {
 			lane := uint64(first + i)
-			wait := 64<<logBits - logs.log2(clock.word(lane)|1)
+			wait := 64<<logBits - logs.log2(clock.Word(lane)|1)
 			time := int(logs.log2(wait)>>(logBits-raceBits)) - logWeight
 			result := uint64(time-math.MinInt32)<<32 | lane
 			if result >= cutoff {

@@ -3,6 +3,8 @@ package sampler
 import (
 	"cmp"
 	"math"
+
+	"github.com/samplestore/samplestore/internal/random"
 )
 
 const (
@@ -62,14 +64,14 @@ func New(spec Spec, data Data) (*Stream, error) {
 	if err := spec.check(); err != nil {
 		return nil, err
 	}
-	root := seedKey(spec.Seed)
+	root := random.Seed(spec.Seed)
 	p, err := bind(spec.Order, data, root)
 	if err != nil {
 		return nil, err
 	}
 	s := &Stream{spec: spec, plan: p, epoch: -1}
 	if spec.MaxSamples > 0 {
-		if s.budget, err = newBudget(spec, p.walker, data, root.child(-2)); err != nil {
+		if s.budget, err = newBudget(spec, p.walker, data, root.Child(-2)); err != nil {
 			return nil, err
 		}
 	}

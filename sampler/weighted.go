@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/samplestore/samplestore/codec/intarray"
+	"github.com/samplestore/samplestore/internal/random"
 )
 
 // Weighted draws rows in proportion to weights, given by row or by class. Weights need not sum to
@@ -29,7 +30,7 @@ type Weighted struct {
 
 func (Weighted) kind() string { return "weighted" }
 
-func (o Weighted) bind(data Data, k key) (plan, error) {
+func (o Weighted) bind(data Data, k random.Key) (plan, error) {
 	if byClass := len(o.Classes) > 0 || o.Balanced; byClass == (len(o.Rows) > 0) {
 		return plan{}, invalid("weighted needs one kind of weights; give them by row, or by class, or ask for balanced classes")
 	}
@@ -50,7 +51,7 @@ func (o Weighted) checkRows(rows int) error {
 	return nil
 }
 
-func (o Weighted) bindRows(data Data, k key, length int) (plan, error) {
+func (o Weighted) bindRows(data Data, k random.Key, length int) (plan, error) {
 	if err := o.checkRows(data.Len()); err != nil {
 		return plan{}, err
 	}
@@ -70,13 +71,13 @@ func (o Weighted) bindRows(data Data, k key, length int) (plan, error) {
 		return racePlan(entrants, o.Count, k)
 	}
 	table := newAliasTable(o.Rows)
-	return pointwisePlan(length, k, func(places []int, epoch key) error {
+	return pointwisePlan(length, k, func(places []int, epoch random.Key) error {
 		table.draw(places, epoch)
 		return nil
 	}), nil
 }
 
-func (o Weighted) bindClasses(data Data, k key, length int) (plan, error) {
+func (o Weighted) bindClasses(data Data, k random.Key, length int) (plan, error) {
 	lists, err := readClassLists(o, data)
 	if err != nil {
 		return plan{}, err
@@ -90,13 +91,13 @@ func (o Weighted) bindClasses(data Data, k key, length int) (plan, error) {
 	}
 	table := newAliasTable(weights)
 	var places []int
-	return pointwisePlan(length, k, func(run []int, epoch key) error {
-		offset, within := run[0], epoch.child(1)
-		table.draw(run, epoch.child(0))
+	return pointwisePlan(length, k, func(run []int, epoch random.Key) error {
+		offset, within := run[0], epoch.Child(1)
+		table.draw(run, epoch.Child(0))
 		places = resize(places, len(run))
 		for i, class := range run {
 			first, size := lists.span(class)
-			places[i] = first + below(within.word(uint64(offset+i)), size)
+			places[i] = first + random.Below(within.Word(uint64(offset+i)), size)
 		}
 		return lists.gather(run, places)
 	}), nil
@@ -134,7 +135,7 @@ func noSuchLabel(unmatched map[string]float64) error {
 }
 
 // raceClasses divides each class's weight among its rows.
-func (o Weighted) raceClasses(lists *classLists, weights []float64, k key) (plan, error) {
+func (o Weighted) raceClasses(lists *classLists, weights []float64, k random.Key) (plan, error) {
 	rows, err := intarray.Decode[uint32](nil, lists.rows)
 	if err != nil {
 		return plan{}, err

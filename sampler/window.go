@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"math/bits"
 	"slices"
+
+	"github.com/samplestore/samplestore/internal/random"
 )
 
 // defaultWindow is the size in chunks of a Window that gives none.
@@ -20,7 +22,7 @@ type Window struct {
 
 func (Window) kind() string { return "window" }
 
-func (o Window) bind(data Data, k key) (plan, error) {
+func (o Window) bind(data Data, k random.Key) (plan, error) {
 	if o.Chunks < 0 || o.Samples < 0 || o.Chunks > 0 && o.Samples > 0 {
 		return plan{}, invalid("the window is %d chunks and %d samples; give one positive size, or none for the default", o.Chunks, o.Samples)
 	}
@@ -47,10 +49,10 @@ func (o Window) bind(data Data, k key) (plan, error) {
 type windowWalker struct {
 	size   Window
 	chunks []Chunk
-	root   key
+	root   random.Key
 
 	// The current epoch.
-	epoch     key
+	epoch     random.Key
 	shuffled  []int // chunk numbers
 	starts    []int // the offset of each shuffled chunk, then the epoch's length
 	cuts      []int // each window's first shuffled chunk, then the number of chunks
@@ -68,10 +70,10 @@ type windowRun struct{ end, delta int }
 
 func (w *windowWalker) enter(epoch int) (int, error) {
 	n := len(w.chunks)
-	w.epoch, w.window, w.announced = w.root.child(epoch), -1, -1
+	w.epoch, w.window, w.announced = w.root.Child(epoch), -1, -1
 	w.shuffled, w.starts = resize(w.shuffled, n), resize(w.starts, n+1)
 	count(w.shuffled, 0)
-	permute(w.shuffled, n, w.epoch.child(0))
+	permute(w.shuffled, n, w.epoch.Child(0))
 	for i, chunk := range w.shuffled {
 		w.starts[i+1] = w.starts[i] + w.chunks[chunk].Rows
 	}
@@ -137,7 +139,7 @@ func (w *windowWalker) fill(dst []int, offset int) error {
 		start, end := w.bounds()
 		places := dst[:min(len(dst), end-offset)]
 		count(places, offset-start)
-		permute(places, end-start, w.epoch.child(1+w.window))
+		permute(places, end-start, w.epoch.Child(1+w.window))
 		runs, guide, shift := w.runs, w.guide, w.shift&63
 		for i, place := range places {
 			run := guide[place>>shift]

@@ -99,7 +99,7 @@ func TestArrayAppearsOnlyOnCommit(t *testing.T) {
 	require.ErrorIs(t, aborted.Append(1), ErrClosed)
 	require.ErrorIs(t, aborted.Commit(), ErrClosed)
 	st = crash(t, st)
-	require.Empty(t, st.List())
+	require.Empty(t, list(t, st))
 
 	a := createArray(t, st, "a", []int{5})
 	_, err := st.CreateArray("a", nil)

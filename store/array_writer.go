@@ -6,8 +6,8 @@ import (
 	"math"
 	"slices"
 
-	"github.com/samplestore/samplestore/codec"
 	"github.com/samplestore/samplestore/codec/intarray"
+	"github.com/samplestore/samplestore/internal/ondisk"
 	"github.com/samplestore/samplestore/store/internal/blocks"
 )
 
@@ -98,7 +98,7 @@ func (w *ArrayWriter) putPage() error {
 	} else if w.m.Form != page.Form() {
 		w.m.Form = intarray.Mixed
 	}
-	ref, err := w.stage.PutPayload(codec.KindArray, page.Bytes())
+	ref, err := w.stage.PutPayload(ondisk.KindArray, page.Bytes())
 	w.m.Values.Pages = append(w.m.Values.Pages, ref)
 	w.m.Values.Len, w.tail = w.Len(), w.tail[:0]
 	return err

@@ -5,8 +5,8 @@ import (
 	"strconv"
 	"sync"
 
-	"github.com/samplestore/samplestore/codec"
-	"github.com/samplestore/samplestore/index"
+	"github.com/samplestore/samplestore/internal/index"
+	"github.com/samplestore/samplestore/internal/ondisk"
 	"github.com/samplestore/samplestore/pool"
 	"github.com/samplestore/samplestore/sampler"
 )
@@ -28,7 +28,7 @@ type Batch struct {
 	dataset *Dataset // keeps it pinned during a read
 	classes []string
 	rows    []int
-	gather  codec.Gather
+	gather  ondisk.Gather
 	buf     pool.Buffer[byte]
 
 	mixed  mixedBatch // in place of gather, for a Mixture

@@ -3,7 +3,7 @@ package store
 import (
 	"slices"
 
-	"github.com/samplestore/samplestore/index"
+	"github.com/samplestore/samplestore/internal/index"
 )
 
 // Columns hold what some sequences have besides their data, as a list for each thing, laid out as

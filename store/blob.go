@@ -8,7 +8,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
-	"github.com/samplestore/samplestore/codec"
+	"github.com/samplestore/samplestore/internal/ondisk"
 	"github.com/samplestore/samplestore/store/internal/blocks"
 )
 
@@ -49,12 +49,12 @@ func (b *savedBlob) put(stage *blocks.Stage, r io.Reader) error {
 	for ended := false; !ended; {
 		loan := blocks.Buffer(blocks.Fill(blobPieceSize))
 		// Not io.ReadFull: it would take a reader's own io.ErrUnexpectedEOF for a clean end.
-		piece, size := loan.Data(), codec.HeaderSize
+		piece, size := loan.Data(), ondisk.HeaderSize
 		var err error
 		for n := 0; size < len(piece) && err == nil; size += n {
 			n, err = r.Read(piece[size:])
 		}
-		if ended = err == io.EOF; err != nil && !ended || size == codec.HeaderSize { //nolint:errorlint // a wrapped EOF is a failure
+		if ended = err == io.EOF; err != nil && !ended || size == ondisk.HeaderSize { //nolint:errorlint // a wrapped EOF is a failure
 			loan.Release()
 			if ended {
 				return nil
@@ -62,7 +62,7 @@ func (b *savedBlob) put(stage *blocks.Stage, r io.Reader) error {
 			return err
 		}
 		var ref blocks.Ref
-		if codec.Seal(codec.KindBlob, piece[:size]); size > len(piece)/2 {
+		if ondisk.Seal(ondisk.KindBlob, piece[:size]); size > len(piece)/2 {
 			ref, err = stage.PutLoan(piece[:size], loan)
 		} else {
 			ref, err = stage.Put(slices.Clone(piece[:size]))
@@ -71,7 +71,7 @@ func (b *savedBlob) put(stage *blocks.Stage, r io.Reader) error {
 		if err != nil {
 			return err
 		}
-		b.Size, b.Pieces = b.Size+size-codec.HeaderSize, append(b.Pieces, ref)
+		b.Size, b.Pieces = b.Size+size-ondisk.HeaderSize, append(b.Pieces, ref)
 	}
 	return nil
 }
@@ -92,7 +92,7 @@ func (c *Checkpoint) Blobs() (map[string]BlobStats, error) {
 			for _, piece := range blob.Pieces {
 				hashes = append(hashes, piece.Hash[:]...)
 			}
-			stats[blob.Name] = BlobStats{blob.Size, codec.Hash(xxh3.Hash128(hashes).Bytes()).String()}
+			stats[blob.Name] = BlobStats{blob.Size, ondisk.Hash(xxh3.Hash128(hashes).Bytes()).String()}
 		}
 		return nil
 	})
@@ -133,7 +133,7 @@ func (r *blobReader) Read(p []byte) (n int, err error) {
 		if r.block, err = r.pin.file.Read(r.block, r.Pieces[0]); err != nil {
 			return 0, fmt.Errorf("blob %q: %w", r.Name, err)
 		}
-		if r.unread, r.Pieces = r.block[codec.HeaderSize:], r.Pieces[1:]; len(r.Pieces) == 0 {
+		if r.unread, r.Pieces = r.block[ondisk.HeaderSize:], r.Pieces[1:]; len(r.Pieces) == 0 {
 			r.pin.release()
 		}
 		runtime.KeepAlive(r.pin)

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/samplestore/samplestore/codec"
+	"github.com/samplestore/samplestore/internal/ondisk"
 	"github.com/samplestore/samplestore/store/internal/blocks"
 	"github.com/samplestore/samplestore/store/internal/segments"
 )
@@ -162,7 +163,7 @@ func OpenReservoirAt[T any](c *Checkpoint, name string, sampleCodec codec.Codec[
 // checkTree verifies manifests and all that they list. Of a reservoir's
 // older segments it passes over those that spared reports, unless that is nil.
 func (s *Store) checkTree(spared func(blocks.Ref) bool, refs ...blocks.Ref) error {
-	if spared != nil && len(refs) > 0 && refs[0].Kind == codec.KindReservoir {
+	if spared != nil && len(refs) > 0 && refs[0].Kind == ondisk.KindReservoir {
 		newest := segments.Saved{Records: refs[:len(refs)/2], Slots: refs[len(refs)/2:]}.Newest(resumeCheckSize)
 		refs = slices.DeleteFunc(refs, func(ref blocks.Ref) bool { return spared(ref) && !slices.Contains(newest, ref) })
 	}
@@ -170,7 +171,7 @@ func (s *Store) checkTree(spared func(blocks.Ref) bool, refs ...blocks.Ref) erro
 		var err error
 		switch {
 		case ref.IsZero():
-		case ref.Kind == codec.KindManifest:
+		case ref.Kind == ondisk.KindManifest:
 			var listed blocks.Refs
 			if listed, err = s.file.Children(ref); err == nil {
 				err = s.checkTree(spared, listed...)

@@ -156,7 +156,7 @@ func TestCheckpointPinsItsDatasets(t *testing.T) {
 	checkpointWith(t, st, 1, "model")
 	require.ErrorIs(t, st.Remove("d", nil), ErrInUse)
 	require.NoError(t, st.Remove("d", &RemoveOptions{Force: true}))
-	require.Equal(t, []Object{{"main", KindLoader}}, st.List())
+	require.Equal(t, []Object{{"main", KindLoader}}, list(t, st))
 }
 
 func TestReadOnlyResumeWritesNothing(t *testing.T) {
@@ -196,7 +196,7 @@ func TestAmend(t *testing.T) {
 	})
 	require.ErrorIs(t, err, failure)
 	require.Equal(t, []int{0, 1, 2, 3}, numbersOf(t, r))
-	require.Equal(t, []Object{{"r", KindReservoir}}, st.List())
+	require.Equal(t, []Object{{"r", KindReservoir}}, list(t, st))
 
 	must(st.Amend(func() error { return r.Add(9) }))(t)
 	st = crash(t, st)

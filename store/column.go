@@ -5,8 +5,8 @@ import (
 	"slices"
 	"sync/atomic"
 
-	"github.com/samplestore/samplestore/codec"
 	"github.com/samplestore/samplestore/codec/intarray"
+	"github.com/samplestore/samplestore/internal/ondisk"
 	"github.com/samplestore/samplestore/store/internal/blocks"
 )
 
@@ -81,13 +81,13 @@ func inPage(number int, err error) error {
 // A columnWriter appends to a column. A failed write is reported by the stage.
 type columnWriter[T intarray.Integer] struct {
 	stage *blocks.Stage
-	kind  codec.Kind
+	kind  ondisk.Kind
 	pages blocks.Refs
 	tail  []T
 }
 
 // start continues from old, which may be the zero column.
-func (w *columnWriter[T]) start(stage *blocks.Stage, kind codec.Kind, old column) error {
+func (w *columnWriter[T]) start(stage *blocks.Stage, kind ondisk.Kind, old column) error {
 	*w = columnWriter[T]{stage, kind, slices.Clone(old.Pages), make([]T, old.Len%columnPage)}
 	return readColumn(&columnReader{column: old}, w.tail, old.Len-len(w.tail))
 }

@@ -9,8 +9,8 @@ import (
 
 	"github.com/vmihailenco/msgpack/v5"
 
-	"github.com/samplestore/samplestore/codec"
-	"github.com/samplestore/samplestore/index"
+	"github.com/samplestore/samplestore/internal/index"
+	"github.com/samplestore/samplestore/internal/ondisk"
 	"github.com/samplestore/samplestore/sampler"
 	"github.com/samplestore/samplestore/store/internal/blocks"
 )
@@ -92,7 +92,7 @@ type Dataset struct {
 	m    datasetManifest
 
 	places    index.Places // of rows in blocks
-	blocks    []codec.Records
+	blocks    []ondisk.Records
 	requested []atomic.Bool // whether a block was asked of the disk whole; nil if they would not fit in memory
 	warmth    blocks.Warmth
 	keys      []keyRunReader
@@ -140,13 +140,13 @@ func (d *Dataset) openBlocks() error {
 		}
 	}
 	d.places = index.NewPlaces(layout[0])
-	d.blocks = make([]codec.Records, len(d.m.Blocks))
+	d.blocks = make([]ondisk.Records, len(d.m.Blocks))
 	for i, mapped := range d.file.Map(d.m.Blocks...) {
 		if mapped == nil {
 			continue // reading its rows fails, and the others work
 		}
 		var err error
-		d.blocks[i], err = codec.ViewRecords(mapped, codec.Layout{Count: layout[0][i], Stride: layout[1][i], Salt: layout[2][i]})
+		d.blocks[i], err = ondisk.ViewRecords(mapped, ondisk.Layout{Count: layout[0][i], Stride: layout[1][i], Salt: layout[2][i]})
 		if err != nil {
 			return err
 		}
@@ -205,8 +205,8 @@ func (d *Dataset) loadClassNames() (names []string, err error) {
 	return slices.Clip(names), nil
 }
 
-// ReadLabels fills dst with the class ids of the rows that start at from, -1 for no label.
-func (d *Dataset) ReadLabels(dst []int32, from int) error {
+// ReadClasses fills dst with the class ids of the rows that start at from, -1 for no label.
+func (d *Dataset) ReadClasses(dst []int32, from int) error {
 	return d.about(readColumn(&d.labels, dst, from))
 }
 

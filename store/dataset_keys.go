@@ -7,8 +7,8 @@ import (
 	"sync/atomic"
 	"unsafe"
 
-	"github.com/samplestore/samplestore/codec"
-	"github.com/samplestore/samplestore/index"
+	"github.com/samplestore/samplestore/internal/index"
+	"github.com/samplestore/samplestore/internal/ondisk"
 	"github.com/samplestore/samplestore/store/internal/blocks"
 )
 
@@ -35,7 +35,7 @@ func (d *Dataset) openKeys() {
 // home returns the mapped slots from which to probe for h.
 func (r *keyRunReader) home(h index.KeyHash) []byte {
 	page, offset := r.Home(h)
-	return r.pages[page][min(codec.HeaderSize+offset, len(r.pages[page])):]
+	return r.pages[page][min(ondisk.HeaderSize+offset, len(r.pages[page])):]
 }
 
 // ReadKeys fills b with the sequences of these keys, in this order.
@@ -228,11 +228,11 @@ func (k *keyWriter) merge(runs []keyRun, inspect func([]index.KeySlot) error) (m
 			if block, err = k.w.store.file.Read(block, run.Blocks[page]); err != nil {
 				return nil, fmt.Errorf("key index: %w", err)
 			}
-			return block[codec.HeaderSize:], nil
+			return block[ondisk.HeaderSize:], nil
 		}}
 	}
 	merged.KeyRun, err = k.buffer.Merge(sources, inspect, func(page []byte) error {
-		ref, err := k.w.stage.PutPayload(codec.KindIndex, page)
+		ref, err := k.w.stage.PutPayload(ondisk.KindIndex, page)
 		merged.Blocks = append(merged.Blocks, ref)
 		return err
 	})

@@ -6,7 +6,7 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/samplestore/samplestore/codec"
+	"github.com/samplestore/samplestore/internal/ondisk"
 	"github.com/samplestore/samplestore/store/internal/blocks"
 )
 
@@ -21,7 +21,7 @@ func (d *Dataset) ReadRows(b *Batch, rows []int) error {
 		err = b.readSources(d.sources)
 	}
 	if err != nil {
-		if bad, ok := errors.AsType[*codec.RecordError](err); ok {
+		if bad, ok := errors.AsType[*ondisk.RecordError](err); ok {
 			err = fmt.Errorf("row %d: %w", rows[bad.Index], err)
 		}
 		b.reset(nil, nil, nil)

@@ -28,7 +28,7 @@ func requireContents(t *testing.T, ds *Dataset, want []Sequence) {
 	keys, counts, sizes, labels := make([]string, len(want)), make([]uint32, len(want)), make([]uint32, len(want)), make([]int32, len(want))
 	require.NoError(t, ds.ReadSamples(counts, 0))
 	require.NoError(t, ds.ReadSizes(sizes, 0))
-	require.NoError(t, ds.ReadLabels(labels, 0))
+	require.NoError(t, ds.ReadClasses(labels, 0))
 	names := append([]string{""}, must(ds.Classes())(t)...)
 	var all []byte
 	for row, w := range want {
@@ -189,7 +189,7 @@ func TestAbortedAndRemovedSpaceIsReused(t *testing.T) {
 			require.NoError(t, w.stage.Flush())
 			st = crash(t, st)
 		}
-		require.Empty(t, st.List())
+		require.Empty(t, list(t, st))
 	}
 	require.Less(t, fileSize(t, st), 45<<20)
 }

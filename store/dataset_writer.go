@@ -13,8 +13,8 @@ import (
 	"github.com/vmihailenco/msgpack/v5"
 	"github.com/zeebo/xxh3"
 
-	"github.com/samplestore/samplestore/codec"
-	"github.com/samplestore/samplestore/index"
+	"github.com/samplestore/samplestore/internal/index"
+	"github.com/samplestore/samplestore/internal/ondisk"
 	"github.com/samplestore/samplestore/pool"
 	"github.com/samplestore/samplestore/store/internal/blocks"
 )
@@ -52,10 +52,10 @@ type DatasetWriter struct {
 	sum   uint64
 	err   error
 
-	builder codec.Builder
+	builder ondisk.Builder
 	loan    pool.Buffer[byte]
 	scratch []byte
-	layouts []codec.Layout // of the new blocks
+	layouts []ondisk.Layout // of the new blocks
 	locator locatorWriter
 	tensor  tensorLayout
 
@@ -112,10 +112,10 @@ func (w *DatasetWriter) start() (*DatasetWriter, error) {
 	var err error
 	w.tensor, err = tensorLayoutOf(m.Schema)
 	err = cmp.Or(w.err, err,
-		w.chunks.start(w.stage, codec.KindIndex, m.Chunks),
-		w.sizes.start(w.stage, codec.KindIndex, m.Sizes),
-		w.sampleCounts.start(w.stage, codec.KindIndex, m.SampleCounts),
-		w.labels.start(w.stage, codec.KindIndex, m.Labels))
+		w.chunks.start(w.stage, ondisk.KindIndex, m.Chunks),
+		w.sizes.start(w.stage, ondisk.KindIndex, m.Sizes),
+		w.sampleCounts.start(w.stage, ondisk.KindIndex, m.SampleCounts),
+		w.labels.start(w.stage, ondisk.KindIndex, m.Labels))
 	if err != nil {
 		_ = w.Abort()
 		return nil, about(KindDataset, w.name, err)
@@ -154,7 +154,7 @@ func (w *DatasetWriter) append(seq *Sequence, extents []Extent) error {
 		if err := w.finishBlock(); err != nil {
 			return w.fail(err)
 		}
-		need := max(codec.BlockSize(len(w.scratch), len(stored)), blocks.Fill(recordBlockSize))
+		need := max(ondisk.BlockSize(len(w.scratch), len(stored)), blocks.Fill(recordBlockSize))
 		w.loan = blocks.Buffer(need)
 		w.builder.Reset(w.loan.Data())
 	}
@@ -222,8 +222,8 @@ func (w *DatasetWriter) finishBlock() error {
 	if w.loan.Data() == nil {
 		return nil
 	}
-	block := w.builder.Finish(codec.KindSequences)
-	w.layouts = append(w.layouts, codec.LayoutOf(block))
+	block := w.builder.Finish(ondisk.KindSequences)
+	w.layouts = append(w.layouts, ondisk.LayoutOf(block))
 	ref, err := w.stage.PutLoan(block, w.loan)
 	w.m.Blocks, w.loan = append(w.m.Blocks, ref), pool.Buffer[byte]{}
 	return err
@@ -282,7 +282,7 @@ func (w *DatasetWriter) finishManifest() (err error) {
 func (w *DatasetWriter) finishLayouts() error {
 	for i, c := range []*column{&w.m.BlockRows, &w.m.BlockStrides, &w.m.BlockSalts} {
 		var cw columnWriter[uint32]
-		if err := cw.start(w.stage, codec.KindIndex, *c); err != nil {
+		if err := cw.start(w.stage, ondisk.KindIndex, *c); err != nil {
 			return err
 		}
 		for _, l := range w.layouts {
@@ -304,7 +304,7 @@ func (w *DatasetWriter) finishClasses() error {
 		if err != nil {
 			return err
 		}
-		ref, err := w.stage.PutPayload(codec.KindIndex, payload)
+		ref, err := w.stage.PutPayload(ondisk.KindIndex, payload)
 		if err != nil {
 			return err
 		}

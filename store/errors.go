@@ -4,7 +4,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/samplestore/samplestore/codec"
+	"github.com/samplestore/samplestore/internal/ondisk"
 	"github.com/samplestore/samplestore/sampler"
 	"github.com/samplestore/samplestore/store/internal/blocks"
 )
@@ -30,9 +30,9 @@ var (
 	// ErrChanged means that a reader which keeps no writer out can no longer see what was saved when it opened.
 	ErrChanged = blocks.ErrChanged
 	// ErrCorrupt means that the file is damaged, or is not a store.
-	ErrCorrupt = codec.ErrCorrupt
+	ErrCorrupt = ondisk.ErrCorrupt
 	// ErrVersion means that a newer release wrote the store.
-	ErrVersion = codec.ErrVersion
+	ErrVersion = ondisk.ErrVersion
 )
 
 // A DuplicateKeyError names a key that two rows would share. It is ErrExists.

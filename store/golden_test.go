@@ -14,7 +14,7 @@ import (
 
 	"github.com/samplestore/samplestore/codec"
 	"github.com/samplestore/samplestore/codec/intarray"
-	"github.com/samplestore/samplestore/migrations"
+	"github.com/samplestore/samplestore/internal/migrations"
 	"github.com/samplestore/samplestore/sampler"
 )
 

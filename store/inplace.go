@@ -7,7 +7,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/samplestore/samplestore/codec"
+	"github.com/samplestore/samplestore/internal/ondisk"
 	"github.com/samplestore/samplestore/store/internal/blocks"
 )
 
@@ -69,7 +69,7 @@ func (l *locatorWriter) next(file int, meta, data []byte, extents []Extent) (loc
 	if l.blockData += len(data); l.blockData > mostBlockData {
 		l.blockData, full = len(data), true
 	}
-	l.sum = codec.RecordSum(meta, data)
+	l.sum = ondisk.RecordSum(meta, data)
 	out := binary.LittleEndian.AppendUint32(l.locator[:0], l.sum)
 	if len(extents) == 1 && extents[0].Size == len(data) {
 		out = binary.AppendUvarint(binary.AppendUvarint(out, uint64(2*file)), uint64(len(data)))
@@ -171,7 +171,7 @@ func (b *Batch) readSources(set *sourceSet) error {
 	}
 	for i, stored := range r.locators {
 		l := parseLocator(stored)
-		if codec.RecordSum(b.gather.Meta(i), b.Data(i)) == l.sum {
+		if ondisk.RecordSum(b.gather.Meta(i), b.Data(i)) == l.sum {
 			continue
 		} else if l.file >= len(set.sources) {
 			return errLocator(b.Row(i))

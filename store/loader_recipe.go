@@ -8,7 +8,7 @@ import (
 
 	"github.com/RoaringBitmap/roaring/v2"
 
-	"github.com/samplestore/samplestore/codec"
+	"github.com/samplestore/samplestore/internal/ondisk"
 	"github.com/samplestore/samplestore/sampler"
 	"github.com/samplestore/samplestore/store/internal/blocks"
 )
@@ -62,8 +62,8 @@ func (s *Store) keepRecipe(put func(*blocks.Stage) (blocks.Ref, error)) (blocks.
 }
 
 func putPieces(stage *blocks.Stage, data []byte) (refs blocks.Refs, _ error) {
-	for piece := range slices.Chunk(data, blocks.Fill(blobPieceSize)-codec.HeaderSize) {
-		ref, err := stage.PutPayload(codec.KindIndex, piece)
+	for piece := range slices.Chunk(data, blocks.Fill(blobPieceSize)-ondisk.HeaderSize) {
+		ref, err := stage.PutPayload(ondisk.KindIndex, piece)
 		if err != nil {
 			return nil, err
 		}

@@ -26,16 +26,7 @@ func (s *Store) FindCheckpoint(ref string) (*Checkpoint, error) {
 	return nil, errorf(ErrNotFound, "%s has no checkpoint with id or name %q", s.path, ref)
 }
 
-// RunStateErr returns why the saved run state could not be loaded, or nil. While it is not
-// nil, List leaves out the reservoirs and loaders. Resume or Rollback ends that.
-func (s *Store) RunStateErr() error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.run.damage
-}
-
-// RemoveLoader deletes a loader's position, also if another object has the same name.
-// It stays in the checkpoints that have it.
+// RemoveLoader deletes a loader's position. It stays in the checkpoints that have it.
 func (s *Store) RemoveLoader(name string) error {
 	if s.file.ReadOnly() {
 		return ErrReadOnly

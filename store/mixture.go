@@ -6,7 +6,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/samplestore/samplestore/index"
+	"github.com/samplestore/samplestore/internal/index"
 	"github.com/samplestore/samplestore/sampler"
 	"github.com/samplestore/samplestore/store/internal/blocks"
 )

@@ -138,7 +138,9 @@ func (s *Store) commitObject(stage *blocks.Stage, kind Kind, name string, manife
 }
 
 // List returns the datasets, arrays and reservoirs by name, and then the loaders.
-func (s *Store) List() []Object {
+// If the saved run state is damaged it returns the datasets and arrays, with ErrCorrupt,
+// until Resume or Rollback replaces that state.
+func (s *Store) List() ([]Object, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	var list []Object
@@ -152,7 +154,7 @@ func (s *Store) List() []Object {
 	for _, name := range sortedKeys(s.run.cursors) {
 		list = append(list, Object{name, KindLoader})
 	}
-	return list
+	return list, s.run.damage
 }
 
 // RemoveOptions adjust Remove.
@@ -161,8 +163,8 @@ type RemoveOptions struct {
 	Force bool
 }
 
-// Remove deletes a dataset, array or reservoir, or else the loader of that name. Handles to a
-// dataset or array keep working. A reservoir or loader stays in the checkpoints that have it.
+// Remove deletes a dataset, array or reservoir. Handles to a dataset or array
+// keep working. A reservoir stays in the checkpoints that have it.
 func (s *Store) Remove(name string, options *RemoveOptions) error {
 	if err := s.lock(); err != nil {
 		return err
@@ -177,7 +179,7 @@ func (s *Store) Remove(name string, options *RemoveOptions) error {
 	case s.run.reservoirs[name] != nil:
 		return removePart(s.run.reservoirs, name, s.flush)
 	case s.run.cursors[name] != nil:
-		return removePart(s.run.cursors, name, s.flush)
+		return errorf(ErrNotFound, "%q is a loader, which RemoveLoader removes", name)
 	default:
 		return errorf(ErrNotFound, "%s has nothing named %q", s.path, name)
 	}

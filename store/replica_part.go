@@ -10,7 +10,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
-	"github.com/samplestore/samplestore/codec"
+	"github.com/samplestore/samplestore/internal/ondisk"
 	"github.com/samplestore/samplestore/store/internal/blocks"
 	"github.com/samplestore/samplestore/store/internal/replica"
 )
@@ -27,8 +27,8 @@ type part struct {
 	// NoRun says that all checkpoints were left out, and the run state but for some objects.
 	NoRun bool `msgpack:"no_run"`
 
-	Head     codec.Hash `msgpack:"head"`      // as pulled
-	LeftHead codec.Hash `msgpack:"left_head"` // the remote's
+	Head     ondisk.Hash `msgpack:"head"`      // as pulled
+	LeftHead ondisk.Hash `msgpack:"left_head"` // the remote's
 	// Spare is a checkpoint id, set aside for LeftHead in case a push replaces it.
 	Spare int `msgpack:"spare"`
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/samplestore/samplestore/codec"
-	"github.com/samplestore/samplestore/sampler"
+	"github.com/samplestore/samplestore/internal/random"
 	"github.com/samplestore/samplestore/store/internal/blocks"
 )
 
@@ -52,7 +52,7 @@ func TestTinySamplesKeepTheBufferBounded(t *testing.T) {
 
 // Deep into a stream, a reservoir looks ahead over long runs of dropped offers. Where a run starts must not matter.
 func TestRestartFarBeforeAKeptOffer(t *testing.T) {
-	options, choices := ReservoirOptions{Capacity: 1, Seed: 1}, sampler.NewSlots(1, 0)
+	options, choices := ReservoirOptions{Capacity: 1, Seed: 1}, random.NewSlots(1, 0)
 	last, kept := 0, 0
 	for kept-last < lookAhead+3 {
 		last = kept
@@ -118,7 +118,7 @@ func TestRemovedReservoirSaysSo(t *testing.T) {
 func TestOnlyTheSamplesDrawnAreRead(t *testing.T) {
 	const capacity = 50_000
 	drawn := make([]int, 8)
-	sampler.NewSlots(0, 0).Draw(drawn, 0, capacity)
+	random.NewSlots(0, 0).Draw(drawn, 0, capacity)
 	samples, want := make([][]byte, capacity), make([][]byte, len(drawn))
 	for i := range samples {
 		samples[i] = []byte("never drawn")

@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/sys/cpu"
 
-	"github.com/samplestore/samplestore/sampler"
+	"github.com/samplestore/samplestore/internal/random"
 	"github.com/samplestore/samplestore/store/internal/blocks"
 	"github.com/samplestore/samplestore/store/internal/segments"
 )
@@ -28,7 +28,7 @@ type reservoirHeader struct {
 
 func (h reservoirHeader) held() int { return min(h.Seen, h.Capacity) }
 
-func (h reservoirHeader) slots() sampler.Slots { return sampler.NewSlots(h.Seed, h.Stream) }
+func (h reservoirHeader) slots() random.Slots { return random.NewSlots(h.Seed, h.Stream) }
 
 func (h reservoirHeader) emptied() reservoirHeader {
 	h.Seen, h.Draws, h.Merged, h.Inherited = 0, 0, nil, 0
@@ -73,7 +73,7 @@ type reservoir struct {
 	reading sync.RWMutex
 
 	header   reservoirHeader // but for Seen and Draws
-	choices  sampler.Slots
+	choices  random.Slots
 	set      *segments.Set
 	draws    atomic.Int64
 	next     int // the offer that follows the skipped ones

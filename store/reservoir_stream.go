@@ -9,6 +9,7 @@ import (
 	"io"
 
 	"github.com/samplestore/samplestore/codec"
+	"github.com/samplestore/samplestore/internal/ondisk"
 )
 
 // An exported reservoir is streamMagic and then envelopes. The first has the header as JSON. Each
@@ -32,20 +33,20 @@ func (r *Reservoir[T]) Export(w io.Writer) error {
 	if err != nil {
 		return err
 	}
-	if _, err := w.Write(append([]byte(streamMagic), codec.Wrap(codec.KindStream, header)...)); err != nil {
+	if _, err := w.Write(append([]byte(streamMagic), ondisk.Wrap(ondisk.KindStream, header)...)); err != nil {
 		return err
 	}
 	var frame []byte
 	slot := 0
 	return held.visit(upTo(h.held()), func(data []byte) error {
 		if len(frame) == 0 {
-			frame = binary.AppendUvarint(append(frame, make([]byte, codec.HeaderSize)...), uint64(slot))
+			frame = binary.AppendUvarint(append(frame, make([]byte, ondisk.HeaderSize)...), uint64(slot))
 		}
 		frame = append(binary.AppendUvarint(frame, uint64(len(data))), data...)
 		if slot++; slot < h.held() && len(frame) < streamFrameSize {
 			return nil
 		}
-		codec.Seal(codec.KindStream, frame)
+		ondisk.Seal(ondisk.KindStream, frame)
 		_, err := w.Write(frame)
 		frame = frame[:0]
 		return err
@@ -98,13 +99,13 @@ func (f *frameReader) more(n int) error {
 
 func (f *frameReader) next() ([]byte, error) {
 	f.frame.Reset()
-	if err := f.more(codec.HeaderSize); err != nil {
+	if err := f.more(ondisk.HeaderSize); err != nil {
 		return nil, err
 	}
-	if err := f.more(max(codec.Peek(f.frame.Bytes()).Size-codec.HeaderSize, 0)); err != nil {
+	if err := f.more(max(ondisk.Peek(f.frame.Bytes()).Size-ondisk.HeaderSize, 0)); err != nil {
 		return nil, err
 	}
-	payload, err := codec.Open(codec.KindStream, f.frame.Bytes())
+	payload, err := ondisk.Open(ondisk.KindStream, f.frame.Bytes())
 	if errors.Is(err, ErrCorrupt) {
 		return nil, badStream("%v", err)
 	}

@@ -17,7 +17,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/samplestore/samplestore/codec"
-	"github.com/samplestore/samplestore/sampler"
+	"github.com/samplestore/samplestore/internal/ondisk"
+	"github.com/samplestore/samplestore/internal/random"
 )
 
 // numberCodec stores a number with padding, whose length depends on it.
@@ -74,7 +75,7 @@ type plainReservoir struct {
 func (m *plainReservoir) add(n int) {
 	slot := m.seen % m.options.Capacity
 	if m.options.Policy != Newest {
-		_, slot = sampler.NewSlots(m.options.Seed, m.options.Stream).NextKept(m.options.Capacity, m.seen, m.seen+1)
+		_, slot = random.NewSlots(m.options.Seed, m.options.Stream).NextKept(m.options.Capacity, m.seen, m.seen+1)
 	}
 	if m.seen++; slot == len(m.held) {
 		m.held = append(m.held, n)
@@ -85,7 +86,7 @@ func (m *plainReservoir) add(n int) {
 
 func (m *plainReservoir) sample(n int) []int {
 	drawn := make([]int, n)
-	sampler.NewSlots(m.options.Seed, m.options.Stream).Draw(drawn, m.draws, len(m.held))
+	random.NewSlots(m.options.Seed, m.options.Stream).Draw(drawn, m.draws, len(m.held))
 	m.draws += n
 	for i, slot := range drawn {
 		drawn[i] = m.held[slot]
@@ -352,14 +353,14 @@ func TestBadStreamAddsNothing(t *testing.T) {
 			require.ErrorIs(t, err, ErrInvalid, "byte %d", at)
 		}
 	}
-	require.Empty(t, st.List())
+	require.Empty(t, list(t, st))
 }
 
 func FuzzImportReservoir(f *testing.F) {
 	f.Add([]byte(`{"codec":"bytes","policy":"uniform","capacity":2,"seen":5}`), []byte("\x00\x01a\x02bc"))
 	st := newStore(f)
 	f.Fuzz(func(t *testing.T, header, frame []byte) {
-		stream := slices.Concat([]byte(streamMagic), codec.Wrap(codec.KindStream, header), codec.Wrap(codec.KindStream, frame))
+		stream := slices.Concat([]byte(streamMagic), ondisk.Wrap(ondisk.KindStream, header), ondisk.Wrap(ondisk.KindStream, frame))
 		r, err := ImportReservoir(st, "r", codec.Bytes{}, bytes.NewReader(stream))
 		if err != nil {
 			require.True(t, errors.Is(err, ErrInvalid) || errors.Is(err, ErrMismatch), err)

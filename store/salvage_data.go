@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/samplestore/samplestore/codec"
-	"github.com/samplestore/samplestore/index"
+	"github.com/samplestore/samplestore/internal/index"
+	"github.com/samplestore/samplestore/internal/ondisk"
 	"github.com/samplestore/samplestore/store/internal/blocks"
 )
 
@@ -97,10 +97,10 @@ func (s *salvager) byOwnHeaders(m datasetManifest) *Dataset {
 	d.m.Blocks, d.m.Rows = nil, 0
 	var counts []uint32
 	for i, mapped := range s.file.Map(m.Blocks...) {
-		var view codec.Records
+		var view ondisk.Records
 		_ = s.file.Guard(func() (err error) {
-			if len(mapped) > codec.BlockSize(0, 0)-8 {
-				view, err = codec.ViewRecords(mapped, codec.LayoutOf(mapped))
+			if len(mapped) > ondisk.BlockSize(0, 0)-8 {
+				view, err = ondisk.ViewRecords(mapped, ondisk.LayoutOf(mapped))
 			}
 			return err
 		})
@@ -177,7 +177,7 @@ func appendLike(w *DatasetWriter, seq Sequence, d *Dataset, row int, files *sour
 
 // adoptRows makes a dataset of the record blocks that nothing lists.
 func (s *salvager) adoptRows(strays []blocks.Ref) {
-	strays = slices.DeleteFunc(strays, func(ref blocks.Ref) bool { return ref.Kind != codec.KindSequences })
+	strays = slices.DeleteFunc(strays, func(ref blocks.Ref) bool { return ref.Kind != ondisk.KindSequences })
 	d := s.byOwnHeaders(datasetManifest{Blocks: strays})
 	if d.Len() == 0 {
 		return

@@ -5,7 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/samplestore/samplestore/codec"
+	"github.com/samplestore/samplestore/internal/ondisk"
 	"github.com/samplestore/samplestore/store/internal/blocks"
 )
 
@@ -30,7 +30,7 @@ func (s *salvager) strays() []blocks.Ref {
 func (s *salvager) straysOf(sort string) []blocks.Ref {
 	return slices.DeleteFunc(s.strays(), func(ref blocks.Ref) bool {
 		var body any
-		if ref.Kind != codec.KindManifest || s.file.Manifest(ref, &body) != nil {
+		if ref.Kind != ondisk.KindManifest || s.file.Manifest(ref, &body) != nil {
 			return true
 		}
 		if list, _ := body.([]any); len(list) > 0 {

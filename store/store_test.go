@@ -46,7 +46,7 @@ func TestRacingCreatorsShareOneStore(t *testing.T) {
 		})
 	}
 	wg.Wait()
-	require.Len(t, openStore(t, path, nil).List(), 3)
+	require.Len(t, list(t, openStore(t, path, nil)), 3)
 	checkFile(t, path)
 }
 
@@ -64,5 +64,12 @@ func TestFailedRemovalKeepsTheReservoir(t *testing.T) {
 	addRange(t, r, 0, 2)
 	require.ErrorIs(t, removePart(st.run.reservoirs, "r", func() error { return os.ErrPermission }), os.ErrPermission)
 	require.Equal(t, []int{0, 1}, numbersOf(t, r))
-	require.Equal(t, []Object{{"r", KindReservoir}}, st.List())
+	require.Equal(t, []Object{{"r", KindReservoir}}, list(t, st))
+}
+
+func list(t *testing.T, st *Store) []Object {
+	t.Helper()
+	objects, err := st.List()
+	require.NoError(t, err)
+	return objects
 }

@@ -77,9 +77,9 @@ func (s *Subset) Bitmap() *roaring.Bitmap { return s.rows.Clone() }
 // Classes returns the dataset's labels, some of which may have no row here.
 func (s *Subset) Classes() ([]string, error) { return s.dataset.Classes() }
 
-// ReadLabels fills dst with the class ids of the subset's rows that start at from, -1 for no label.
-func (s *Subset) ReadLabels(dst []int32, from int) error {
-	return readSubsetColumn(s, dst, from, s.dataset.ReadLabels)
+// ReadClasses fills dst with the class ids of the subset's rows that start at from, -1 for no label.
+func (s *Subset) ReadClasses(dst []int32, from int) error {
+	return readSubsetColumn(s, dst, from, s.dataset.ReadClasses)
 }
 
 // ReadSamples fills dst with the sample counts of the subset's rows that start at from.

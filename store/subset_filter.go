@@ -13,8 +13,8 @@ import (
 	"github.com/RoaringBitmap/roaring/v2"
 	"github.com/zeebo/xxh3"
 
-	"github.com/samplestore/samplestore/codec"
-	"github.com/samplestore/samplestore/index"
+	"github.com/samplestore/samplestore/internal/index"
+	"github.com/samplestore/samplestore/internal/ondisk"
 )
 
 // A Filter chooses rows of a dataset, for Subset.
@@ -72,7 +72,7 @@ func ByLabel(labels ...string) Filter {
 		marks, page := newRowMarks(d), make([]int32, columnPage)
 		for from := 0; from < d.Len(); from += len(page) {
 			classes := page[:min(len(page), d.Len()-from)]
-			if err := d.ReadLabels(classes, from); err != nil {
+			if err := d.ReadClasses(classes, from); err != nil {
 				return nil, err
 			}
 			for i, class := range classes {
@@ -163,7 +163,7 @@ func (d *Dataset) eachKeyHash(visit func(row int, hash index.KeyHash)) (err erro
 			if block, err = d.file.Read(block, page); err != nil {
 				return d.about(fmt.Errorf("key index: %w", err))
 			}
-			for row, hash := range index.KeysOf(block[codec.HeaderSize:]) {
+			for row, hash := range index.KeysOf(block[ondisk.HeaderSize:]) {
 				if row >= d.Len() {
 					return d.about(errorf(ErrCorrupt, "the key index names row %d of %d", row, d.Len()))
 				}

@@ -42,7 +42,7 @@ func requireDescribes(t *testing.T, source Source, want []Sequence) {
 	require.Equal(t, want, sequencesOf(t, source))
 	from := len(want) / 3
 	classes, samples, labels := make([]int32, len(want)-from), make([]uint32, len(want)-from), must(source.Classes())(t)
-	require.NoError(t, source.ReadLabels(classes, from))
+	require.NoError(t, source.ReadClasses(classes, from))
 	require.NoError(t, source.ReadSamples(samples, from))
 	for i, seq := range want[from:] {
 		if labels[classes[i]] != seq.Label || int(samples[i]) != seq.Samples {
@@ -59,7 +59,7 @@ func requireDescribes(t *testing.T, source Source, want []Sequence) {
 		first += chunk.Rows
 	}
 	require.Equal(t, len(want), first)
-	require.Error(t, source.ReadLabels(classes, from+1))
+	require.Error(t, source.ReadClasses(classes, from+1))
 	require.ErrorIs(t, source.ReadRows(new(Batch), []int{len(want)}), ErrNotFound)
 }
 

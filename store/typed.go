@@ -6,13 +6,9 @@ import (
 	"reflect"
 	"slices"
 	"unsafe"
-)
 
-// Number is a type of value that a tensor dataset can hold. Float16 values have no Go
-// type, and are read as the uint16 that holds their bits.
-type Number interface {
-	int8 | int16 | int32 | int64 | uint8 | uint16 | uint32 | uint64 | float32 | float64 | complex64 | complex128
-}
+	"github.com/samplestore/samplestore/codec"
+)
 
 const tensorFormat = "tensor"
 
@@ -64,15 +60,15 @@ func (w *DatasetWriter) fitTensor(seq *Sequence) error {
 }
 
 // A Tensors reads the data of one dataset's sequences as numbers, without copying.
-type Tensors[T Number] struct {
+type Tensors[T codec.Number] struct {
 	shape []int
 }
 
 // TensorsOf returns typed access to the batches of a dataset whose schema has a DType, such as
 // one from a .npy file or from lists of token ids. It is ErrInvalid unless T is that type;
-// bool is read as uint8.
-func TensorsOf[T Number](schema Schema) (Tensors[T], error) {
-	want := reflect.TypeFor[T]().Name()
+// bool is read as uint8, and float16 as the uint16 that holds its bits.
+func TensorsOf[T codec.Number](schema Schema) (Tensors[T], error) {
+	want := reflect.TypeFor[T]().Kind().String()
 	switch have := schema.DType; {
 	case have == "":
 		return Tensors[T]{}, errorf(ErrInvalid, "the dataset holds no typed values, so it cannot be read as %s", want)
@@ -95,7 +91,7 @@ func (Tensors[T]) All(b *Batch) []T { return asValues[T](b.Bytes()) }
 // The caller must not change it.
 func (t Tensors[T]) Shape() []int { return t.shape }
 
-func asValues[T Number](data []byte) []T {
+func asValues[T codec.Number](data []byte) []T {
 	n := len(data) / int(unsafe.Sizeof(T(0)))
 	if n == 0 {
 		return nil

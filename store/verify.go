@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/sys/cpu"
 
-	"github.com/samplestore/samplestore/codec"
+	"github.com/samplestore/samplestore/internal/ondisk"
 	"github.com/samplestore/samplestore/store/internal/blocks"
 )
 
@@ -231,7 +231,7 @@ func (v *verifier) reach(ref blocks.Ref, seen map[blocks.Ref]bool) {
 	if ref.IsZero() || seen[ref] {
 		return
 	}
-	if seen[ref] = true; ref.Kind == codec.KindManifest {
+	if seen[ref] = true; ref.Kind == ondisk.KindManifest {
 		children, _ := v.file.Children(ref)
 		for _, child := range children {
 			v.reach(child, seen)

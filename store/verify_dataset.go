@@ -7,9 +7,9 @@ import (
 	"strconv"
 	"unsafe"
 
-	"github.com/samplestore/samplestore/codec"
 	"github.com/samplestore/samplestore/codec/intarray"
-	"github.com/samplestore/samplestore/index"
+	"github.com/samplestore/samplestore/internal/index"
+	"github.com/samplestore/samplestore/internal/ondisk"
 	"github.com/samplestore/samplestore/store/internal/blocks"
 )
 
@@ -163,7 +163,7 @@ func (c *datasetCheck) inspect(worker, block int) error {
 }
 
 // gatherAll checks every record of a block, and then calls use, which may touch the block.
-func (v *verifier) gatherAll(b *Batch, block *codec.Records, use func()) error {
+func (v *verifier) gatherAll(b *Batch, block *ondisk.Records, use func()) error {
 	if block.Len() == 0 {
 		return ErrCorrupt
 	}
@@ -196,7 +196,7 @@ func withSources(d *Dataset, files *sourceSet) func(*Batch, []int) error {
 }
 
 // transcribe notes in r what the gathered records, from row first on, say of themselves.
-func (c *datasetCheck) transcribe(r *blockResult, g *codec.Gather, first int) {
+func (c *datasetCheck) transcribe(r *blockResult, g *ondisk.Gather, first int) {
 	n := g.Len()
 	r.sums, r.sizes, r.samples, r.classes = resized(r.sums, n), resized(r.sizes, n), resized(r.samples, n), resized(r.classes, n)
 	anyMeta, indexed := g.Describe(r.sums, r.sizes), c.d.keys != nil

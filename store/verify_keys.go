@@ -4,8 +4,8 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/samplestore/samplestore/codec"
-	"github.com/samplestore/samplestore/index"
+	"github.com/samplestore/samplestore/internal/index"
+	"github.com/samplestore/samplestore/internal/ondisk"
 )
 
 // sweepKeys checks the key index by itself, and totals it for comparison with the records.
@@ -14,7 +14,7 @@ func (c *datasetCheck) sweepKeys() (damage []Damage) {
 		run := &c.d.keys[r]
 		audits, repeats := make([]index.PageAudit, len(run.Blocks)), make([][]Damage, len(run.Blocks))
 		c.sweep(run.Blocks, func(worker, number int) (err error) {
-			page := run.pages[number][min(codec.HeaderSize, len(run.pages[number])):]
+			page := run.pages[number][min(ondisk.HeaderSize, len(run.pages[number])):]
 			var twins []byte
 			err = c.file.Guard(func() error {
 				if audits[number] = run.Audit(number, page); audits[number].Twins || r > 0 {

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/samplestore/samplestore/codec"
+	"github.com/samplestore/samplestore/internal/ondisk"
 	"github.com/samplestore/samplestore/sampler"
 	"github.com/samplestore/samplestore/store/internal/blocks"
 )
@@ -112,12 +112,12 @@ func (v *verifier) auditReservoirs(h history) {
 }
 
 // segments checks the record blocks that no other reservoir manifest has listed, and returns the damage to all.
-func (v *verifier) segments(refs blocks.Refs, layouts []codec.Layout) (damage []Damage) {
+func (v *verifier) segments(refs blocks.Refs, layouts []ondisk.Layout) (damage []Damage) {
 	var fresh blocks.Refs
-	var views []codec.Records
+	var views []ondisk.Records
 	for i, ref := range refs {
 		if _, known := v.blocks[ref]; !known {
-			view, _ := codec.ViewRecords(v.file.Map(ref)[0], layouts[i])
+			view, _ := ondisk.ViewRecords(v.file.Map(ref)[0], layouts[i])
 			fresh, views = append(fresh, ref), append(views, view)
 		}
 	}
@@ -173,7 +173,7 @@ func (v *verifier) blobs(ref blocks.Ref) []Damage {
 func (v *verifier) blob(blob savedBlob) []Damage {
 	size := 0
 	for _, piece := range blob.Pieces {
-		size += int(piece.Size) - codec.HeaderSize
+		size += int(piece.Size) - ondisk.HeaderSize
 	}
 	damage := append(v.check("a piece", blob.Pieces...), disagree(invariantBlobs, "its size", blob.Size, size)...)
 	if size == 0 {

@@ -15,7 +15,8 @@ import (
 
 	"github.com/samplestore/samplestore/codec"
 	"github.com/samplestore/samplestore/codec/intarray"
-	"github.com/samplestore/samplestore/index"
+	"github.com/samplestore/samplestore/internal/index"
+	"github.com/samplestore/samplestore/internal/ondisk"
 	"github.com/samplestore/samplestore/store/internal/blocks"
 )
 
@@ -93,7 +94,7 @@ func TestVerifyNamesEachInvariant(t *testing.T) {
 				keys.Add(index.HashKey(key(row)), row)
 			}
 			must(keys.Merge(nil, func([]index.KeySlot) error { return nil }, func(page []byte) (err error) {
-				m.Keys[0].Blocks[0], err = f.PutPayload(codec.KindIndex, page)
+				m.Keys[0].Blocks[0], err = f.PutPayload(ondisk.KindIndex, page)
 				return err
 			}))(f)
 		})

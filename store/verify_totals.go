@@ -5,7 +5,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
-	"github.com/samplestore/samplestore/index"
+	"github.com/samplestore/samplestore/internal/index"
 	"github.com/samplestore/samplestore/sampler"
 )
 

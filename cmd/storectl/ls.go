@@ -30,14 +30,11 @@ blobs and loaders of a checkpoint.`,
 // list goes on past an object that it cannot read, and then fails.
 func (a *app) list(st *store.Store, at string) error {
 	objects, err := listObjects(st, at)
-	if err != nil {
+	if at != "" && err != nil {
 		return err
 	}
 	var rows [][]string
-	var failures []error
-	if at == "" {
-		failures = append(failures, st.RunStateErr())
-	}
+	failures := []error{err}
 	for _, o := range objects {
 		d, err := o.can().describe(o)
 		if err != nil {

@@ -82,9 +82,6 @@ func findObject(st *store.Store, name, at string) (object, error) { return findK
 // findKind is findObject among the objects of one kind, or of any if that is "".
 func findKind(st *store.Store, kind store.Kind, name, at string) (object, error) {
 	objects, err := listObjects(st, at)
-	if err != nil {
-		return object{}, err
-	}
 	var others []string
 	for _, o := range objects {
 		if kind != "" && o.kind != kind {
@@ -95,14 +92,14 @@ func findKind(st *store.Store, kind store.Kind, name, at string) (object, error)
 		}
 		others = append(others, strconv.Quote(o.name))
 	}
+	if err != nil {
+		return object{}, err
+	}
 	place := st.Path()
-	if at == "" {
-		if err := st.RunStateErr(); err != nil {
-			return object{}, err
+	if at != "" {
+		if o, err := findKind(st, kind, name, ""); err == nil && !o.isRunState() {
+			return object{}, usagef("%s %q is not part of a checkpoint; leave out --at", o.kind, name)
 		}
-	} else if o, err := findKind(st, kind, name, ""); err == nil && !o.isRunState() {
-		return object{}, usagef("%s %q is not part of a checkpoint; leave out --at", o.kind, name)
-	} else {
 		place = "checkpoint " + at + " of " + place
 	}
 	return object{}, notFoundf("%s has no %s %q%s", place, cmp.Or(kind, "object"), name, alternatives(others))
@@ -117,6 +114,7 @@ func alternatives(names []string) string {
 }
 
 // listObjects returns what the store holds, or what its checkpoint at does if that is not "".
+// With an error it returns those that it could list.
 func listObjects(st *store.Store, at string) (objects []object, err error) {
 	if at != "" {
 		cp, err := st.FindCheckpoint(at)
@@ -125,10 +123,11 @@ func listObjects(st *store.Store, at string) (objects []object, err error) {
 		}
 		return checkpointObjects(st, cp)
 	}
-	for _, o := range st.List() {
+	list, err := st.List()
+	for _, o := range list {
 		objects = append(objects, object{store: st, name: o.Name, kind: o.Kind})
 	}
-	return objects, nil
+	return objects, err
 }
 
 func checkpointObjects(st *store.Store, cp *store.Checkpoint) (objects []object, err error) {

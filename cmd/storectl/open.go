@@ -34,7 +34,7 @@ func createStore(path string, work func(*store.Store) error) error {
 	stillThere := false
 	err := withStore(path, &store.Options{Keep: -1}, func(st *store.Store) error {
 		err := work(st)
-		if err != nil && len(st.List())+len(st.Checkpoints()) == 0 {
+		if objects, _ := st.List(); err != nil && len(objects)+len(st.Checkpoints()) == 0 {
 			stillThere = os.Remove(path) != nil // under the lock, except on Windows
 		}
 		return err

@@ -54,7 +54,11 @@ func withInputs(target *store.Store, name string, specs []string, open []*rawRes
 		return err
 	}
 	next := func(st *store.Store) error {
-		if held := reservoirNames(st); input == "" && len(held) == 1 {
+		held, err := reservoirNames(st)
+		if err != nil {
+			return err
+		}
+		if input == "" && len(held) == 1 {
 			input = held[0]
 		}
 		r, err := openReservoir(st, cmp.Or(input, name), "")
@@ -71,8 +75,8 @@ func withInputs(target *store.Store, name string, specs []string, open []*rawRes
 
 // locateInput splits an INPUT into a store's path and a name, which is "" if it gives none.
 func locateInput(target *store.Store, spec string) (path, name string, err error) {
-	if slices.Contains(reservoirNames(target), spec) {
-		return target.Path(), spec, nil
+	if held, err := reservoirNames(target); err != nil || slices.Contains(held, spec) {
+		return target.Path(), spec, err
 	}
 	for end := len(spec); end > 0; end = strings.LastIndexByte(spec[:end], ':') {
 		if _, err := os.Stat(spec[:end]); err == nil {
@@ -82,13 +86,14 @@ func locateInput(target *store.Store, spec string) (path, name string, err error
 	return "", "", notFoundf("input %q is neither a reservoir of %s, nor a store, nor STORE:NAME", spec, target.Path())
 }
 
-func reservoirNames(st *store.Store) (names []string) {
-	for _, o := range st.List() {
+func reservoirNames(st *store.Store) (names []string, err error) {
+	objects, err := st.List()
+	for _, o := range objects {
 		if o.Kind == store.KindReservoir {
 			names = append(names, o.Name)
 		}
 	}
-	return names
+	return names, err
 }
 
 func sameFile(a, b string) bool {

@@ -8,7 +8,7 @@ import (
 	"strconv"
 
 	"github.com/samplestore/samplestore/codec"
-	"github.com/samplestore/samplestore/sampler"
+	"github.com/samplestore/samplestore/internal/random"
 	"github.com/samplestore/samplestore/store"
 	"github.com/samplestore/samplestore/store/ingest"
 )
@@ -143,9 +143,9 @@ func (a *app) sampleReservoir(o object, d draws) error {
 	case s.Held == 0:
 		return notFoundf("reservoir %q is empty", o.name)
 	}
-	choices, drawn := sampler.NewSlots(s.Seed, s.Stream), s.Draws
+	choices, drawn := random.NewSlots(s.Seed, s.Stream), s.Draws
 	if d.seed != nil {
-		choices, drawn = sampler.NewSlots(*d.seed, s.Stream), 0
+		choices, drawn = random.NewSlots(*d.seed, s.Stream), 0
 	}
 	perEpoch := (s.Held + d.batch - 1) / d.batch
 	if d.steps == 0 {

@@ -49,8 +49,11 @@ in the older checkpoints that have it.`,
 }
 
 func (o object) removeFromRunState() error {
+	objects, err := o.store.List()
 	switch {
-	case !slices.Contains(o.store.List(), store.Object{Name: o.name, Kind: o.kind}):
+	case err != nil:
+		return err
+	case !slices.Contains(objects, store.Object{Name: o.name, Kind: o.kind}):
 		return nil // it is newer than the checkpoint that is being amended
 	case o.kind == store.KindLoader:
 		return o.store.RemoveLoader(o.name)

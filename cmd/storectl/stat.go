@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/samplestore/samplestore/migrations"
+	"github.com/samplestore/samplestore/internal/migrations"
 	"github.com/samplestore/samplestore/store"
 )
 
@@ -53,13 +53,14 @@ func (a *app) statStore(st *store.Store) error {
 		return err
 	}
 	count := map[store.Kind]int{}
-	for _, o := range st.List() {
+	objects, damage := st.List()
+	for _, o := range objects {
 		count[o.Kind]++
 	}
 	checkpoints := len(st.Checkpoints())
 	newest, _ := st.FindCheckpoint(latest) // nil if there is none
 	if a.json {
-		return errors.Join(st.RunStateErr(), a.printJSON(map[string]any{
+		return errors.Join(damage, a.printJSON(map[string]any{
 			"kind": "store", "path": st.Path(), "format": migrations.Current, "file_bytes": info.Size(),
 			"datasets": count[store.KindDataset], "arrays": count[store.KindArray],
 			"reservoirs": count[store.KindReservoir], "loaders": count[store.KindLoader],

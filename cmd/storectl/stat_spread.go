@@ -3,17 +3,17 @@ package main
 import (
 	"fmt"
 
-	"github.com/samplestore/samplestore/store"
+	"github.com/samplestore/samplestore/cmd/storectl/internal/profile"
 )
 
 // A spread is what stat shows of a dataset's profile.
 type spread struct {
-	Largest    []store.ClassSize  `json:"largest_classes"`
-	Unlabelled int                `json:"unlabelled"`
-	ClassSizes store.Distribution `json:"class_sizes"`
-	Samples    store.Distribution `json:"sample_counts"`
-	Bytes      store.Distribution `json:"sizes"`
-	smaller    []store.ClassSize
+	Largest    []profile.ClassSize  `json:"largest_classes"`
+	Unlabelled int                  `json:"unlabelled"`
+	ClassSizes profile.Distribution `json:"class_sizes"`
+	Samples    profile.Distribution `json:"sample_counts"`
+	Bytes      profile.Distribution `json:"sizes"`
+	smaller    []profile.ClassSize
 }
 
 // measureSpread names this many of the classes, or for 0 what fits a screen.
@@ -22,7 +22,7 @@ func (a *app) measureSpread(o object, classes int) (*spread, error) {
 	if err != nil {
 		return nil, err
 	}
-	p, err := ds.Profile(a.ctx)
+	p, err := profile.Of(a.ctx, ds)
 	if classes == 0 && len(p.Classes) > 30 {
 		classes = 10
 	} else if classes == 0 || classes > len(p.Classes) {
@@ -66,7 +66,7 @@ func (a *app) drawClasses(s *spread) error {
 	return err
 }
 
-func (a *app) drawDistribution(title string, d store.Distribution) error {
+func (a *app) drawDistribution(title string, d profile.Distribution) error {
 	if d.Min == d.Max {
 		return a.printf("\n%s: all have %s", title, number(d.Min))
 	}

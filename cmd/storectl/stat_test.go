@@ -8,6 +8,7 @@ import (
 	"github.com/mattn/go-runewidth"
 	"github.com/stretchr/testify/require"
 
+	"github.com/samplestore/samplestore/cmd/storectl/internal/profile"
 	"github.com/samplestore/samplestore/store"
 )
 
@@ -42,7 +43,7 @@ Sequences by their bytes: median 2, 99% within 4
 
 	got := jsonLine[map[string]any](t, "stat", path, "train")
 	require.Subset(t, got, map[string]any{"kind": "dataset", "sequences": 5.0, "samples": 10.0, "chunks": 1.0, "classes": 3.0, "bytes": 11.0})
-	require.Equal(t, []store.ClassSize{{Label: "cat", Sequences: 2}, {Label: "dog", Sequences: 1}, {Label: "猫", Sequences: 1}},
+	require.Equal(t, []profile.ClassSize{{Label: "cat", Sequences: 2}, {Label: "dog", Sequences: 1}, {Label: "猫", Sequences: 1}},
 		jsonLine[spread](t, "stat", path, "train").Largest)
 	require.Contains(t, storectl.ok(t, "stat", storeWith(t), "train"), "sequences  0")
 }

@@ -31,7 +31,9 @@ func importOnce(ctx context.Context, st *store.Store, name, file string) (*store
 	if ds, err := st.Dataset(name); !errors.Is(err, store.ErrNotFound) {
 		return ds, err
 	}
-	if len(st.List()) > 0 {
+	if objects, err := st.List(); err != nil {
+		return nil, err
+	} else if len(objects) > 0 {
 		return nil, fmt.Errorf("%s was started on other data: delete it, or name another with -store", st.Path())
 	}
 	options := &ingest.Options{Data: *textField, Label: *labelField, Stdin: bytes.NewReader(sample)}

@@ -69,13 +69,20 @@ func (w *workspace) all(ds *store.Dataset) (seqs []store.Sequence) {
 	return seqs
 }
 
+func (w *workspace) objects() []store.Object {
+	w.Helper()
+	objects, err := w.store.List()
+	require.NoError(w, err)
+	return objects
+}
+
 // refuse checks that an import fails as bad input and leaves the store alone.
 func (w *workspace) refuse(opts Options, paths ...string) InputError {
 	w.Helper()
-	before := w.store.List()
+	before := w.objects()
 	_, err := Import(w.Context(), w.store, "refused", paths, &opts)
 	require.ErrorIs(w, err, store.ErrInvalid)
-	require.Equal(w, before, w.store.List())
+	require.Equal(w, before, w.objects())
 	var bad *InputError
 	require.ErrorAs(w, err, &bad)
 	return *bad

@@ -195,7 +195,7 @@ func TestCancellingStopsAnImportThatWaitsForInput(t *testing.T) {
 	}()
 	_, err := Import(ctx, w.store, "d", []string{"-"}, &Options{Stdin: stdin})
 	require.ErrorIs(t, err, context.Canceled)
-	require.Empty(t, w.store.List())
+	require.Empty(t, w.objects())
 }
 
 func TestManyFilesAndAppends(t *testing.T) {

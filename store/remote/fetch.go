@@ -7,7 +7,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/samplestore/samplestore/codec"
+	"github.com/samplestore/samplestore/internal/ondisk"
 	"github.com/samplestore/samplestore/store/internal/blocks"
 	"github.com/samplestore/samplestore/store/internal/replica"
 )
@@ -89,7 +89,7 @@ func (s *snapshot) fetchSpan(ctx context.Context, sp *span, turn <-chan struct{}
 	}
 	block := func(ref blocks.Ref) []byte { return loan.Data()[s.places[ref].offset-sp.offset:][:ref.Size] }
 	for _, ref := range sp.refs {
-		_, err := codec.Open(ref.Kind, block(ref))
+		_, err := ondisk.Open(ref.Kind, block(ref))
 		if err == nil && blocks.RefOf(block(ref)) != ref {
 			err = corruptf("another block is in its place")
 		}
@@ -156,7 +156,7 @@ func (t tree) Manifest(ref blocks.Ref, body any) error {
 		return nil
 	}
 	return t.read([]blocks.Ref{ref}, func(_ blocks.Ref, block []byte) error {
-		_, err := blocks.DecodeManifest(block[codec.HeaderSize:], body)
+		_, err := blocks.DecodeManifest(block[ondisk.HeaderSize:], body)
 		return err
 	})
 }
@@ -168,12 +168,12 @@ func (t tree) walk(plan replica.Plan) (leaves, manifests []blocks.Ref, err error
 	for level := []blocks.Ref{plan.Root}; len(level) > 0 && err == nil; {
 		var next []blocks.Ref
 		err = t.read(level, func(_ blocks.Ref, block []byte) error {
-			children, err := blocks.DecodeManifest(block[codec.HeaderSize:], nil)
+			children, err := blocks.DecodeManifest(block[ondisk.HeaderSize:], nil)
 			for _, child := range children {
 				switch {
 				case seen[child] || child.IsZero():
 					continue
-				case child.Kind == codec.KindManifest:
+				case child.Kind == ondisk.KindManifest:
 					next = append(next, child)
 				default:
 					leaves = append(leaves, child)

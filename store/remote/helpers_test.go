@@ -254,7 +254,9 @@ func (m machine) contents() map[string]string {
 		}
 		return fmt.Sprint(r.Seen(), hash.Sum64())
 	}
-	for _, o := range st.List() {
+	objects, err := st.List()
+	require.NoError(m, err)
+	for _, o := range objects {
 		switch o.Kind {
 		case store.KindDataset:
 			hash := xxh3.New()

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/samplestore/samplestore/codec"
+	"github.com/samplestore/samplestore/internal/ondisk"
 	"github.com/samplestore/samplestore/store"
 	"github.com/samplestore/samplestore/store/internal/blocks"
 )
@@ -26,7 +26,7 @@ type pack struct {
 
 func (p *pack) check() error {
 	impossible := func(ref blocks.Ref) bool {
-		return ref.Size < codec.HeaderSize || ref.Size > maxBlockSize || ref.Kind < codec.KindSequences || ref.Kind > codec.KindManifest
+		return ref.Size < ondisk.HeaderSize || ref.Size > maxBlockSize || ref.Kind < ondisk.KindSequences || ref.Kind > ondisk.KindManifest
 	}
 	if p == nil || !dataPattern.MatchString(p.Name) || p.Start < 0 || p.Start > maxMetadata || slices.ContainsFunc(p.Blocks, impossible) {
 		return corruptf("it lists an impossible pack")
@@ -104,11 +104,11 @@ func (u *upload) adopt(ctx context.Context, refs []blocks.Ref) ([]blocks.Ref, er
 
 // readTable returns nil unless the object is a whole pack.
 func (s *session) readTable(ctx context.Context, name string, size int) *pack {
-	header := make([]byte, codec.HeaderSize)
+	header := make([]byte, ondisk.HeaderSize)
 	if s.read(ctx, name, 0, header) != nil {
 		return nil
 	}
-	p := &pack{Name: name, Start: codec.Peek(header).Size}
+	p := &pack{Name: name, Start: ondisk.Peek(header).Size}
 	if p.Start > size || s.readManifest(ctx, name, p.Start, &p.Blocks) != nil || p.check() != nil || p.size() != size {
 		return nil
 	}

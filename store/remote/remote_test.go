@@ -16,7 +16,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/samplestore/samplestore/migrations"
+	"github.com/samplestore/samplestore/internal/migrations"
 	"github.com/samplestore/samplestore/store"
 	"github.com/samplestore/samplestore/store/internal/blocks"
 )

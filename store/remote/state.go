@@ -11,8 +11,8 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/samplestore/samplestore/codec"
-	"github.com/samplestore/samplestore/migrations"
+	"github.com/samplestore/samplestore/internal/migrations"
+	"github.com/samplestore/samplestore/internal/ondisk"
 	"github.com/samplestore/samplestore/store"
 	"github.com/samplestore/samplestore/store/internal/blocks"
 	"github.com/samplestore/samplestore/store/internal/replica"
@@ -108,7 +108,7 @@ func (s *session) readManifest(ctx context.Context, name string, size int, body 
 }
 
 func decodeManifest(block []byte, body any) error {
-	payload, err := codec.Open(codec.KindManifest, block)
+	payload, err := ondisk.Open(ondisk.KindManifest, block)
 	if err == nil {
 		_, err = blocks.DecodeManifest(payload, body)
 	}
@@ -132,7 +132,7 @@ func (s *session) readState(ctx context.Context, generation, size int) (st state
 	case err != nil:
 	case st.Layout != layoutVersion || st.Format > migrations.Current:
 		err = replica.Errorf(store.ErrVersion, "a newer release wrote it, in layout %d and store format %d", st.Layout, st.Format)
-	case st.Generation != generation || st.Root.Kind != codec.KindManifest:
+	case st.Generation != generation || st.Root.Kind != ondisk.KindManifest:
 		err = damaged(stateName(generation), corruptf("it is not the state of that generation"))
 	}
 	return st, err

@@ -3,7 +3,7 @@ package blocks
 import (
 	"context"
 
-	"github.com/samplestore/samplestore/codec"
+	"github.com/samplestore/samplestore/internal/ondisk"
 )
 
 // A Source gives checked copies of blocks, as File.Read does.
@@ -20,12 +20,12 @@ func Walk(from Source, root Ref, seen map[Ref]bool, visit func(Ref) error) error
 		return nil
 	}
 	seen[root] = true
-	if root.Kind == codec.KindManifest {
+	if root.Kind == ondisk.KindManifest {
 		block, err := from.Read(nil, root)
 		if err != nil {
 			return err
 		}
-		children, err := DecodeManifest(block[codec.HeaderSize:], nil)
+		children, err := DecodeManifest(block[ondisk.HeaderSize:], nil)
 		if err != nil {
 			return err
 		}

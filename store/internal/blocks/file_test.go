@@ -15,8 +15,8 @@ import (
 	"github.com/stretchr/testify/require"
 	bolt "go.etcd.io/bbolt"
 
-	"github.com/samplestore/samplestore/codec"
-	"github.com/samplestore/samplestore/migrations"
+	"github.com/samplestore/samplestore/internal/migrations"
+	"github.com/samplestore/samplestore/internal/ondisk"
 )
 
 func editWithBolt(t *testing.T, path string, edit func(*bolt.Tx) error) {
@@ -63,7 +63,7 @@ func TestEitherMetaPageHasTheLastCommit(t *testing.T) {
 
 		reader := open(t, killed, readOnly)
 		require.Equal(t, f.Root(), reader.Root())
-		require.ErrorIs(t, reader.CheckPages(0), codec.ErrCorrupt)
+		require.ErrorIs(t, reader.CheckPages(0), ondisk.ErrCorrupt)
 		require.NoError(t, reader.Close())
 		require.NoError(t, open(t, killed, Options{}).CheckPages(0), "a writer mends it")
 	}
@@ -89,7 +89,7 @@ func TestADamagedBlockIsWrittenAgainAndItsPagesComeBack(t *testing.T) {
 	ref := commit(t, f, 9000, "text")[0]
 	flip(t, path, offsetOf(f, ref)+100)
 	flip(t, path, offsetOf(f, ref)-blockOffset+12) // the count of pages that bbolt would free
-	require.ErrorIs(t, f.Check(ref), codec.ErrCorrupt)
+	require.ErrorIs(t, f.Check(ref), ondisk.ErrCorrupt)
 	commit(t, f, 9000, "text", "more")
 	require.NoError(t, f.Check(ref))
 	require.NoError(t, f.Close())
@@ -117,7 +117,7 @@ func TestOtherFilesAreRefusedAndLeftAlone(t *testing.T) {
 	require.NoError(t, f.Close())
 	whole := must(os.ReadFile(path))(t)
 	editWithBolt(t, path, func(tx *bolt.Tx) error {
-		newer := codec.Wrap(codec.KindFormat, []byte{migrations.Current + 1, 0, 0, 0})
+		newer := ondisk.Wrap(ondisk.KindFormat, []byte{migrations.Current + 1, 0, 0, 0})
 		return tx.Bucket([]byte(migrations.MetaBucket)).Put([]byte(migrations.FormatKey), newer)
 	})
 	editWithBolt(t, path+".other", func(*bolt.Tx) error { return nil })
@@ -130,9 +130,9 @@ func TestOtherFilesAreRefusedAndLeftAlone(t *testing.T) {
 		"text":            {[]byte("a,b\n1,2\n"), ErrNotStore},
 		"zeros":           {make([]byte, 1<<16), ErrNotStore},
 		"another's bbolt": {must(os.ReadFile(path + ".other"))(t), ErrNotStore},
-		"one page":        {whole[:pageSize], codec.ErrCorrupt},
-		"half":            {whole[:len(whole)/2], codec.ErrCorrupt},
-		"newer":           {must(os.ReadFile(path))(t), codec.ErrVersion},
+		"one page":        {whole[:pageSize], ondisk.ErrCorrupt},
+		"half":            {whole[:len(whole)/2], ondisk.ErrCorrupt},
+		"newer":           {must(os.ReadFile(path))(t), ondisk.ErrVersion},
 	} {
 		path := filepath.Join(t.TempDir(), "file")
 		require.NoError(t, os.WriteFile(path, c.contents, 0o600))
@@ -145,7 +145,7 @@ func TestOtherFilesAreRefusedAndLeftAlone(t *testing.T) {
 		require.Equal(t, string(c.contents), string(must(os.ReadFile(path))(t)), name)
 	}
 	_, err := Scavenge(t.Context(), path, 0)
-	require.ErrorIs(t, err, codec.ErrVersion)
+	require.ErrorIs(t, err, ondisk.ErrVersion)
 	_, err = Open(t.TempDir(), Options{Create: true})
 	require.ErrorIs(t, err, ErrNotStore)
 }
@@ -155,10 +155,10 @@ func TestAWriterMigratesAndAReaderDoesNot(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "old.db")
 	editWithBolt(t, path, func(tx *bolt.Tx) error {
 		meta := must(tx.CreateBucket([]byte(migrations.MetaBucket)))(t)
-		return errors.Join(meta.Put([]byte(migrations.FormatKey), codec.Wrap(codec.KindFormat, make([]byte, 4))), putRoot(tx, Ref{}, 1))
+		return errors.Join(meta.Put([]byte(migrations.FormatKey), ondisk.Wrap(ondisk.KindFormat, make([]byte, 4))), putRoot(tx, Ref{}, 1))
 	})
 	_, err := Open(path, readOnly)
-	require.ErrorIs(t, err, codec.ErrVersion)
+	require.ErrorIs(t, err, ondisk.ErrVersion)
 	f := open(t, path, Options{})
 	require.Zero(t, f.Version())
 	commit(t, f, 10, "text")
@@ -230,5 +230,5 @@ func TestAFileCutShortUnderAReaderIsAnError(t *testing.T) {
 	require.NoError(t, f.Close())
 	reader := open(t, path, readOnly)
 	require.NoError(t, os.Truncate(path, 2*pageSize))
-	require.ErrorIs(t, reader.Check(ref), codec.ErrCorrupt)
+	require.ErrorIs(t, reader.Check(ref), ondisk.ErrCorrupt)
 }

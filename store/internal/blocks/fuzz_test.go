@@ -10,7 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/samplestore/samplestore/codec"
+	"github.com/samplestore/samplestore/internal/ondisk"
 )
 
 type memoryFile struct {
@@ -54,7 +54,7 @@ func FuzzWalker(f *testing.F) {
 
 		s, err := surveyFile(source, true)
 		if err != nil {
-			require.ErrorIs(t, err, codec.ErrCorrupt)
+			require.ErrorIs(t, err, ondisk.ErrCorrupt)
 			return
 		}
 		require.Equal(t, root, s.root)
@@ -74,9 +74,9 @@ type testBody struct {
 }
 
 func FuzzManifest(f *testing.F) {
-	a, b := RefOf(codec.Wrap(codec.KindBlob, []byte("a"))), RefOf(codec.Wrap(codec.KindIndex, nil))
+	a, b := RefOf(ondisk.Wrap(ondisk.KindBlob, []byte("a"))), RefOf(ondisk.Wrap(ondisk.KindIndex, nil))
 	for _, body := range []testBody{{}, {"name", a, Refs{b, a}}} {
-		payload := must(EncodeManifest(body))(f)[codec.HeaderSize:]
+		payload := must(EncodeManifest(body))(f)[ondisk.HeaderSize:]
 		var got testBody
 		must(DecodeManifest(payload, &got))(f)
 		require.Equal(f, body, got)
@@ -86,7 +86,7 @@ func FuzzManifest(f *testing.F) {
 		var body testBody
 		listed, err := DecodeManifest(payload, &body)
 		if err != nil {
-			require.ErrorIs(t, err, codec.ErrCorrupt)
+			require.ErrorIs(t, err, ondisk.ErrCorrupt)
 			return
 		}
 		require.Subset(t, listed, body.Many)

@@ -9,7 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/samplestore/samplestore/codec"
+	"github.com/samplestore/samplestore/internal/ondisk"
 )
 
 func must[T any](value T, err error) func(testing.TB) T {
@@ -39,7 +39,7 @@ func commit(t testing.TB, f *File, size int, texts ...string) (refs Refs) {
 	stage := f.Stage()
 	defer stage.Release()
 	for _, text := range texts {
-		refs = append(refs, must(stage.PutPayload(codec.KindBlob, bytes.Repeat([]byte(text), size/len(text))))(t))
+		refs = append(refs, must(stage.PutPayload(ondisk.KindBlob, bytes.Repeat([]byte(text), size/len(text))))(t))
 	}
 	require.NoError(t, stage.Commit(must(stage.PutManifest(refs))(t)))
 	return refs

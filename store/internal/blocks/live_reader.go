@@ -9,8 +9,8 @@ import (
 	"os"
 	"time"
 
-	"github.com/samplestore/samplestore/codec"
-	"github.com/samplestore/samplestore/migrations"
+	"github.com/samplestore/samplestore/internal/migrations"
+	"github.com/samplestore/samplestore/internal/ondisk"
 )
 
 // A lease is what a reader has in place of a lock. Once it lapses, a writer may reuse the
@@ -49,7 +49,7 @@ func (f *File) Steady() bool { return f.lease == nil }
 
 // explain turns a failed check into ErrChanged, if a writer may be the cause.
 func (f *File) explain(err error) error {
-	if err != nil && f.lease != nil && errors.Is(err, codec.ErrCorrupt) && f.lease.lapsed() {
+	if err != nil && f.lease != nil && errors.Is(err, ondisk.ErrCorrupt) && f.lease.lapsed() {
 		return ErrChanged
 	}
 	return err
@@ -84,7 +84,7 @@ func receiveSurvey(conn net.Conn, file *os.File, wait time.Duration) (*survey, e
 	}
 	s := &survey{version: int(le.Uint32(b[:]))}
 	if s.version != migrations.Current {
-		return nil, fmt.Errorf("it writes format %d, and this release %d: %w", s.version, migrations.Current, codec.ErrVersion)
+		return nil, fmt.Errorf("it writes format %d, and this release %d: %w", s.version, migrations.Current, ondisk.ErrVersion)
 	}
 	_ = conn.SetReadDeadline(time.Now().Add(sendTimeout))
 	if _, err := io.ReadFull(r, b[:refSize+4]); err != nil {

@@ -12,7 +12,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/samplestore/samplestore/codec"
+	"github.com/samplestore/samplestore/internal/ondisk"
 )
 
 // churn makes commits that reuse all the space that nothing holds.
@@ -32,7 +32,7 @@ func TestALiveReaderKeepsItsView(t *testing.T) {
 	require.NoError(t, reader.CheckPages(0))
 
 	flip(t, path, offsetOf(reader, ref)+99)
-	require.ErrorIs(t, reader.Check(ref), codec.ErrCorrupt, "while the writer holds it, a bad block is damage")
+	require.ErrorIs(t, reader.Check(ref), ondisk.ErrCorrupt, "while the writer holds it, a bad block is damage")
 
 	require.NoError(t, reader.Close())
 	require.Eventually(t, func() bool { return !f.Has(ref) }, time.Minute, time.Millisecond)
@@ -163,6 +163,6 @@ func TestPagesAreCheckedSoundlyBesideABusyWriter(t *testing.T) {
 	require.NoError(t, <-results)
 
 	flip(t, path, int(must(readMeta(f.file))(t).freelist)*pageSize+pageHeaderSize+1)
-	require.ErrorIs(t, reader.CheckPages(0), codec.ErrCorrupt)
+	require.ErrorIs(t, reader.CheckPages(0), ondisk.ErrCorrupt)
 	flip(t, path, int(must(readMeta(f.file))(t).freelist)*pageSize+pageHeaderSize+1)
 }

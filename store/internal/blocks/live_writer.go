@@ -11,8 +11,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/samplestore/samplestore/codec"
-	"github.com/samplestore/samplestore/migrations"
+	"github.com/samplestore/samplestore/internal/migrations"
+	"github.com/samplestore/samplestore/internal/ondisk"
 )
 
 // A writer sends each reader that connects
@@ -187,7 +187,7 @@ func (f *File) reach(ref Ref, seen map[Ref]bool, visit func(address)) {
 		return
 	}
 	visit(a)
-	if ref.Kind == codec.KindManifest {
+	if ref.Kind == ondisk.KindManifest {
 		children, _ := f.Children(ref)
 		for _, child := range children {
 			f.reach(child, seen, visit)

@@ -6,7 +6,7 @@ import (
 
 	"github.com/vmihailenco/msgpack/v5"
 
-	"github.com/samplestore/samplestore/codec"
+	"github.com/samplestore/samplestore/internal/ondisk"
 )
 
 // A manifest's payload is
@@ -88,10 +88,10 @@ func EncodeManifest(body any) ([]byte, error) {
 	if err := enc.Encode(body); err != nil {
 		return nil, err
 	}
-	block := make([]byte, codec.HeaderSize, codec.HeaderSize+4+len(w.list)+w.Len())
+	block := make([]byte, ondisk.HeaderSize, ondisk.HeaderSize+4+len(w.list)+w.Len())
 	block = le.AppendUint32(block, uint32(len(w.list)/refSize))
 	block = append(append(block, w.list...), w.Bytes()...)
-	codec.Seal(codec.KindManifest, block)
+	ondisk.Seal(ondisk.KindManifest, block)
 	return block, nil
 }
 

@@ -13,8 +13,8 @@ import (
 	bolt "go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
 
-	"github.com/samplestore/samplestore/codec"
-	"github.com/samplestore/samplestore/migrations"
+	"github.com/samplestore/samplestore/internal/migrations"
+	"github.com/samplestore/samplestore/internal/ondisk"
 )
 
 // Options say how to open a file.
@@ -130,7 +130,7 @@ func openReader(path string, o Options, deadline time.Time) (*File, error) {
 		}
 	case errors.Is(err, ErrLocked) && o.Live:
 		var why error
-		if s, f.lease, why = askWriter(f.file, deadline); why == nil || errors.Is(why, codec.ErrVersion) {
+		if s, f.lease, why = askWriter(f.file, deadline); why == nil || errors.Is(why, ondisk.ErrVersion) {
 			err = why
 		} else {
 			err = fmt.Errorf("%w, and %w", err, why)

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"runtime/debug"
 
-	"github.com/samplestore/samplestore/codec"
+	"github.com/samplestore/samplestore/internal/ondisk"
 )
 
 // catchFaults turns a fault on mapped memory, from a failing disk or a file cut short, into an error.
@@ -52,7 +52,7 @@ func check(ref Ref, block []byte) ([]byte, error) {
 	if block == nil {
 		return nil, corrupt("%v is missing", ref)
 	}
-	payload, err := codec.Open(ref.Kind, block)
+	payload, err := ondisk.Open(ref.Kind, block)
 	if err == nil && RefOf(block) != ref {
 		err = corrupt("another block is in its place")
 	}
@@ -82,7 +82,7 @@ func (f *File) Check(ref Ref) error {
 func (f *File) Has(ref Ref) bool { return f.Map(ref)[0] != nil }
 
 // Read returns a checked copy of a whole block, in buf if it is large enough.
-// The payload starts at codec.HeaderSize.
+// The payload starts at ondisk.HeaderSize.
 func (f *File) Read(buf []byte, ref Ref) (block []byte, err error) {
 	err = f.Guard(func() error {
 		if mapped := f.Map(ref)[0]; mapped != nil {
@@ -100,7 +100,7 @@ func (f *File) Payload(ref Ref) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return block[codec.HeaderSize:], nil
+	return block[ondisk.HeaderSize:], nil
 }
 
 // Manifest decodes a manifest into body. The zero Ref leaves body as it is.

@@ -5,7 +5,7 @@ import (
 	"time"
 	"unsafe"
 
-	"github.com/samplestore/samplestore/codec"
+	"github.com/samplestore/samplestore/internal/ondisk"
 	"github.com/samplestore/samplestore/pool"
 )
 
@@ -32,7 +32,7 @@ func (w *Warmth) Reset() { w.cold.Store(0) }
 
 // Copy finishes a gather of mapped records into *buf, which it replaces if too small.
 // The caller is inside Guard.
-func (w *Warmth) Copy(g *codec.Gather, buf *pool.Buffer[byte]) error {
+func (w *Warmth) Copy(g *ondisk.Gather, buf *pool.Buffer[byte]) error {
 	cold, first := w.Cold(), false
 	var start time.Time
 	if cold {
@@ -68,7 +68,7 @@ func (w *Warmth) Copy(g *codec.Gather, buf *pool.Buffer[byte]) error {
 }
 
 // advise tells the kernel of the gather's next stage, joining ranges that follow each other.
-func advise(g *codec.Gather) {
+func advise(g *ondisk.Gather) {
 	var run []byte
 	for b := range g.Next() {
 		if gap := uintptr(unsafe.Pointer(&b[0])) - uintptr(unsafe.Pointer(unsafe.SliceData(run))); gap <= uintptr(len(run)) {

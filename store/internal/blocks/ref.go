@@ -4,33 +4,33 @@ import (
 	"encoding/binary"
 	"fmt"
 
-	"github.com/samplestore/samplestore/codec"
+	"github.com/samplestore/samplestore/internal/ondisk"
 )
 
 var le = binary.LittleEndian
 
 // buckets names the top-level bucket of each kind of block.
-var buckets = map[codec.Kind]string{
-	codec.KindSequences: "sequences",
-	codec.KindIndex:     "indexes",
-	codec.KindArray:     "arrays",
-	codec.KindReservoir: "reservoirs",
-	codec.KindBlob:      "checkpoints",
-	codec.KindManifest:  "manifests",
+var buckets = map[ondisk.Kind]string{
+	ondisk.KindSequences: "sequences",
+	ondisk.KindIndex:     "indexes",
+	ondisk.KindArray:     "arrays",
+	ondisk.KindReservoir: "reservoirs",
+	ondisk.KindBlob:      "checkpoints",
+	ondisk.KindManifest:  "manifests",
 }
 
 // A Ref names a block by its contents, and means the same in every file. The zero Ref names nothing.
 type Ref struct {
-	Hash codec.Hash
+	Hash ondisk.Hash
 	Size uint32
-	Kind codec.Kind
+	Kind ondisk.Kind
 }
 
 const refSize = 21
 
 // RefOf returns the name of a sealed block.
 func RefOf(block []byte) Ref {
-	h := codec.Peek(block)
+	h := ondisk.Peek(block)
 	return Ref{h.Hash, uint32(h.Size), h.Kind}
 }
 
@@ -43,7 +43,7 @@ func appendRef(dst []byte, r Ref) []byte {
 	return append(le.AppendUint32(append(dst, r.Hash[:]...), r.Size), byte(r.Kind))
 }
 
-func parseRef(b []byte) Ref { return Ref{codec.Hash(b), le.Uint32(b[16:]), codec.Kind(b[20])} }
+func parseRef(b []byte) Ref { return Ref{ondisk.Hash(b), le.Uint32(b[16:]), ondisk.Kind(b[20])} }
 
 // An address says where in this file a block is.
 type address struct {
@@ -74,5 +74,5 @@ func (a address) pages() uint64 { return (blockOffset + uint64(a.ref.Size) + pag
 func Fill(n int) int { return n/pageSize*pageSize - blockOffset }
 
 func corrupt(format string, args ...any) error {
-	return fmt.Errorf("%s: %w", fmt.Sprintf(format, args...), codec.ErrCorrupt)
+	return fmt.Errorf("%s: %w", fmt.Sprintf(format, args...), ondisk.ErrCorrupt)
 }

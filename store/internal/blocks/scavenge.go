@@ -12,7 +12,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/samplestore/samplestore/codec"
+	"github.com/samplestore/samplestore/internal/ondisk"
 )
 
 // Remains is what can be found in a file, however damaged. Its File is read-only.
@@ -48,7 +48,7 @@ func (f *File) scavenge(ctx context.Context) (rootLost bool, refs []Ref, err err
 	m.pages = uint64(info.Size()) / pageSize
 	w, s := newWalker(f.file, m), new(survey)
 	w.lenient = true
-	if err := s.walk(w, false); errors.Is(err, codec.ErrVersion) {
+	if err := s.walk(w, false); errors.Is(err, ondisk.ErrVersion) {
 		return false, nil, err
 	} else if err != nil {
 		w.skipped++
@@ -107,12 +107,12 @@ func scan(ctx context.Context, file io.ReaderAt, size int64) (found []address, e
 			return nil, err
 		}
 		n, _ := file.ReadAt(buf, at)
-		for from := 0; from+blockOffset+codec.HeaderSize <= n; from += pageSize {
+		for from := 0; from+blockOffset+ondisk.HeaderSize <= n; from += pageSize {
 			p := buf[from:]
 			a := address{RefOf(p[blockOffset:]), binary.BigEndian.Uint64(p[blockOffset-idSize:]), uint64(at+int64(from)) / pageSize}
 			whole := int64(a.offset())+int64(a.ref.Size) <= size
 			switch {
-			case buckets[a.ref.Kind] == "" || a.ref.Size < codec.HeaderSize:
+			case buckets[a.ref.Kind] == "" || a.ref.Size < ondisk.HeaderSize:
 			case bytes.Equal(p[:blockOffset], leafHeader(a)) && (whole || runtime.GOOS != "windows"):
 				found = append(found, a)
 			case whole && (le.Uint64(p) == a.page || bytes.Equal(p[8:blockOffset], leafHeader(a)[8:])):

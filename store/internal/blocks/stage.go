@@ -3,7 +3,7 @@ package blocks
 import (
 	"bytes"
 
-	"github.com/samplestore/samplestore/codec"
+	"github.com/samplestore/samplestore/internal/ondisk"
 	"github.com/samplestore/samplestore/pool"
 )
 
@@ -69,8 +69,8 @@ func (s *Stage) PutLoan(block []byte, loan pool.Buffer[byte]) (Ref, error) {
 }
 
 // PutPayload adds a block with a copy of payload.
-func (s *Stage) PutPayload(kind codec.Kind, payload []byte) (Ref, error) {
-	return s.Put(codec.Wrap(kind, payload))
+func (s *Stage) PutPayload(kind ondisk.Kind, payload []byte) (Ref, error) {
+	return s.Put(ondisk.Wrap(kind, payload))
 }
 
 // PutManifest adds the manifest of body. Each block that it lists must be in this

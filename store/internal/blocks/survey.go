@@ -9,8 +9,8 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 
-	"github.com/samplestore/samplestore/codec"
-	"github.com/samplestore/samplestore/migrations"
+	"github.com/samplestore/samplestore/internal/migrations"
+	"github.com/samplestore/samplestore/internal/ondisk"
 )
 
 const rootKey = "root"
@@ -28,7 +28,7 @@ type survey struct {
 // that a damaged branch which leads to an old copy of it is found out.
 func putRoot(tx *bolt.Tx, root Ref, nextID uint64) error {
 	payload := le.AppendUint64(le.AppendUint64(appendRef(nil, root), nextID), uint64(tx.ID()))
-	return tx.Bucket([]byte(migrations.MetaBucket)).Put([]byte(rootKey), codec.Wrap(codec.KindRoot, payload))
+	return tx.Bucket([]byte(migrations.MetaBucket)).Put([]byte(rootKey), ondisk.Wrap(ondisk.KindRoot, payload))
 }
 
 // surveyFile walks the newest commit of a file that nobody is writing. It reads no block.
@@ -55,12 +55,12 @@ func (s *survey) walk(w *walker, whole bool) error {
 	if err != nil {
 		return err
 	}
-	if err := s.readMetaBucket(w, top[migrations.MetaBucket]); errors.Is(err, codec.ErrVersion) || w.excuse(err) != nil {
+	if err := s.readMetaBucket(w, top[migrations.MetaBucket]); errors.Is(err, ondisk.ErrVersion) || w.excuse(err) != nil {
 		return err
 	}
 	older := s.version < migrations.Current && !w.lenient
 	if older && !whole {
-		return fmt.Errorf(`the store has format %d, and this release reads %d; run "storectl migrate": %w`, s.version, migrations.Current, codec.ErrVersion)
+		return fmt.Errorf(`the store has format %d, and this release reads %d; run "storectl migrate": %w`, s.version, migrations.Current, ondisk.ErrVersion)
 	}
 	for _, kind := range slices.Sorted(maps.Keys(buckets)) {
 		if older && top[buckets[kind]] == nil {
@@ -97,7 +97,7 @@ func (s *survey) readMetaBucket(w *walker, header []byte) error {
 	if s.version, err = migrations.Version(format); err != nil {
 		return err
 	}
-	root, err := codec.Open(codec.KindRoot, values[rootKey])
+	root, err := ondisk.Open(ondisk.KindRoot, values[rootKey])
 	if err != nil {
 		return fmt.Errorf("root pointer: %w", err)
 	}
@@ -111,13 +111,13 @@ func (s *survey) readMetaBucket(w *walker, header []byte) error {
 	return nil
 }
 
-func (s *survey) readBlockBucket(w *walker, kind codec.Kind, header []byte, whole bool) error {
+func (s *survey) readBlockBucket(w *walker, kind ondisk.Kind, header []byte, whole bool) error {
 	return w.bucket(header, func(key, value []byte, isBucket bool) error {
 		if len(key) != keySize || len(value) != bucketSize || !isBucket {
 			return corrupt("entry %x is not a block", key)
 		}
 		a := address{parseRef(key[idSize:]), binary.BigEndian.Uint64(key), le.Uint64(value)}
-		if a.ref.Kind != kind || a.ref.Size < codec.HeaderSize || a.id >= s.nextID && !w.lenient || !w.inRange(a.page, a.pages()) {
+		if a.ref.Kind != kind || a.ref.Size < ondisk.HeaderSize || a.id >= s.nextID && !w.lenient || !w.inRange(a.page, a.pages()) {
 			return corrupt("entry %x is out of range", key)
 		}
 		s.addresses = append(s.addresses, a)

@@ -1,6 +1,6 @@
 package blocks
 
-import "github.com/samplestore/samplestore/codec"
+import "github.com/samplestore/samplestore/internal/ondisk"
 
 // An entry is a block that is in the file, or that something lists although it is missing.
 type entry struct {
@@ -67,7 +67,7 @@ func (f *File) hold(ref Ref) bool {
 		f.table[ref] = e
 	}
 	e.holders++
-	if ref.Kind != codec.KindManifest || e.holding {
+	if ref.Kind != ondisk.KindManifest || e.holding {
 		return e.data != nil
 	}
 	children, intact := e.children()

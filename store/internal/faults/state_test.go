@@ -56,8 +56,9 @@ func readState(path string) (state, error) {
 		return r.state, r.err
 	}
 	defer st.Close()
-	r.ok("head/", st.RunStateErr())
-	for _, o := range st.List() {
+	objects, err := st.List()
+	r.ok("head/", err)
+	for _, o := range objects {
 		switch o.Kind {
 		case store.KindDataset:
 			r.dataset(st, o.Name)
@@ -83,7 +84,7 @@ func (r *stateReader) dataset(st *store.Store, name string) {
 		return
 	}
 	labels := make([]int32, d.Len())
-	r.note(name+"totals", d.ReadLabels(labels, 0), d.Stats(), labels)
+	r.note(name+"totals", d.ReadClasses(labels, 0), d.Stats(), labels)
 	for row := range d.Len() {
 		seq, err := d.At(row)
 		if !r.ok(fmt.Sprint(name, "row ", row, "/"), err) {

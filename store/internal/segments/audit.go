@@ -6,26 +6,26 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/samplestore/samplestore/codec"
+	"github.com/samplestore/samplestore/internal/ondisk"
 	"github.com/samplestore/samplestore/store/internal/blocks"
 )
 
 func (v Saved) facts() ([]uint32, error) {
 	facts, err := decodeInts(nil, v.Facts)
 	if n := len(v.Records); err == nil && (len(v.Slots) != n || len(facts) != 4*n || n >= maxSegments) {
-		err = fmt.Errorf("the segment lists differ in length: %w", codec.ErrCorrupt)
+		err = fmt.Errorf("the segment lists differ in length: %w", ondisk.ErrCorrupt)
 	}
 	return facts, err
 }
 
 // Layouts returns the layout of each block of Records.
-func (v Saved) Layouts() (layouts []codec.Layout, _ error) {
+func (v Saved) Layouts() (layouts []ondisk.Layout, _ error) {
 	facts, err := v.facts()
 	if err != nil {
 		return nil, err
 	}
 	for f := range slices.Chunk(facts, 4) {
-		layouts = append(layouts, codec.Layout{Count: f[0], Stride: f[1], Salt: f[2]})
+		layouts = append(layouts, ondisk.Layout{Count: f[0], Stride: f[1], Salt: f[2]})
 	}
 	return layouts, nil
 }
@@ -53,10 +53,10 @@ func (v Saved) trace(file *blocks.File, held int, found func(segment, place int,
 	var live [maxRecords + 1]uint16
 	total := 0
 	for i, ref := range slices.Backward(v.Slots) {
-		if slots, err = readSlots(file, slots[:0], ref); err != nil && !errors.Is(err, codec.ErrCorrupt) {
+		if slots, err = readSlots(file, slots[:0], ref); err != nil && !errors.Is(err, ondisk.ErrCorrupt) {
 			return err
 		} else if err == nil && (len(slots) != int(facts[4*i]) || len(slots) > maxRecords || len(slots) == 0 || int(slices.Max(slots)) >= held) {
-			err = fmt.Errorf("%v does not fit its segment: %w", ref, codec.ErrCorrupt)
+			err = fmt.Errorf("%v does not fit its segment: %w", ref, ondisk.ErrCorrupt)
 		}
 		if err != nil {
 			damage = cmp.Or(damage, err)
@@ -70,7 +70,7 @@ func (v Saved) trace(file *blocks.File, held int, found func(segment, place int,
 			*word |= 1 << bit
 		}
 		if total += n; n != int(facts[4*i+3]) {
-			damage = cmp.Or(damage, fmt.Errorf("segment %d has %d live records, not %d: %w", i, n, facts[4*i+3], codec.ErrCorrupt))
+			damage = cmp.Or(damage, fmt.Errorf("segment %d has %d live records, not %d: %w", i, n, facts[4*i+3], ondisk.ErrCorrupt))
 		}
 		if found != nil {
 			for _, place := range live[:n] {
@@ -79,13 +79,13 @@ func (v Saved) trace(file *blocks.File, held int, found func(segment, place int,
 		}
 	}
 	if damage == nil && total != held {
-		return fmt.Errorf("its segments fill %d slots, not %d: %w", total, held, codec.ErrCorrupt)
+		return fmt.Errorf("its segments fill %d slots, not %d: %w", total, held, ondisk.ErrCorrupt)
 	}
 	return damage
 }
 
 // Remains is Load for a set that may be damaged, and will only be read. It pins nothing. Where a slot list is lost,
-// its slots give codec.ErrCorrupt, or else the records that they had before. Those cannot be told, but are counted.
+// its slots give ondisk.ErrCorrupt, or else the records that they had before. Those cannot be told, but are counted.
 func (v Saved) Remains(file *blocks.File, held int) (s *Set, stale int, err error) {
 	facts, err := v.facts()
 	if err != nil {
@@ -95,7 +95,7 @@ func (v Saved) Remains(file *blocks.File, held int) (s *Set, stale int, err erro
 	s = New(file, held)
 	s.table = make([]location, held)
 	for i, mapped := range file.Map(v.Records...) {
-		view, _ := codec.ViewRecords(mapped, layouts[i])
+		view, _ := ondisk.ViewRecords(mapped, layouts[i])
 		s.views = append(s.views, view)
 	}
 	err = v.trace(file, held, func(segment, place int, slot uint32) {
@@ -106,7 +106,7 @@ func (v Saved) Remains(file *blocks.File, held int) (s *Set, stale int, err erro
 			stale++
 		}
 	})
-	if errors.Is(err, codec.ErrCorrupt) {
+	if errors.Is(err, ondisk.ErrCorrupt) {
 		err = nil
 	}
 	return s, stale, err

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/samplestore/samplestore/codec"
+	"github.com/samplestore/samplestore/internal/ondisk"
 	"github.com/samplestore/samplestore/pool"
 )
 
@@ -65,7 +65,7 @@ type cleaner struct {
 	*Set
 	slots  []uint32
 	moving []int
-	gather codec.Gather
+	gather ondisk.Gather
 	buf    pool.Buffer[byte]
 }
 

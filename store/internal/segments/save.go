@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/samplestore/samplestore/codec"
 	"github.com/samplestore/samplestore/codec/intarray"
+	"github.com/samplestore/samplestore/internal/ondisk"
 	"github.com/samplestore/samplestore/store/internal/blocks"
 )
 
@@ -34,7 +34,7 @@ func decodeInts(dst []uint32, encoded []byte) ([]uint32, error) {
 		dst, err = intarray.Decode(dst, a)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%w: %w", err, codec.ErrCorrupt)
+		return nil, fmt.Errorf("%w: %w", err, ondisk.ErrCorrupt)
 	}
 	return dst, nil
 }
@@ -46,7 +46,7 @@ func readSlots(file *blocks.File, dst []uint32, ref blocks.Ref) ([]uint32, error
 	if err != nil {
 		return nil, err
 	}
-	return decodeInts(dst, block[codec.HeaderSize:])
+	return decodeInts(dst, block[ondisk.HeaderSize:])
 }
 
 // Load rebuilds a set with held filled slots. It reads the slot lists and no record.
@@ -61,7 +61,7 @@ func Load(file *blocks.File, capacity, held int, saved Saved) (*Set, error) {
 	for i, mapped := range file.Map(saved.Records...) {
 		f := facts[4*i:]
 		g := &segment{
-			layout: codec.Layout{Count: f[0], Stride: f[1], Salt: f[2]}, size: int(saved.Records[i].Size),
+			layout: ondisk.Layout{Count: f[0], Stride: f[1], Salt: f[2]}, size: int(saved.Records[i].Size),
 			recordsRef: saved.Records[i], slotsRef: saved.Slots[i],
 		}
 		g.handle, _ = s.newHandle()
@@ -69,7 +69,7 @@ func Load(file *blocks.File, capacity, held int, saved Saved) (*Set, error) {
 			return nil, err
 		}
 		if len(slots) != int(f[0]) || len(slots) > maxRecords || !point(s.table, slots, locate(g.handle, 0)) {
-			return nil, fmt.Errorf("%v does not fit its segment: %w", g.slotsRef, codec.ErrCorrupt)
+			return nil, fmt.Errorf("%v does not fit its segment: %w", g.slotsRef, ondisk.ErrCorrupt)
 		}
 		s.view(g, mapped)
 		s.live[g.handle], s.sealed, s.size = int32(f[3]), append(s.sealed, g), s.size+g.size
@@ -91,7 +91,7 @@ func point(table []location, slots []uint32, first location) bool {
 
 // view reads a stored segment from the mapped file. A missing block gives an empty view.
 func (s *Set) view(g *segment, mapped []byte) {
-	s.views[g.handle], _ = codec.ViewRecords(mapped, g.layout)
+	s.views[g.handle], _ = ondisk.ViewRecords(mapped, g.layout)
 }
 
 // Full reports whether MakeRoom has work to do.
@@ -191,7 +191,7 @@ func (c *Cut) Put(stage *blocks.Stage) (_ Saved, err error) {
 			if records, err = stage.Put(c.blocks[i]); err != nil {
 				return Saved{}, err
 			}
-			if slots, err = stage.PutPayload(codec.KindReservoir, intarray.Encode(g.slots).Bytes()); err != nil {
+			if slots, err = stage.PutPayload(ondisk.KindReservoir, intarray.Encode(g.slots).Bytes()); err != nil {
 				return Saved{}, err
 			}
 		}

@@ -13,7 +13,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/samplestore/samplestore/codec"
+	"github.com/samplestore/samplestore/internal/ondisk"
 	"github.com/samplestore/samplestore/pool"
 	"github.com/samplestore/samplestore/store/internal/blocks"
 )
@@ -37,7 +37,7 @@ func (l location) place() int           { return int(l % maxRecords) }
 
 type segment struct {
 	handle int
-	layout codec.Layout
+	layout ondisk.Layout
 	size   int
 	// Until the segment is stored, its records are in loan and its slots are listed here.
 	loan  pool.Buffer[byte]
@@ -62,19 +62,19 @@ type Set struct {
 	mu       sync.RWMutex
 	released bool
 	table    []location
-	views    []codec.Records // by handle
-	live     []int32         // by handle: how many of its records the table points at
-	spare    []int           // handles
-	sealed   []*segment      // oldest first
+	views    []ondisk.Records // by handle
+	live     []int32          // by handle: how many of its records the table points at
+	spare    []int            // handles
+	sealed   []*segment       // oldest first
 	open     *segment
-	builder  codec.Builder
+	builder  ondisk.Builder
 	size     int          // of the sealed segments
 	buffered atomic.Int64 // the memory of those that are not stored
 }
 
 // New returns an empty set.
 func New(file *blocks.File, capacity int) *Set {
-	return &Set{file: file, capacity: capacity, views: make([]codec.Records, 1), live: make([]int32, 1)}
+	return &Set{file: file, capacity: capacity, views: make([]ondisk.Records, 1), live: make([]int32, 1)}
 }
 
 // Put fills or overwrites a slot. New slots are filled in order. Call MakeRoom first.
@@ -124,7 +124,7 @@ func (s *Set) begin(first int) error {
 		return err
 	}
 	// Segments grow with a huge reservoir, so that handles do not run out.
-	size := max(blocks.Fill(max(segmentSize, s.size/(maxSegments/16))), codec.BlockSize(0, first))
+	size := max(blocks.Fill(max(segmentSize, s.size/(maxSegments/16))), ondisk.BlockSize(0, first))
 	s.open = &segment{handle: handle, loan: blocks.Buffer(size)}
 	s.builder.Reset(s.open.loan.Data())
 	return nil
@@ -138,7 +138,7 @@ func (s *Set) newHandle() (handle int, err error) {
 	if len(s.views) == maxSegments {
 		return 0, errors.New("the reservoir has too many segments")
 	}
-	s.views, s.live = append(s.views, codec.Records{}), append(s.live, 0)
+	s.views, s.live = append(s.views, ondisk.Records{}), append(s.live, 0)
 	return len(s.views) - 1, nil
 }
 
@@ -147,9 +147,9 @@ func (s *Set) seal() {
 	if g == nil {
 		return
 	}
-	block := s.builder.Finish(codec.KindReservoir)
-	g.layout, g.size = codec.LayoutOf(block), len(block)
-	s.views[g.handle], _ = codec.ViewRecords(block, g.layout) // a builder's block is sound
+	block := s.builder.Finish(ondisk.KindReservoir)
+	g.layout, g.size = ondisk.LayoutOf(block), len(block)
+	s.views[g.handle], _ = ondisk.ViewRecords(block, g.layout) // a builder's block is sound
 	s.open, s.sealed = nil, append(s.sealed, g)
 	s.size += g.size
 	s.buffered.Add(int64(len(g.loan.Data())))
@@ -184,7 +184,7 @@ func (s *Set) Len() int {
 }
 
 // Read gathers the records of filled slots into an empty gather and its buffer.
-func (s *Set) Read(g *codec.Gather, buf *pool.Buffer[byte], slots []int) error {
+func (s *Set) Read(g *ondisk.Gather, buf *pool.Buffer[byte], slots []int) error {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	if s.released {
@@ -202,13 +202,13 @@ func (s *Set) Read(g *codec.Gather, buf *pool.Buffer[byte], slots []int) error {
 			} else if s.open != nil && at.handle() == s.open.handle {
 				g.AddUnfinished(&s.builder, at.place())
 			} else {
-				return fmt.Errorf("slot %d: its segment is missing: %w", rest[i], codec.ErrCorrupt)
+				return fmt.Errorf("slot %d: its segment is missing: %w", rest[i], ondisk.ErrCorrupt)
 			}
 		}
 		rest = rest[len(some):]
 	}
 	err := s.file.Guard(func() error { return s.warmth.Copy(g, buf) })
-	if bad, ok := errors.AsType[*codec.RecordError](err); ok {
+	if bad, ok := errors.AsType[*ondisk.RecordError](err); ok {
 		return fmt.Errorf("slot %d: %w", slots[bad.Index], err)
 	}
 	return err
@@ -240,7 +240,7 @@ func (s *Set) dropDead() {
 		} else {
 			s.unbuffer(g)
 		}
-		s.views[g.handle], s.spare = codec.Records{}, append(s.spare, g.handle)
+		s.views[g.handle], s.spare = ondisk.Records{}, append(s.spare, g.handle)
 	}
 	clear(s.sealed[len(kept):])
 	s.sealed = kept

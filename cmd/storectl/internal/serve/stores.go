@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"io"
-	"slices"
 	"sync"
 	"time"
 
@@ -72,10 +71,11 @@ func flush(_ *conn, s *servedStore, args runArgs) (any, error) {
 
 func list(_ *conn, s *servedStore, _ none) (any, error) {
 	objects := [][2]string{}
-	for _, o := range s.List() {
+	listed, err := s.List()
+	for _, o := range listed {
 		objects = append(objects, [2]string{o.Name, string(o.Kind)})
 	}
-	return objects, nil
+	return objects, err
 }
 
 type removeArgs struct {
@@ -87,11 +87,14 @@ type removeArgs struct {
 func remove(_ *conn, s *servedStore, args removeArgs) (any, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if err := s.Remove(args.Name, &store.RemoveOptions{Force: args.Force}); err != nil {
-		return nil, err
+	err := s.Remove(args.Name, &store.RemoveOptions{Force: args.Force})
+	if !errors.Is(err, store.ErrNotFound) {
+		return false, err
 	}
-	if slices.Contains(s.List(), store.Object{Name: args.Name, Kind: store.KindLoader}) {
-		return false, nil
+	if failure := s.RemoveLoader(args.Name); errors.Is(failure, store.ErrNotFound) {
+		return nil, err
+	} else if failure != nil {
+		return nil, failure
 	}
 	delete(s.loaders, args.Name)
 	return true, nil

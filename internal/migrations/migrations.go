@@ -6,7 +6,7 @@ import (
 	"encoding/binary"
 	"fmt"
 
-	"github.com/samplestore/samplestore/codec"
+	"github.com/samplestore/samplestore/internal/ondisk"
 )
 
 // Current is the format version that this release reads and writes.
@@ -42,19 +42,19 @@ func createBuckets(tx Tx) error {
 	return nil
 }
 
-// Version decodes the value stored under FormatKey. A version above Current is codec.ErrVersion.
+// Version decodes the value stored under FormatKey. A version above Current is ondisk.ErrVersion.
 func Version(value []byte) (int, error) {
-	payload, err := codec.Open(codec.KindFormat, value)
+	payload, err := ondisk.Open(ondisk.KindFormat, value)
 	if err != nil {
 		return 0, fmt.Errorf("format version: %w", err)
 	}
 	if len(payload) != 4 {
-		return 0, fmt.Errorf("format version of %d bytes: %w", len(payload), codec.ErrCorrupt)
+		return 0, fmt.Errorf("format version of %d bytes: %w", len(payload), ondisk.ErrCorrupt)
 	}
 	version := int(binary.LittleEndian.Uint32(payload))
 	if version > Current {
 		return version, fmt.Errorf("the store has format %d, and this release reads up to %d; upgrade samplestore: %w",
-			version, Current, codec.ErrVersion)
+			version, Current, ondisk.ErrVersion)
 	}
 	return version, nil
 }
@@ -70,7 +70,7 @@ func apply(steps []step, from int, update Update) error {
 				return err
 			}
 			number := binary.LittleEndian.AppendUint32(nil, uint32(version+1))
-			return tx.Put(MetaBucket, FormatKey, codec.Wrap(codec.KindFormat, number))
+			return tx.Put(MetaBucket, FormatKey, ondisk.Wrap(ondisk.KindFormat, number))
 		})
 		if err != nil {
 			return fmt.Errorf("migrating to format %d: %w", version+1, err)

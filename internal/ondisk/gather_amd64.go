@@ -1,6 +1,6 @@
 //go:build !purego
 
-package codec
+package ondisk
 
 import "golang.org/x/sys/cpu"
 

@@ -4,8 +4,8 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/samplestore/samplestore/codec"
-	"github.com/samplestore/samplestore/migrations"
+	"github.com/samplestore/samplestore/internal/migrations"
+	"github.com/samplestore/samplestore/internal/ondisk"
 )
 
 // memory is a store in a map, whose transactions cannot fail.
@@ -25,7 +25,7 @@ func ExampleApply() {
 	fmt.Println(version == migrations.Current, errors.Join(err, versionErr))
 
 	_, err = migrations.Version([]byte("not a version"))
-	fmt.Println(errors.Is(err, codec.ErrCorrupt))
+	fmt.Println(errors.Is(err, ondisk.ErrCorrupt))
 	// Output:
 	// true <nil>
 	// true

@@ -1,4 +1,5 @@
-package store
+// Package profile sums up a dataset for "storectl stat".
+package profile
 
 import (
 	"cmp"
@@ -6,6 +7,8 @@ import (
 	"maps"
 	"math/bits"
 	"slices"
+
+	"github.com/samplestore/samplestore/store"
 )
 
 // A Profile says how a dataset's sequences are spread over classes and lengths.
@@ -42,13 +45,13 @@ type Bin struct {
 	Count int `json:"count"`
 }
 
-// Profile counts the sequences by class and by length. It reads the indexes, and no record.
-func (d *Dataset) Profile(ctx context.Context) (Profile, error) {
+// Of counts the sequences by class and by length. It reads the indexes, and no record.
+func Of(ctx context.Context, d *store.Dataset) (Profile, error) {
 	names, err := d.Classes()
 	if err != nil {
 		return Profile{}, err
 	}
-	labels, labelsErr := tallyColumn(ctx, d.Len(), len(names), d.ReadLabels)
+	labels, labelsErr := tallyColumn(ctx, d.Len(), len(names), d.ReadClasses)
 	samples, samplesErr := tallyColumn(ctx, d.Len(), commonLengths, d.ReadSamples)
 	sizes, sizesErr := tallyColumn(ctx, d.Len(), commonLengths, d.ReadSizes)
 	if err := cmp.Or(labelsErr, samplesErr, sizesErr); err != nil {
@@ -59,7 +62,10 @@ func (d *Dataset) Profile(ctx context.Context) (Profile, error) {
 		classSizes.add(size)
 	}
 	p := Profile{make([]ClassSize, len(names)), labels.rare[-1], classSizes.distribution(), samples.distribution(), sizes.distribution()}
-	order := slices.Collect(upTo(len(names)))
+	order := make([]int, len(names))
+	for class := range order {
+		order[class] = class
+	}
 	slices.SortFunc(order, func(a, b int) int { return cmp.Or(labels.common[b]-labels.common[a], a-b) })
 	for i, class := range order {
 		p.Classes[i] = ClassSize{names[class], labels.common[class]}

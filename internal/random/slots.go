@@ -1,4 +1,4 @@
-package sampler
+package random
 
 import (
 	"iter"
@@ -7,7 +7,7 @@ import (
 
 // Slots makes the random choices of a reservoir. Each is a pure function of
 // the seed, the stream id and a count, so there is no generator to lock or save.
-type Slots struct{ root key }
+type Slots struct{ root Key }
 
 // The independent sources of a reservoir's choices. Their numbers are frozen.
 const (
@@ -20,12 +20,12 @@ const (
 
 // NewSlots returns the choices of one stream of samples.
 func NewSlots(seed, stream uint64) Slots {
-	return Slots{key(seedKey(^seed).word(stream))}
+	return Slots{Key(Seed(^seed).Word(stream))}
 }
 
 // With returns choices that also depend on another stream's, for merging it in.
 func (s Slots) With(other Slots) Slots {
-	return Slots{key(s.root.child(slotMerges).word(uint64(other.root)))}
+	return Slots{Key(s.root.Child(slotMerges).Word(uint64(other.root)))}
 }
 
 // NextKept returns the first offer in [from, limit) that a reservoir keeps, with the slot
@@ -35,9 +35,9 @@ func (s Slots) NextKept(capacity, from, limit int) (offer, slot int) {
 	if from < capacity {
 		return from, from
 	}
-	k := s.root.child(slotOffers)
+	k := s.root.Child(slotOffers)
 	for n := from; n < limit; n++ {
-		if slot := below(k.word(uint64(n)), n+1); slot < capacity {
+		if slot := Below(k.Word(uint64(n)), n+1); slot < capacity {
 			return n, slot
 		}
 	}
@@ -46,19 +46,19 @@ func (s Slots) NextKept(capacity, from, limit int) (offer, slot int) {
 
 // Draw fills dst with independent uniform slots below held: the draws numbered from first on.
 func (s Slots) Draw(dst []int, first, held int) {
-	k := s.root.child(slotDraws)
+	k := s.root.Child(slotDraws)
 	for i := range dst {
-		dst[i] = below(k.word(uint64(first+i)), held)
+		dst[i] = Below(k.Word(uint64(first+i)), held)
 	}
 }
 
 // Pick yields, in ascending order, a uniform subset of count slots below held.
 // Different occasions give independent subsets.
 func (s Slots) Pick(occasion, held, count int) iter.Seq[int] {
-	k := s.root.child(slotPicks).child(occasion).child(held)
+	k := s.root.Child(slotPicks).Child(occasion).Child(held)
 	return func(yield func(int) bool) {
 		for slot, left := 0, count; left > 0; slot++ {
-			if below(k.word(uint64(slot)), held-slot) < left {
+			if Below(k.Word(uint64(slot)), held-slot) < left {
 				if left--; !yield(slot) {
 					return
 				}
@@ -77,10 +77,10 @@ func (s Slots) Shares(lengths []int, count int) []int {
 	for i := leaves - 1; i > 0; i-- {
 		left[i] = left[2*i] + left[2*i+1]
 	}
-	k := s.root.child(slotShares).child(left[1])
+	k := s.root.Child(slotShares).Child(left[1])
 	shares := make([]int, len(lengths))
 	for draw := range count {
-		node, item := 1, below(k.word(uint64(draw)), left[1])
+		node, item := 1, Below(k.Word(uint64(draw)), left[1])
 		for left[node]--; node < leaves; left[node]-- {
 			if node *= 2; item >= left[node] {
 				item -= left[node]

@@ -7,7 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/samplestore/samplestore/codec"
+	"github.com/samplestore/samplestore/internal/ondisk"
 )
 
 var errInterrupted = errors.New("interrupted")
@@ -63,10 +63,10 @@ func TestInterruptionAtEveryOperation(t *testing.T) {
 }
 
 func TestNewerVersionIsToldFromDamage(t *testing.T) {
-	value := codec.Wrap(codec.KindFormat, []byte{Current + 1, 0, 0, 0})
+	value := ondisk.Wrap(ondisk.KindFormat, []byte{Current + 1, 0, 0, 0})
 	_, err := Version(value)
-	require.ErrorIs(t, err, codec.ErrVersion)
-	value[codec.HeaderSize]++
+	require.ErrorIs(t, err, ondisk.ErrVersion)
+	value[ondisk.HeaderSize]++
 	_, err = Version(value)
-	require.ErrorIs(t, err, codec.ErrCorrupt)
+	require.ErrorIs(t, err, ondisk.ErrCorrupt)
 }

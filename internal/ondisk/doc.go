@@ -1,0 +1,15 @@
+// Package ondisk lays out the bytes that a store keeps. It does no I/O.
+//
+// Every stored value is an envelope with a kind, a version and a content hash ([Seal], [Open]).
+// Records are packed into blocks by a [Builder], and copied out and checked, a batch at a time,
+// by a [Gather].
+package ondisk
+
+import "errors"
+
+var (
+	// ErrCorrupt marks bytes that fail their checksum or break the format.
+	ErrCorrupt = errors.New("damaged data")
+	// ErrVersion marks intact bytes in a format that this release cannot read.
+	ErrVersion = errors.New("unsupported format version")
+)
