@@ -60,6 +60,7 @@ func scenarios(t testing.TB, scale int) []scenario {
 		{"chain-window", Spec{Order: Chain{Random{}, Window{Samples: 50}}, Batch: 4}, data},
 		{"mixture", Spec{Order: Shuffle{}, Batch: 7}, two},
 		{"mixture-nested", Spec{Order: Window{Chunks: 2}, Batch: 9}, five},
+		{"mixture-pk", Spec{Order: PK{P: 4, K: 2}}, mix(t, Part{mix(t, Part{data, 1}, Part{classesOf(4, 3, 2, 2), 1}), 2}, Part{classesOf(1, 5, 2, 3), 1})},
 		{"mixture-budget", Spec{Order: Weighted{Balanced: true}, MaxSamples: 25}, two},
 	}
 	for i := range all {

@@ -13,7 +13,7 @@ func (m *Mixture) bindParts(o Order, k random.Key) (plan, error) {
 	if err != nil {
 		return plan{}, err
 	}
-	w := &mixWalker{}
+	w, group := &mixWalker{}, 0
 	weights, _ := wholeWeights(m.weights)
 	for i, data := range m.parts {
 		if weights[i] == 0 {
@@ -23,18 +23,16 @@ func (m *Mixture) bindParts(o Order, k random.Key) (plan, error) {
 		switch {
 		case err != nil:
 			return plan{}, fmt.Errorf("part %d of the mixture: %w", i, err)
-		case p.group > 0:
-			return plan{}, invalid("a mixture would split the classes of a pk batch; put the rows in one dataset, or use another order")
 		case p.uneven:
 			return plan{}, invalid("a mixture needs epochs of one length, which %s may not have; use another order", describeOrder(o))
 		case p.length > maxLength-w.length:
 			return plan{}, invalid("an epoch of the mixture has more than %d rows; lower the count", maxLength)
 		}
-		w.length += p.length
+		w.length, w.batch, group = w.length+p.length, p.batch, p.group
 		w.parts = append(w.parts, &strand{weight: weights[i], plan: p, first: m.starts[i], epoch: -1})
 	}
 	w.root = braid(w.parts)
-	return plan{walker: w, length: w.length}, nil
+	return plan{walker: w, length: w.length, group: group, batch: w.batch}, nil
 }
 
 // ordersOfParts returns o for each part, with only the weights of that part's rows and labels.
@@ -108,6 +106,7 @@ type mixWalker struct {
 	parts  []*strand
 	root   *strand
 	length int
+	batch  int // rows that come from one part together, or 0
 	start  int // of the current epoch, in the endless sequence
 }
 
@@ -116,7 +115,20 @@ func (w *mixWalker) enter(epoch int) (int, error) {
 	return w.length, nil
 }
 
-func (w *mixWalker) fill(dst []int, offset int) error { return w.root.fill(dst, w.start+offset) }
+func (w *mixWalker) fill(dst []int, offset int) error {
+	if w.batch == 0 {
+		return w.root.fill(dst, w.start+offset)
+	}
+	for from := w.start + offset; len(dst) > 0; {
+		part, batch := w.root.locate(from / w.batch)
+		n := min(len(dst), w.batch-from%w.batch)
+		if err := part.fillFromPart(dst[:n], batch*w.batch+from%w.batch); err != nil {
+			return err
+		}
+		dst, from = dst[n:], from+n
+	}
+	return nil
+}
 
 func (w *mixWalker) readAhead(dst *Ahead) {
 	for _, part := range w.parts {
@@ -155,6 +167,18 @@ func (s *strand) fromLeft(n int) (int, uint64) {
 	low, carry := bits.Add64(low, s.weight/2, 0)
 	rows, remainder := bits.Div64(high+carry, low, s.weight)
 	return int(rows), remainder
+}
+
+// locate returns the part that has a place of the strand, and how many earlier places it has.
+func (s *strand) locate(place int) (*strand, int) {
+	if s.left == nil {
+		return s, place
+	}
+	before, _ := s.fromLeft(place)
+	if after, _ := s.fromLeft(place + 1); after > before {
+		return s.left.locate(before)
+	}
+	return s.right.locate(place - before)
 }
 
 func (s *strand) fill(dst []int, from int) error {

@@ -3,6 +3,7 @@ package sampler
 import (
 	"fmt"
 	"slices"
+	"sync"
 )
 
 // A Part is one source of a Mixture. A weight of 0 is never drawn.
@@ -15,10 +16,17 @@ type Part struct {
 // runs over each part by itself, with epochs of its own, and the stream interleaves the parts by
 // weight. At every place in the stream, the rows taken from a part are within ceil(log2(parts))/2
 // of its exact share. An epoch of the stream is as long as one epoch of every drawn part together.
+//
+// With PK each batch is wholly of one part, and that bound counts batches.
 type Mixture struct {
 	parts   []Data
 	weights []float64
 	starts  []int // each part's first row, then the number of rows
+
+	merging  sync.Once // sets the fields below it
+	labels   []string
+	ids      [][]int32
+	mergeErr error
 }
 
 // Mix returns the mixture of parts.
@@ -76,20 +84,31 @@ func (m *Mixture) Classes() ([]string, error) {
 }
 
 // MergeClasses returns the mixture's labels, and for each part the mixture's id of each of its classes.
+// The caller must not change them.
 func (m *Mixture) MergeClasses() (labels []string, ids [][]int32, err error) {
-	known := map[string]int32{}
+	m.merging.Do(func() { m.labels, m.ids, m.mergeErr = m.mergeClasses() })
+	return m.labels, m.ids, m.mergeErr
+}
+
+func (m *Mixture) mergeClasses() (labels []string, ids [][]int32, err error) {
+	var known map[string]int32
 	ids = make([][]int32, len(m.parts))
 	for i, part := range m.parts {
 		own, err := part.Classes()
 		if err != nil {
 			return nil, nil, err
 		}
-		for _, label := range own {
-			if _, ok := known[label]; !ok {
-				known[label] = int32(len(labels))
-				labels = append(labels, label)
+		if known == nil {
+			known = make(map[string]int32, len(own))
+		}
+		ids[i] = make([]int32, len(own))
+		for class, label := range own {
+			id, ok := known[label]
+			if !ok {
+				id, labels = int32(len(labels)), append(labels, label)
+				known[label] = id
 			}
-			ids[i] = append(ids[i], known[label])
+			ids[i][class] = id
 		}
 	}
 	return labels, ids, nil

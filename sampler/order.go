@@ -36,6 +36,7 @@ type plan struct {
 	uneven   bool // other epochs may have other lengths
 	static   bool // all epochs are the same
 	group    int  // rows that must stay on one rank, or 0
+	batch    int  // rows that must stay in one batch, or 0
 }
 
 // A walker gives random access to the epochs of an order.

@@ -13,7 +13,7 @@ import (
 // PK makes each batch of P distinct classes with K rows each, for metric learning. Classes take
 // even turns in a new order each round, and a class's rows are all used before any is used again;
 // both carry on across epochs. A row repeats in its group only if its class has fewer than K.
-// Ranks get whole groups. Rows without a label are never drawn.
+// Ranks get whole groups. Rows without a label are never drawn. Over a Mixture, each batch is of one part.
 type PK struct {
 	P int `json:"p"`
 	K int `json:"k"`
@@ -50,7 +50,7 @@ func (o PK) bind(data Data, k random.Key) (plan, error) {
 	w := &pkWalker{k: o.K, lists: lists, rowKey: k.Child(1), length: batch * cmp.Or(o.Batches, (data.Len()+batch-1)/batch)}
 	w.classDeck.effort, w.rowDeck.effort = thorough, quick
 	w.classDeck.reset(lists.len(), o.P, k.Child(0))
-	return plan{walker: w, length: w.length, group: o.K}, nil
+	return plan{walker: w, length: w.length, group: o.K, batch: batch}, nil
 }
 
 type pkWalker struct {

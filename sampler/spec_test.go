@@ -44,7 +44,7 @@ func TestImpossibleSpecsSayWhatToChange(t *testing.T) {
 		{Spec{Order: PK{P: 2, K: 2, Batches: math.MaxInt}}, data, "0 for the default"},
 		{Spec{Order: PK{P: 2, K: 2}, Batch: 5}, data, "leave out batch"},
 		{Spec{Order: PK{P: 2, K: 2}}, Rows(9), "needs labels"},
-		{Spec{Order: PK{P: 2, K: 2}}, mix(t, Part{data, 1}), "one dataset"},
+		{Spec{Order: PK{P: 2, K: 2}}, mix(t, Part{data, 1}, Part{classesOf(5), 1}), "part 1 of the mixture: pk asks for 2 classes"},
 		{of(PerClass{K: math.MaxInt}), data, "give a number"},
 		{of(Weighted{}), data, "one kind of weights"},
 		{of(Weighted{Rows: []float64{1}}), data, "1 weights for 10 rows"},
