@@ -98,6 +98,9 @@ func (w *columnWriter[T]) add(value T) {
 	}
 }
 
+// dropLast takes back a value that is not in a page yet.
+func (w *columnWriter[T]) dropLast() { w.tail = w.tail[:max(len(w.tail)-1, 0)] }
+
 func (w *columnWriter[T]) putPage() {
 	ref, _ := w.stage.PutPayload(w.kind, intarray.Encode(w.tail).Bytes())
 	w.pages, w.tail = append(w.pages, ref), w.tail[:0]

@@ -1,13 +1,10 @@
 package store
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
-
-	"github.com/vmihailenco/msgpack/v5"
 
 	"github.com/samplestore/samplestore/internal/index"
 	"github.com/samplestore/samplestore/internal/ondisk"
@@ -44,13 +41,15 @@ type datasetManifest struct {
 	Rows    int    `msgpack:"rows"`
 	Samples int    `msgpack:"samples"`
 	Bytes   int    `msgpack:"bytes"`
-	// Versions has an entry for each commit that added rows.
-	Versions []datasetVersion `msgpack:"versions"`
+	// Fingerprint depends on the rows' contents and order alone, not on how they came to be stored.
+	Fingerprint uint64 `msgpack:"fingerprint"`
 
 	Blocks       blocks.Refs `msgpack:"blocks"`
 	BlockRows    column      `msgpack:"block_rows"`
 	BlockStrides column      `msgpack:"block_strides"`
 	BlockSalts   column      `msgpack:"block_salts"`
+	// BlockFingerprints has the fingerprint of the rows up to the end of each block.
+	BlockFingerprints column `msgpack:"block_fingerprints"`
 
 	ChunkSize int    `msgpack:"chunk_size"`
 	Chunks    column `msgpack:"chunks"`     // rows, samples and bytes of each but the last
@@ -67,21 +66,6 @@ type datasetManifest struct {
 	// InPlace says that each record holds a locator, and its data lies in one of Files.
 	InPlace bool         `msgpack:"in_place,omitempty"`
 	Files   []sourceFile `msgpack:"files,omitempty"`
-}
-
-// A datasetVersion fingerprints a dataset's first rows. The sum depends
-// on their contents and order alone, not on how they came to be stored.
-type datasetVersion struct {
-	_msgpack struct{} `msgpack:",as_array"` //nolint:unused // read by msgpack
-	Rows     int
-	Sum      uint64
-}
-
-func (m *datasetManifest) version() datasetVersion {
-	if len(m.Versions) == 0 {
-		return datasetVersion{}
-	}
-	return m.Versions[len(m.Versions)-1]
 }
 
 // A Dataset reads the sequences that were committed when it was opened. It needs no closing.
@@ -180,29 +164,6 @@ type DatasetStats struct {
 func (d *Dataset) Stats() DatasetStats {
 	chunks := d.m.Chunks.Len/3 + min(d.m.Rows, 1)
 	return DatasetStats{d.m.Rows, d.m.Samples, chunks, d.m.Classes, d.m.Bytes, d.m.ChunkSize}
-}
-
-// Classes returns the labels in order of first appearance, or nil if there are none.
-// A label's place in the list is its class id. The caller must not change the list.
-func (d *Dataset) Classes() ([]string, error) {
-	names, err := d.classNames()
-	return names, d.about(err)
-}
-
-func (d *Dataset) loadClassNames() (names []string, err error) {
-	names = slices.Grow(names, d.m.Classes)
-	for _, ref := range d.m.ClassNames {
-		payload, err := d.file.Payload(ref)
-		if err != nil {
-			return nil, err
-		}
-		var page []string
-		if err := msgpack.Unmarshal(payload, &page); err != nil {
-			return nil, fmt.Errorf("class names: %w: %w", err, ErrCorrupt)
-		}
-		names = append(names, page...)
-	}
-	return slices.Clip(names), nil
 }
 
 // ReadClasses fills dst with the class ids of the rows that start at from, -1 for no label.

@@ -69,7 +69,8 @@ func TestAppendsMatchAPlainList(t *testing.T) {
 		}
 	}
 	appended, whole := must(st.Dataset("d"))(t), createDataset(t, st, "whole", want)
-	require.Equal(t, whole.m.version(), appended.m.version())
+	require.Equal(t, whole.m.Fingerprint, appended.m.Fingerprint)
+	require.Equal(t, whole.m.Blocks, appended.m.Blocks, "appends fill the last block")
 	require.Equal(t, whole.Stats(), appended.Stats())
 	require.Less(t, len(appended.keys), 8)
 }
@@ -238,4 +239,40 @@ func TestDamagedRecordIsNamedAndAlone(t *testing.T) {
 	require.ErrorIs(t, err, ErrCorrupt)
 	require.ErrorContains(t, err, "key-4")
 	require.Equal(t, "data of 5", string(must(ds.Get("key-5"))(t).Data))
+}
+
+func TestAppendsShareNoStaleClasses(t *testing.T) {
+	st := newStore(t)
+	want := make([]Sequence, classesPerPage+10)
+	for i := range want {
+		want[i].Label = strconv.Itoa(i)
+	}
+	createDataset(t, st, "d", want)
+	createDataset(t, st, "twin", want)
+	add := func(name, label string) {
+		require.NoError(t, commitAll(t, must(st.AppendDataset(name))(t), []Sequence{{Label: label}, {Label: "7"}}))
+	}
+	add("d", "3")
+	aborted := must(st.AppendDataset("d"))(t)
+	require.NoError(t, aborted.Append(Sequence{Label: "aborted"}))
+	require.NoError(t, aborted.Abort())
+	add("d", "3")
+	add("twin", "twin")
+	add("d", "new")
+	add("d", "newer")
+	require.Equal(t, []string{"new", "newer"}, must(must(st.Dataset("d"))(t).Classes())(t)[len(want):])
+	requireContents(t, must(st.Dataset("twin"))(t), append(want, Sequence{Label: "twin"}, Sequence{Label: "7"}))
+}
+
+func TestAppendLeavesADamagedLastBlockAsItIs(t *testing.T) {
+	st := openStore(t, filepath.Join(t.TempDir(), "damaged.db"), nil)
+	createDataset(t, st, "d", sequences(0, 9))
+	require.NoError(t, st.Close())
+	damage(t, st.path, "data of 4")
+	st = openStore(t, st.path, nil)
+	require.NoError(t, commitAll(t, must(st.AppendDataset("d"))(t), sequences(9, 11)))
+	ds := must(st.Dataset("d"))(t)
+	_, err := ds.At(4)
+	require.ErrorIs(t, err, ErrCorrupt)
+	require.Equal(t, sequences(10, 11)[0], must(ds.At(10))(t))
 }

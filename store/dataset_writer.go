@@ -4,14 +4,9 @@ import (
 	"cmp"
 	"context"
 	"math"
-	"math/bits"
 	"slices"
 	"strconv"
-	"strings"
 	"unicode/utf8"
-
-	"github.com/vmihailenco/msgpack/v5"
-	"github.com/zeebo/xxh3"
 
 	"github.com/samplestore/samplestore/internal/index"
 	"github.com/samplestore/samplestore/internal/ondisk"
@@ -29,7 +24,6 @@ const (
 const (
 	defaultChunkSize = 32 << 20
 	recordBlockSize  = 256 << 10
-	classesPerPage   = 4096
 )
 
 // DatasetOptions describe a new dataset.
@@ -49,23 +43,23 @@ type DatasetWriter struct {
 	stage *blocks.Stage
 	base  *Dataset // what is appended to, or nil
 	m     datasetManifest
-	sum   uint64
 	err   error
 
 	builder ondisk.Builder
 	loan    pool.Buffer[byte]
 	scratch []byte
-	layouts []ondisk.Layout // of the new blocks
 	locator locatorWriter
 	tensor  tensorLayout
+
+	blockRows, blockStrides, blockSalts columnWriter[uint32]
+	blockFingerprints                   columnWriter[uint64]
 
 	chunker             index.Chunker
 	chunks              columnWriter[int]
 	sizes, sampleCounts columnWriter[uint32]
 	labels              columnWriter[int32]
 	keys                keyWriter
-	classNames          []string
-	classIDs            map[string]int
+	classes             *classTable
 }
 
 // CreateDataset starts a new dataset, which appears when the writer commits. A name in use is ErrExists.
@@ -78,7 +72,7 @@ func (s *Store) CreateDataset(name string, options *DatasetOptions) (*DatasetWri
 	if err != nil {
 		return nil, err
 	}
-	w := &DatasetWriter{store: s, name: name, stage: stage}
+	w := &DatasetWriter{store: s, name: name, stage: stage, classes: &classTable{ids: map[string]int32{}}}
 	w.m.Schema, w.m.ChunkSize = o.Schema.clone(), cmp.Or(o.ChunkSize, defaultChunkSize)
 	w.m.InPlace = o.InPlace
 	if o.Schema.DType != "" {
@@ -97,21 +91,21 @@ func (s *Store) AppendDataset(name string) (*DatasetWriter, error) {
 		return nil, err
 	}
 	w := &DatasetWriter{store: s, name: name, stage: s.file.Stage(), base: base, m: base.m}
-	w.classNames, w.err = base.classNames()
+	w.classes, w.err = s.classTableOf(base)
 	return w.start()
 }
 
 func (w *DatasetWriter) start() (*DatasetWriter, error) {
 	m := &w.m
-	w.sum, w.keys.w, w.scratch = m.version().Sum, w, make([]byte, 0, 64)
+	w.keys.w, w.scratch = w, make([]byte, 0, 64)
 	w.chunker = index.Chunker{Limit: m.ChunkSize, Open: index.Chunk{Rows: m.LastChunk[0], Samples: m.LastChunk[1], Bytes: m.LastChunk[2]}}
-	w.classIDs = make(map[string]int, len(w.classNames))
-	for id, name := range w.classNames {
-		w.classIDs[name] = id
-	}
 	var err error
 	w.tensor, err = tensorLayoutOf(m.Schema)
 	err = cmp.Or(w.err, err,
+		w.blockRows.start(w.stage, ondisk.KindIndex, m.BlockRows),
+		w.blockStrides.start(w.stage, ondisk.KindIndex, m.BlockStrides),
+		w.blockSalts.start(w.stage, ondisk.KindIndex, m.BlockSalts),
+		w.blockFingerprints.start(w.stage, ondisk.KindIndex, m.BlockFingerprints),
 		w.chunks.start(w.stage, ondisk.KindIndex, m.Chunks),
 		w.sizes.start(w.stage, ondisk.KindIndex, m.Sizes),
 		w.sampleCounts.start(w.stage, ondisk.KindIndex, m.SampleCounts),
@@ -120,7 +114,41 @@ func (w *DatasetWriter) start() (*DatasetWriter, error) {
 		_ = w.Abort()
 		return nil, about(KindDataset, w.name, err)
 	}
+	w.reopenLastBlock()
 	return w, nil
+}
+
+// reopenLastBlock goes on filling the last block, so that many small appends leave the same
+// blocks as one large one. A block that cannot be read stays as it is.
+func (w *DatasetWriter) reopenLastBlock() {
+	last := len(w.blockRows.tail) - 1 // none if the last block's layout is in a finished page
+	if last < 0 || int(w.m.Blocks[len(w.m.Blocks)-1].Size) >= blocks.Fill(recordBlockSize) {
+		return
+	}
+	b := scratchBatches.Get().(*Batch)
+	defer b.recycle()
+	b.reset(w.base, nil, span(nil, w.m.Rows-int(w.blockRows.tail[last]), w.m.Rows))
+	if w.store.file.Guard(func() error { return w.base.gather(b) }) != nil {
+		return
+	}
+	w.m.Blocks = slices.Clip(w.m.Blocks[:len(w.m.Blocks)-1])
+	w.blockRows.dropLast()
+	w.blockStrides.dropLast()
+	w.blockSalts.dropLast()
+	w.blockFingerprints.dropLast()
+	w.startBlock(0)
+	for i := range b.Len() {
+		w.builder.Append(b.gather.Meta(i), b.Data(i))
+		if w.m.InPlace {
+			w.locator.blockData += parseLocator(b.Data(i)).size
+		}
+	}
+}
+
+// startBlock starts a block of the usual size, or of need bytes if that is more.
+func (w *DatasetWriter) startBlock(need int) {
+	w.loan = blocks.Buffer(max(need, blocks.Fill(recordBlockSize)))
+	w.builder.Reset(w.loan.Data())
 }
 
 // Len returns the number of rows so far, which is also the row of the next sequence.
@@ -144,7 +172,7 @@ func (w *DatasetWriter) append(seq *Sequence, extents []Extent) error {
 	if err := w.keys.add(seq.Key, row); err != nil {
 		return w.fail(err)
 	}
-	class := w.classOf(seq.Label)
+	class := w.classes.idOf(seq.Label)
 	w.scratch = index.AppendEntry(w.scratch[:0], seq.Key, class, samples)
 	stored, full := seq.Data, false
 	if w.m.InPlace {
@@ -154,15 +182,13 @@ func (w *DatasetWriter) append(seq *Sequence, extents []Extent) error {
 		if err := w.finishBlock(); err != nil {
 			return w.fail(err)
 		}
-		need := max(ondisk.BlockSize(len(w.scratch), len(stored)), blocks.Fill(recordBlockSize))
-		w.loan = blocks.Buffer(need)
-		w.builder.Reset(w.loan.Data())
+		w.startBlock(ondisk.BlockSize(len(w.scratch), len(stored)))
 	}
 	sum := w.builder.Append(w.scratch, stored)
 	if w.m.InPlace {
 		sum = w.locator.sum
 	}
-	w.sum = fold(w.sum, uint64(sum)<<32|uint64(size))
+	w.m.Fingerprint = foldRow(w.m.Fingerprint, sum, uint32(size), hashLabel(seq.Label))
 
 	if closed, ok := w.chunker.Add(samples, size); ok {
 		w.chunks.add(closed.Rows)
@@ -176,11 +202,6 @@ func (w *DatasetWriter) append(seq *Sequence, extents []Extent) error {
 	w.m.Samples += samples
 	w.m.Bytes += size
 	return nil
-}
-
-// fold extends a fingerprint. It is one-to-one in each argument, so no difference is forgotten.
-func fold(sum, value uint64) uint64 {
-	return bits.RotateLeft64((sum^value)*0x9e3779b97f4a7c15, 29) + 1
 }
 
 func (w *DatasetWriter) check(seq *Sequence) error {
@@ -205,25 +226,16 @@ func (w *DatasetWriter) check(seq *Sequence) error {
 	return nil
 }
 
-func (w *DatasetWriter) classOf(label string) int {
-	if label == "" {
-		return -1
-	}
-	id, ok := w.classIDs[label]
-	if !ok {
-		id, label = len(w.classNames), strings.Clone(label)
-		w.classIDs[label], w.classNames = id, append(w.classNames, label)
-		w.sum = fold(w.sum, xxh3.HashString(label))
-	}
-	return id
-}
-
 func (w *DatasetWriter) finishBlock() error {
 	if w.loan.Data() == nil {
 		return nil
 	}
 	block := w.builder.Finish(ondisk.KindSequences)
-	w.layouts = append(w.layouts, ondisk.LayoutOf(block))
+	layout := ondisk.LayoutOf(block)
+	w.blockRows.add(layout.Count)
+	w.blockStrides.add(layout.Stride)
+	w.blockSalts.add(layout.Salt)
+	w.blockFingerprints.add(w.m.Fingerprint)
 	ref, err := w.stage.PutLoan(block, w.loan)
 	w.m.Blocks, w.loan = append(w.m.Blocks, ref), pool.Buffer[byte]{}
 	return err
@@ -235,7 +247,7 @@ func (w *DatasetWriter) keyOf(row int) (string, error) {
 		return "", err
 	}
 	d := &Dataset{name: w.name, file: w.store.file, m: w.m}
-	d.classNames = func() ([]string, error) { return w.classNames, nil }
+	d.classNames = func() ([]string, error) { return w.classes.names, nil }
 	if err := d.openBlocks(); err != nil {
 		return "", err
 	}
@@ -261,56 +273,24 @@ func (w *DatasetWriter) CommitContext(ctx context.Context) error {
 	if err == nil {
 		err = w.store.commitObject(w.stage, KindDataset, w.name, &w.m, old)
 	}
+	if err == nil && w.base != nil && w.m.Classes > classesPerPage {
+		w.store.spareClasses.Store(w.classes)
+	}
 	return about(KindDataset, w.name, err)
 }
 
 func (w *DatasetWriter) finishManifest() (err error) {
 	m := &w.m
-	if err := cmp.Or(w.finishBlock(), w.finishLayouts(), w.finishClasses()); err != nil {
+	if err := cmp.Or(w.finishBlock(), w.classes.finish(w.stage, m)); err != nil {
 		return err
 	}
+	m.BlockRows, m.BlockStrides, m.BlockSalts = w.blockRows.finish(), w.blockStrides.finish(), w.blockSalts.finish()
+	m.BlockFingerprints = w.blockFingerprints.finish()
 	open := w.chunker.Open
 	m.Chunks, m.LastChunk = w.chunks.finish(), [3]int{open.Rows, open.Samples, open.Bytes}
 	m.Sizes, m.SampleCounts, m.Labels = w.sizes.finish(), w.sampleCounts.finish(), w.labels.finish()
-	if m.Rows > m.version().Rows {
-		m.Versions = append(m.Versions, datasetVersion{Rows: m.Rows, Sum: w.sum})
-	}
 	m.Keys, err = w.keys.finish()
 	return err
-}
-
-func (w *DatasetWriter) finishLayouts() error {
-	for i, c := range []*column{&w.m.BlockRows, &w.m.BlockStrides, &w.m.BlockSalts} {
-		var cw columnWriter[uint32]
-		if err := cw.start(w.stage, ondisk.KindIndex, *c); err != nil {
-			return err
-		}
-		for _, l := range w.layouts {
-			cw.add([]uint32{l.Count, l.Stride, l.Salt}[i])
-		}
-		*c = cw.finish()
-	}
-	return nil
-}
-
-func (w *DatasetWriter) finishClasses() error {
-	if w.m.Classes == len(w.classNames) {
-		return nil
-	}
-	full := w.m.Classes / classesPerPage
-	w.m.Classes, w.m.ClassNames = len(w.classNames), w.m.ClassNames[:full:full]
-	for page := range slices.Chunk(w.classNames[full*classesPerPage:], classesPerPage) {
-		payload, err := msgpack.Marshal(page)
-		if err != nil {
-			return err
-		}
-		ref, err := w.stage.PutPayload(ondisk.KindIndex, payload)
-		if err != nil {
-			return err
-		}
-		w.m.ClassNames = append(w.m.ClassNames, ref)
-	}
-	return nil
 }
 
 func (w *DatasetWriter) fail(err error) error {
@@ -327,6 +307,6 @@ func (w *DatasetWriter) Abort() error {
 		w.base.pin.release()
 	}
 	w.err = errorf(ErrClosed, "the writer of dataset %q has ended", w.name)
-	w.keys, w.classIDs, w.loan = keyWriter{}, nil, pool.Buffer[byte]{}
+	w.keys, w.classes, w.loan = keyWriter{}, nil, pool.Buffer[byte]{}
 	return nil
 }

@@ -62,7 +62,7 @@ func TestInPlaceIsTheSameDatasetAsACopy(t *testing.T) {
 
 	require.Equal(t, seqs, must(readInPlace(indexed))(t))
 	require.Equal(t, copied.Stats(), indexed.Stats())
-	require.Equal(t, copied.m.version(), indexed.m.version(), "a saved position fits both")
+	require.Equal(t, copied.m.Fingerprint, indexed.m.Fingerprint, "a saved position fits both")
 	require.Equal(t, seqs[25_001], must(indexed.Get("key-25001"))(t))
 	require.Len(t, indexed.Files(), 2)
 

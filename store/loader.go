@@ -48,6 +48,9 @@ func (s *Store) Loader(name string, source Source, spec sampler.Spec, options *L
 		shard:    sampler.Shard{Rank: o.Rank, World: o.World},
 		prefetch: min(cmp.Or(o.Prefetch, defaultPrefetch), maxPrefetch),
 	}
+	if isNil(source) {
+		return nil, l.about(errorf(ErrInvalid, "the source is nil; give a dataset, a subset or a mixture"))
+	}
 	var err error
 	if l.stream, err = sampler.New(spec, source); err != nil {
 		return nil, l.about(err)

@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"iter"
+	"reflect"
 	"slices"
 	"sync"
 	"time"
@@ -17,10 +18,10 @@ type Source interface {
 	// ReadRows fills b with the sequences of these rows of the source.
 	ReadRows(b *Batch, rows []int) error
 
-	// datasets returns the names of the datasets that it reads.
-	datasets() []string
+	// datasets returns the datasets that it reads.
+	datasets() []*Dataset
 	// fingerprint depends on the contents of the rows, and not on names or files.
-	fingerprint() uint64
+	fingerprint() (uint64, error)
 	// recipe stages what is needed to make the source again.
 	recipe(stage *blocks.Stage) (sourceRecipe, error)
 	// preload brings the rows from to to-1 into the system's cache, unless ctx ends first.
@@ -29,8 +30,14 @@ type Source interface {
 	warmUp(p *preloader)
 }
 
-func (d *Dataset) datasets() []string  { return []string{d.name} }
-func (d *Dataset) fingerprint() uint64 { return d.m.version().Sum }
+// isNil also knows the nil pointer that comes with an error from Dataset, Subset or Mix.
+func isNil(source Source) bool {
+	v := reflect.ValueOf(source)
+	return source == nil || v.Kind() == reflect.Pointer && v.IsNil()
+}
+
+func (d *Dataset) datasets() []*Dataset         { return []*Dataset{d} }
+func (d *Dataset) fingerprint() (uint64, error) { return d.m.Fingerprint, nil }
 
 func (d *Dataset) recipe(*blocks.Stage) (sourceRecipe, error) {
 	return sourceRecipe{Dataset: d.name, Rows: d.m.Rows}, nil

@@ -21,6 +21,7 @@ type LoaderState struct {
 	Order       string           `json:"order" msgpack:"order"`
 	Version     int              `json:"version" msgpack:"version"`
 	Datasets    []string         `json:"datasets" msgpack:"datasets"`
+	DatasetRows []int            `json:"dataset_rows" msgpack:"dataset_rows"` // of each, when the loader was last opened
 	Rows        int              `json:"rows" msgpack:"rows"`
 	Fingerprint string           `json:"fingerprint" msgpack:"fingerprint"` // of the data's contents
 	Chunks      string           `json:"chunks,omitempty" msgpack:"chunks"` // a hash of the chunks, if the order uses them
@@ -29,9 +30,20 @@ type LoaderState struct {
 
 // newLoaderState returns the state at step 0, and the spec's tables that it leaves out.
 func newLoaderState(source Source, spec sampler.Spec) (state LoaderState, tables []byte, err error) {
+	sum, err := source.fingerprint()
+	if err != nil {
+		return state, nil, err
+	}
 	state = LoaderState{
 		Order: sampler.Spec{Order: spec.Order}.String(), Version: spec.Version(),
-		Datasets: source.datasets(), Rows: source.Len(), Fingerprint: fmt.Sprintf("%016x", source.fingerprint()),
+		Rows: source.Len(), Fingerprint: fmt.Sprintf("%016x", sum),
+	}
+	lengths := map[string]int{}
+	for _, d := range source.datasets() {
+		lengths[d.name] = max(lengths[d.name], d.Len())
+	}
+	for _, name := range sortedKeys(lengths) {
+		state.Datasets, state.DatasetRows = append(state.Datasets, name), append(state.DatasetRows, lengths[name])
 	}
 	if spec.UsesChunks() {
 		chunks, err := source.Chunks()
@@ -73,6 +85,9 @@ func (saved LoaderState) match(now LoaderState) error {
 	switch {
 	case saved.Version != now.Version:
 		return mismatch("the position is of order version %d, not %d", saved.Version, now.Version)
+	case saved.Rows < now.Rows && slices.Equal(saved.DatasetRows, []int{saved.Rows}):
+		return mismatch("the data had %[1]d rows when the position was saved, and has %[2]d; after an append, "+
+			"keep the old rows with Subset(ByRange(0, %[1]d)) (--range 0:%[1]d)", saved.Rows, now.Rows)
 	case saved.Rows < now.Rows:
 		return mismatch("the data had %d rows when the position was saved, and has %d; give the same subset, or after "+
 			"an append keep the old rows with Subset(ByRange(0, oldLength)) (--range)", saved.Rows, now.Rows)
@@ -128,7 +143,7 @@ func (s *Store) openCursor(name string, state LoaderState, restart bool, putReci
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.open, c.state.Datasets = true, state.Datasets; !s.file.ReadOnly() || restart {
+	if c.open, c.state.Datasets, c.state.DatasetRows = true, state.Datasets, state.DatasetRows; !s.file.ReadOnly() || restart {
 		c.recipe, c.pin = recipe, pin
 	}
 	return c, nil
@@ -149,7 +164,7 @@ func (c *cursor) snapshot() LoaderState {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	state := c.state
-	state.Spec, state.Datasets = slices.Clone(state.Spec), slices.Clone(state.Datasets)
+	state.Spec, state.Datasets, state.DatasetRows = slices.Clone(state.Spec), slices.Clone(state.Datasets), slices.Clone(state.DatasetRows)
 	return state
 }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"math"
 	"slices"
-	"sync"
 
 	"github.com/samplestore/samplestore/internal/index"
 	"github.com/samplestore/samplestore/sampler"
@@ -21,31 +20,25 @@ type Part struct {
 // states the guarantees. The sources may be in different stores. Batch.Part tells them apart.
 type Mixture struct {
 	*interleaving
-	parts   []Part
-	classes func() (mergedClasses, error)
+	parts []Part
 }
 
 type interleaving = sampler.Mixture
-
-type mergedClasses struct {
-	labels []string
-	ids    [][]int32 // by part and the part's own id
-}
 
 // Mix returns the mixture of parts.
 func Mix(parts ...Part) (*Mixture, error) {
 	data := make([]sampler.Part, len(parts))
 	for i, part := range parts {
+		if isNil(part.Source) {
+			return nil, errorf(ErrInvalid, "the source of part %d of the mixture is nil; give a dataset, a subset or a mixture", i)
+		}
 		data[i] = sampler.Part{Data: part.Source, Weight: part.Weight}
 	}
 	mixed, err := sampler.Mix(data...)
 	if err != nil {
 		return nil, err
 	}
-	return &Mixture{mixed, slices.Clone(parts), sync.OnceValues(func() (c mergedClasses, err error) {
-		c.labels, c.ids, err = mixed.MergeClasses()
-		return c, err
-	})}, nil
+	return &Mixture{mixed, slices.Clone(parts)}, nil
 }
 
 // Parts returns the parts, in the order that Batch.Part counts.
@@ -62,13 +55,13 @@ func (m *Mixture) ReadRows(b *Batch, rows []int) error {
 }
 
 func (m *Mixture) readRows(b *Batch, rows []int) error {
-	classes, err := m.classes()
+	labels, ids, err := m.MergeClasses()
 	if err != nil {
 		return err
 	}
-	b.reset(nil, classes.labels, rows)
+	b.reset(nil, labels, rows)
 	mixed := &b.mixed
-	mixed.ids, mixed.joined = classes.ids, nil
+	mixed.ids, mixed.joined = ids, nil
 	for len(mixed.parts) < len(m.parts) {
 		mixed.parts, mixed.rows = append(mixed.parts, new(Batch)), append(mixed.rows, nil)
 	}
@@ -97,19 +90,22 @@ func (m *Mixture) readRows(b *Batch, rows []int) error {
 	return nil
 }
 
-func (m *Mixture) datasets() (names []string) {
+func (m *Mixture) datasets() (all []*Dataset) {
 	for _, part := range m.parts {
-		names = append(names, part.Source.datasets()...)
+		all = append(all, part.Source.datasets()...)
 	}
-	slices.Sort(names)
-	return slices.Compact(names)
+	return all
 }
 
-func (m *Mixture) fingerprint() (sum uint64) {
+func (m *Mixture) fingerprint() (sum uint64, _ error) {
 	for _, part := range m.parts {
-		sum = fold(fold(sum, part.Source.fingerprint()), math.Float64bits(part.Weight))
+		own, err := part.Source.fingerprint()
+		if err != nil {
+			return 0, err
+		}
+		sum = fold(fold(sum, own), math.Float64bits(part.Weight))
 	}
-	return sum
+	return sum, nil
 }
 
 func (m *Mixture) recipe(stage *blocks.Stage) (r sourceRecipe, err error) {
@@ -123,13 +119,13 @@ func (m *Mixture) recipe(stage *blocks.Stage) (r sourceRecipe, err error) {
 	return r, nil
 }
 
-// preload takes a chunk, which lies in one part.
 func (m *Mixture) warmUp(p *preloader) {
 	for _, part := range m.parts {
 		part.Source.warmUp(p)
 	}
 }
 
+// preload takes a chunk, which lies in one part.
 func (m *Mixture) preload(ctx context.Context, from, to int) {
 	part, row := m.Locate(from)
 	m.parts[part].Source.preload(ctx, row, row+to-from)

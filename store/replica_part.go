@@ -242,7 +242,7 @@ func planMerge(local, remote replica.State) (plan replica.Plan, err error) {
 
 // checkLeftRun refuses a merged state in which the run that the pull left out could not resume.
 // A whole store refuses such changes itself, but a partial one does not see what they break.
-func (v *view) checkLeftRun(local, remote replica.Reader, theirs *savedState) error {
+func (v *view) checkLeftRun(local, remote replica.State, theirs *savedState) error {
 	var head headManifest
 	if v.Head == theirs.Head {
 		if err := remote.Manifest(v.Head, &head); err != nil {
@@ -267,10 +267,14 @@ func (v *view) checkLeftRun(local, remote replica.Reader, theirs *savedState) er
 		if err == nil && found && v.objects[i].Kind == KindDataset {
 			err = local.Manifest(v.objects[i].Manifest, &now)
 		}
+		continues := false
+		if err == nil {
+			continues, err = (&Dataset{name: was.Name, file: local.File, m: now}).continues(&before)
+		}
 		if err != nil {
 			return err
 		}
-		if !slices.Contains(now.Versions, before.version()) {
+		if !continues {
 			return conflictf("the remote's checkpoint %d, which the pull left out, reads dataset %q, which the store has removed or replaced; "+
 				"do that in a whole copy, or push to another URL", reader.ID, was.Name)
 		}

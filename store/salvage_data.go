@@ -65,7 +65,7 @@ func (s *salvager) mendDataset(o object, damage []Damage) {
 	}
 	var rows int
 	if err == nil {
-		rows, err = s.copyRows(d, o.Name, m.Versions)
+		rows, err = s.copyRows(d, o.Name)
 	}
 	if err != nil {
 		s.fail(err)
@@ -115,7 +115,7 @@ func (s *salvager) byOwnHeaders(m datasetManifest) *Dataset {
 }
 
 // copyRows makes a dataset of the rows of d that can be read, and returns how many there were.
-func (s *salvager) copyRows(d *Dataset, name string, versions []datasetVersion) (int, error) {
+func (s *salvager) copyRows(d *Dataset, name string) (int, error) {
 	w, err := s.out.CreateDataset(name, &DatasetOptions{ChunkSize: d.m.ChunkSize, Schema: d.m.Schema, InPlace: d.m.InPlace})
 	if err != nil {
 		return 0, err
@@ -146,9 +146,6 @@ func (s *salvager) copyRows(d *Dataset, name string, versions []datasetVersion) 
 				return 0, err
 			}
 		}
-	}
-	if n := len(versions); n > 0 && versions[n-1].Rows == w.Len() && versions[n-1].Sum == w.sum {
-		w.m.Versions = versions // so that positions in subsets still match
 	}
 	return w.Len(), w.Commit()
 }
@@ -184,7 +181,7 @@ func (s *salvager) adoptRows(strays []blocks.Ref) {
 	}
 	name := s.freshName("recovered-rows")
 	found := of(KindDataset, name, []Damage{broken(invariantPresence, "%d rows belong to no dataset that can be read", d.Len())})
-	rows, err := s.copyRows(d, name, nil)
+	rows, err := s.copyRows(d, name)
 	if _, twice := errors.AsType[*DuplicateKeyError](err); twice {
 		s.note(lost(found, "they are lost, since they are of several datasets: %v", err))
 		return

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/samplestore/samplestore/store/internal/blocks"
@@ -43,6 +44,8 @@ type Store struct {
 	keep     int
 	// sourceFiles are those that datasets in place have open.
 	sourceFiles openFiles
+	// spareClasses saves the next append to a dataset of many classes from reading them all.
+	spareClasses atomic.Pointer[classTable]
 
 	// mu orders commits, and guards the fields below it. Reads, batches and adds do not take it.
 	mu     sync.Mutex

@@ -179,33 +179,23 @@ func (s *Subset) pick(dst, rows []int) ([]int, error) {
 	return dst, nil
 }
 
-func (s *Subset) datasets() []string { return s.dataset.datasets() }
+func (s *Subset) datasets() []*Dataset { return s.dataset.datasets() }
 
-// version returns the dataset as it was at the first commit that had all of the subset's
-// rows, so that later appends do not change the subset's identity.
-func (s *Subset) version() datasetVersion {
-	for _, version := range s.dataset.m.Versions {
-		if version.Rows >= s.end {
-			return version
-		}
+// fingerprint leaves out the rows after the subset's last, so that appends do not change it.
+func (s *Subset) fingerprint() (uint64, error) {
+	sum, err := s.dataset.fingerprintOfFirst(s.end)
+	if err != nil || s.len == s.end {
+		return sum, err
 	}
-	return datasetVersion{}
-}
-
-func (s *Subset) fingerprint() uint64 {
-	version := s.version()
-	if s.len == version.Rows {
-		return version.Sum
-	}
-	sum := fold(fold(version.Sum, uint64(s.first)), uint64(s.end))
+	sum = fold(fold(sum, uint64(s.first)), uint64(s.end))
 	if s.isRange() {
-		return sum
+		return sum, nil
 	}
 	rows := make([]uint32, 4096)
 	for it := s.rows.ManyIterator(); ; {
 		n := it.NextMany(rows)
 		if n == 0 {
-			return sum
+			return sum, nil
 		}
 		for _, row := range rows[:n] {
 			sum = fold(sum, uint64(row))

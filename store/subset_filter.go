@@ -51,6 +51,9 @@ func ByRows(rows ...int) Filter {
 // ByBitmap keeps the rows of a bitmap.
 func ByBitmap(rows *roaring.Bitmap) Filter {
 	return Filter{func(d *Dataset) (*roaring.Bitmap, error) {
+		if rows == nil {
+			return nil, errorf(ErrInvalid, "the bitmap is nil; give a set of rows")
+		}
 		if !rows.IsEmpty() && int(rows.Maximum()) >= d.Len() {
 			return nil, d.noRow(int(rows.Maximum()))
 		}

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"errors"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -219,4 +220,43 @@ func TestSubsetsAndMixturesReadWithoutAllocating(t *testing.T) {
 			t.Fatal(err)
 		}
 	}))
+}
+
+func TestFingerprintsIgnoreCommitBoundaries(t *testing.T) {
+	st := newStore(t)
+	seqs := sequences(0, 60)
+	for i := range seqs {
+		seqs[i].Data = slices.Repeat(seqs[i].Data, 2000) // a dozen to a block
+	}
+	whole := createDataset(t, st, "whole", seqs)
+	createDataset(t, st, "pieces", nil)
+	for from := 0; from < len(seqs); from += 5 {
+		old := must(st.Dataset("pieces"))(t)
+		require.Equal(t, must(old.fingerprint())(t), must(must(whole.Subset(ByRange(0, from)))(t).fingerprint())(t))
+		require.NoError(t, commitAll(t, must(st.AppendDataset("pieces"))(t), seqs[from:from+5]))
+	}
+	pieces := must(st.Dataset("pieces"))(t)
+	seqs[29].Label = "class-0"
+	other := createDataset(t, st, "other", seqs)
+	for end := 3; end <= len(seqs); end++ {
+		of := func(ds *Dataset) Source {
+			return must(Mix(Part{must(ds.Subset(ByRows(1, end-1)))(t), 1}, Part{must(ds.Subset(ByRange(0, 2)))(t), 1}))(t)
+		}
+		state := must(st.Loader("", of(whole), shuffled(1, 1), nil))(t).State()
+		require.NoError(t, must(st.Loader("", of(pieces), shuffled(1, 1), nil))(t).SetState(state))
+		err := must(st.Loader("", of(other), shuffled(1, 1), nil))(t).SetState(state)
+		require.Equal(t, end > 29, errors.Is(err, ErrMismatch), "rows up to %d", end)
+	}
+}
+
+func TestNilSourcesAreRefused(t *testing.T) {
+	st := newStore(t)
+	for _, source := range []Source{nil, (*Dataset)(nil), (*Subset)(nil), (*Mixture)(nil)} {
+		_, err := st.Loader("main", source, shuffled(1, 1), nil)
+		require.ErrorIs(t, err, ErrInvalid)
+		_, err = Mix(Part{source, 1})
+		require.ErrorIs(t, err, ErrInvalid)
+	}
+	_, err := createDataset(t, st, "d", nil).Subset(ByBitmap(nil))
+	require.ErrorIs(t, err, ErrInvalid)
 }

@@ -44,7 +44,7 @@ func (v *verifier) dataset(ref blocks.Ref) []Damage {
 		return damage
 	}
 	indexes := slices.Clone(m.ClassNames)
-	for _, c := range []column{m.BlockRows, m.BlockStrides, m.BlockSalts, m.Chunks, m.Sizes, m.SampleCounts, m.Labels} {
+	for _, c := range []column{m.BlockRows, m.BlockStrides, m.BlockSalts, m.BlockFingerprints, m.Chunks, m.Sizes, m.SampleCounts, m.Labels} {
 		indexes = append(indexes, c.Pages...)
 	}
 	c := &datasetCheck{verifier: v, damage: v.check("an index", indexes...)}
@@ -199,11 +199,7 @@ func withSources(d *Dataset, files *sourceSet) func(*Batch, []int) error {
 func (c *datasetCheck) transcribe(r *blockResult, g *ondisk.Gather, first int) {
 	n := g.Len()
 	r.sums, r.sizes, r.samples, r.classes = resized(r.sums, n), resized(r.sizes, n), resized(r.samples, n), resized(r.classes, n)
-	anyMeta, indexed := g.Describe(r.sums, r.sizes), c.d.keys != nil
-	for i := 0; c.d.m.InPlace && i < n; i++ {
-		l := parseLocator(g.Data(i, i+1))
-		r.sums[i], r.sizes[i] = l.sum, uint32(l.size)
-	}
+	anyMeta, indexed := c.d.describe(g, r.sums, r.sizes), c.d.keys != nil
 	samples, classes := r.samples[:n], r.classes[:n]
 	if r.keySum = 0; !anyMeta && !indexed {
 		for i := range samples {

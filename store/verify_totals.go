@@ -3,46 +3,43 @@ package store
 import (
 	"slices"
 
-	"github.com/zeebo/xxh3"
-
 	"github.com/samplestore/samplestore/internal/index"
 	"github.com/samplestore/samplestore/sampler"
 )
 
 // A datasetTally is what a writer would have made of the rows so far.
 type datasetTally struct {
-	sum, keySum             uint64
-	rows, classes, versions int
-	chunker                 index.Chunker
-	chunks                  []index.Chunk
+	sum, keySum uint64
+	rows        int
+	labels      []uint64 // the hash of each class's
+	blockSums   []uint64
+	chunker     index.Chunker
+	chunks      []index.Chunk
 }
 
 // count adds the next block's rows to the tally.
 func (c *datasetCheck) count(r *blockResult) []Damage {
-	t, versions := &c.tally, c.d.m.Versions
+	t := &c.tally
 	names, _ := c.d.classNames()
-	sum, chunker, due := t.sum, t.chunker, -1 // due is the place of the row that ends a version
-	if t.versions < len(versions) {
-		due = versions[t.versions].Rows - 1 - t.rows
-	}
+	sum, chunker := t.sum, t.chunker
 	sums, samples, classes := r.sums[:len(r.sizes)], r.samples[:len(r.sizes)], r.classes[:len(r.sizes)]
 	for i, size := range r.sizes {
-		if class := int(classes[i]); class >= t.classes {
-			if class > t.classes || class >= len(names) {
-				return []Damage{broken(invariantTotals, "row %d has class %d, after %d classes of %d", t.rows+i, class, t.classes, len(names))}
+		class, label := int(classes[i]), uint64(0)
+		if class >= len(t.labels) {
+			if class > len(t.labels) || class >= len(names) {
+				return []Damage{broken(invariantTotals, "row %d has class %d, after %d classes of %d", t.rows+i, class, len(t.labels), len(names))}
 			}
-			sum, t.classes = fold(sum, xxh3.HashString(names[class])), class+1
+			t.labels = append(t.labels, hashLabel(names[class]))
 		}
-		sum = fold(sum, uint64(sums[i])<<32|uint64(size))
+		if class >= 0 {
+			label = t.labels[class]
+		}
+		sum = foldRow(sum, sums[i], size, label)
 		if closed, ok := chunker.Add(int(samples[i]), int(size)); ok {
 			t.chunks = append(t.chunks, closed)
 		}
-		if i == due && versions[t.versions].Sum == sum {
-			if t.versions++; t.versions < len(versions) {
-				due = versions[t.versions].Rows - 1 - t.rows
-			}
-		}
 	}
+	t.blockSums = append(t.blockSums, sum)
 	t.sum, t.chunker, t.rows, t.keySum = sum, chunker, t.rows+len(sums), t.keySum+r.keySum
 	return nil
 }
@@ -59,10 +56,12 @@ func (c *datasetCheck) compareTotals() []Damage {
 	damage := slices.Concat(
 		disagree(invariantTotals, "the number of samples", m.Samples, total.Samples),
 		disagree(invariantTotals, "the number of bytes", m.Bytes, total.Bytes),
-		disagree(invariantTotals, "the number of classes", m.Classes, t.classes),
+		disagree(invariantTotals, "the number of classes", m.Classes, len(t.labels)),
 		disagree(invariantTotals, "the number of class names", m.Classes, len(names)),
 		disagree(invariantTotals, "the length of each column", [3]int{m.Sizes.Len, m.SampleCounts.Len, m.Labels.Len}, [3]int{m.Rows, m.Rows, m.Rows}))
-	if t.versions != len(m.Versions) || m.version().Rows != m.Rows {
+	blockSums := make([]uint64, len(t.blockSums))
+	if m.Fingerprint != t.sum || m.BlockFingerprints.Len != len(blockSums) ||
+		c.damaged(readColumn(&columnReader{column: m.BlockFingerprints, file: c.file}, blockSums, 0)) || !slices.Equal(blockSums, t.blockSums) {
 		damage = append(damage, broken(invariantTotals, "its fingerprint is not that of its records"))
 	}
 	if m.Chunks.Len%3 != 0 {

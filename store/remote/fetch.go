@@ -117,7 +117,9 @@ type tree struct {
 	remote *snapshot
 }
 
-func (t tree) state(root blocks.Ref) replica.State { return replica.State{Reader: t, Root: root} }
+func (t tree) state(root blocks.Ref) replica.State {
+	return replica.State{Reader: t, Root: root, File: t.local}
+}
 
 // read passes manifests to use, and fetches together those that are not at hand.
 func (t tree) read(refs []blocks.Ref, use func(blocks.Ref, []byte) error) error {

@@ -25,6 +25,8 @@ type Writer interface {
 type State struct {
 	Reader
 	Root blocks.Ref
+	// File is the local store, or nil.
+	File *blocks.File
 }
 
 // A Selection says what to pull. The zero Selection is everything.

@@ -1,0 +1,113 @@
+package store
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/vmihailenco/msgpack/v5"
+
+	"github.com/samplestore/samplestore/internal/ondisk"
+	"github.com/samplestore/samplestore/store/internal/blocks"
+)
+
+const classesPerPage = 4096
+
+// Classes returns the labels in order of first appearance, or nil if there are none.
+// A label's place in the list is its class id. The caller must not change the list.
+func (d *Dataset) Classes() ([]string, error) {
+	names, err := d.classNames()
+	return names, d.about(err)
+}
+
+func (d *Dataset) loadClassNames() (names []string, err error) {
+	names = slices.Grow(names, d.m.Classes)
+	var block []byte
+	for _, ref := range d.m.ClassNames {
+		if block, err = d.file.Read(block, ref); err != nil {
+			return nil, err
+		}
+		if names, err = appendNames(names, block[ondisk.HeaderSize:]); err != nil {
+			return nil, fmt.Errorf("class names: %w: %w", err, ErrCorrupt)
+		}
+	}
+	return slices.Clip(names), nil
+}
+
+// appendNames decodes a list of strings, which then share one allocation.
+func appendNames(names []string, page []byte) ([]string, error) {
+	text, r := string(page), bytes.NewReader(page)
+	decoder := msgpack.NewDecoder(r)
+	count, err := decoder.DecodeArrayLen()
+	if err != nil {
+		return nil, err
+	}
+	for range count {
+		size, err := decoder.DecodeBytesLen()
+		if err != nil {
+			return nil, err
+		}
+		if size < 0 || size > r.Len() {
+			return nil, io.ErrUnexpectedEOF
+		}
+		names = append(names, text[len(text)-r.Len():][:size])
+		_, _ = r.Seek(int64(size), io.SeekCurrent) // it is within the page
+	}
+	return names, nil
+}
+
+// A classTable numbers a writer's labels.
+type classTable struct {
+	pages blocks.Refs // that hold the names, once they are stored
+	names []string
+	ids   map[string]int32
+}
+
+// classTableOf returns the table from which an append to d goes on. It is the caller's alone.
+func (s *Store) classTableOf(d *Dataset) (*classTable, error) {
+	if spare := s.spareClasses.Load(); spare != nil && slices.Equal(spare.pages, d.m.ClassNames) && s.spareClasses.CompareAndSwap(spare, nil) {
+		return spare, nil
+	}
+	names, err := d.classNames()
+	t := &classTable{names: names, ids: make(map[string]int32, len(names))}
+	for id, name := range names {
+		t.ids[name] = int32(id)
+	}
+	return t, err
+}
+
+// idOf returns the class of a label, which it adds if it is new, or -1 for "".
+func (t *classTable) idOf(label string) int {
+	if label == "" {
+		return -1
+	}
+	id, ok := t.ids[label]
+	if !ok {
+		id, label = int32(len(t.names)), strings.Clone(label)
+		t.ids[label], t.names = id, append(t.names, label)
+	}
+	return int(id)
+}
+
+// finish stages the pages that have new names.
+func (t *classTable) finish(stage *blocks.Stage, m *datasetManifest) error {
+	if m.Classes < len(t.names) {
+		full := m.Classes / classesPerPage
+		m.Classes, m.ClassNames = len(t.names), m.ClassNames[:full:full]
+		for page := range slices.Chunk(t.names[full*classesPerPage:], classesPerPage) {
+			payload, err := msgpack.Marshal(page)
+			if err != nil {
+				return err
+			}
+			ref, err := stage.PutPayload(ondisk.KindIndex, payload)
+			if err != nil {
+				return err
+			}
+			m.ClassNames = append(m.ClassNames, ref)
+		}
+	}
+	t.pages = slices.Clone(m.ClassNames)
+	return nil
+}

@@ -1,0 +1,86 @@
+package store
+
+import (
+	"math/bits"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/samplestore/samplestore/internal/ondisk"
+)
+
+// fold extends a fingerprint. It is one-to-one in each argument, so no difference is forgotten.
+func fold(sum, value uint64) uint64 {
+	return bits.RotateLeft64((sum^value)*0x9e3779b97f4a7c15, 29) + 1
+}
+
+// foldRow extends a dataset's fingerprint by a row: its record's checksum, the size of its data, and its label's hash.
+func foldRow(sum uint64, check, size uint32, label uint64) uint64 {
+	return fold(sum, (uint64(check)<<32|uint64(size))^label)
+}
+
+func hashLabel(label string) uint64 {
+	if label == "" {
+		return 0
+	}
+	return xxh3.HashString(label)
+}
+
+// fingerprintOfFirst returns the fingerprint that a dataset of only these first rows would have. It reads at most one block.
+func (d *Dataset) fingerprintOfFirst(rows int) (uint64, error) {
+	if rows == d.m.Rows {
+		return d.m.Fingerprint, nil
+	}
+	block, place := d.places.Find(rows)
+	var before [1]uint64
+	if block > 0 {
+		if err := readColumn(&columnReader{column: d.m.BlockFingerprints, file: d.file}, before[:], block-1); err != nil {
+			return 0, d.about(err)
+		}
+	}
+	names, err := d.Classes()
+	if err != nil {
+		return 0, err
+	}
+	var b Batch
+	defer b.Release()
+	checks, sizes := make([]uint32, place), make([]uint32, place)
+	b.reset(d, names, span(nil, rows-place, rows))
+	err = d.file.Guard(func() error {
+		err := d.gather(&b)
+		if err == nil {
+			d.describe(&b.gather, checks, sizes)
+		}
+		return err
+	})
+	if err != nil {
+		return 0, d.about(err)
+	}
+	sum := before[0]
+	for i := range place {
+		sum = foldRow(sum, checks[i], sizes[i], hashLabel(b.Label(i)))
+	}
+	return sum, nil
+}
+
+// continues opens d, and reports whether it starts with the rows of an earlier dataset.
+func (d *Dataset) continues(earlier *datasetManifest) (bool, error) {
+	if d.m.Rows < earlier.Rows {
+		return false, nil
+	}
+	if err := d.open(); err != nil {
+		return false, d.about(err)
+	}
+	sum, err := d.fingerprintOfFirst(earlier.Rows)
+	return sum == earlier.Fingerprint, err
+}
+
+// describe gives the checksum and the size of the data that each gathered record has, or in place
+// stands for. It reports whether any has meta bytes. The caller is inside Guard.
+func (d *Dataset) describe(g *ondisk.Gather, checks, sizes []uint32) (anyMeta bool) {
+	anyMeta = g.Describe(checks, sizes)
+	for i := 0; d.m.InPlace && i < g.Len(); i++ {
+		l := parseLocator(g.Data(i, i+1))
+		checks[i], sizes[i] = l.sum, uint32(l.size)
+	}
+	return anyMeta
+}
