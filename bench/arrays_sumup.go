@@ -78,7 +78,7 @@ func (c arraysSumupCase) compare(r *Run) error {
 		return err
 	}
 
-	a, hist, total := intarray.Encode(bins), make([]intarray.Bin, c.bins), r.Scaled(32<<20)
+	a, hist, total := intarray.Encode(bins), make([]intarray.Sums, c.bins), r.Scaled(32<<20)
 	ours := func() (err error) {
 		if c.setUp {
 			if g, err = prepare(); err != nil {

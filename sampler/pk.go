@@ -6,7 +6,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/samplestore/samplestore/codec/intarray"
 	"github.com/samplestore/samplestore/internal/random"
 )
 
@@ -83,11 +82,8 @@ func (w *pkWalker) fill(dst []int, offset int) error {
 	for i, class := range w.classes { // in a loop of its own, so that the cache misses overlap
 		w.spans[i].first, w.spans[i].size = w.lists.span(class)
 	}
-	// A few groups at a time, so that one lot's rows arrive from memory while the next is dealt.
 	for from, lot := 0, max(16/w.k, 1); from < groups; from += lot {
-		to := min(from+lot, groups)
-		w.dealGroups(from, to, first+from)
-		intarray.Prefetch(w.lists.rows, w.places[from*w.k:to*w.k])
+		w.dealGroups(from, min(from+lot, groups), first+from)
 	}
 	return w.lists.gather(dst, w.places[skip:][:len(dst)])
 }

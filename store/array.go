@@ -130,15 +130,22 @@ func (a *Array) Load() (intarray.Array, error) {
 	return whole, a.about(err)
 }
 
-// ReadArray fills dst with the values that start at row from. A row that does not exist
+// DecodeArrayRange appends the values of rows [from, to) to dst. A row that does not exist
 // is ErrNotFound, and a value that does not fit T is [intarray.ErrOverflow].
-func ReadArray[T intarray.Integer](a *Array, dst []T, from int) error {
+func DecodeArrayRange[T intarray.Integer](dst []T, a *Array, from, to int) ([]T, error) {
 	defer runtime.KeepAlive(a.pin)
-	return a.about(readColumn(&a.values, dst, from))
+	if from < 0 || to < from || to > a.Len() {
+		return dst, errorf(ErrNotFound, "array %q has no rows [%d, %d); its length is %d", a.name, from, to, a.Len())
+	}
+	out := slices.Grow(dst, to-from)[:len(dst)+to-from]
+	if err := readColumn(&a.values, out[len(dst):], from); err != nil {
+		return dst, a.about(err)
+	}
+	return out, nil
 }
 
 // GatherArray appends the values of rows, which may come in any order, to dst. It reads each
-// page that they touch once. Its errors are those of [ReadArray].
+// page that they touch once. Its errors are those of [DecodeArrayRange].
 func GatherArray[T intarray.Integer](dst []T, a *Array, rows []int) ([]T, error) {
 	places := make([]int, len(rows))
 	for place, row := range rows {

@@ -53,8 +53,8 @@ func (s *Store) CreateBinnedArray(name string, options *BinOptions) (*BinWriter,
 	case o.MaxBins < 0 || o.MaxBins > intarray.MaxBins:
 		return nil, errorf(ErrInvalid, "%d bins are not possible; the limits are 1 and %d", o.MaxBins, intarray.MaxBins)
 	case o.Edges == nil:
-	case o.Edges.Check() != nil:
-		return nil, errorf(ErrInvalid, "%v", o.Edges.Check())
+	case len(o.Edges) > intarray.MaxBins || !ascendToInfinity(o.Edges):
+		return nil, errorf(ErrInvalid, "bin edges must ascend without repeats, end with +Inf, and number at most %d", intarray.MaxBins)
 	case o.MaxBins != 0 && o.MaxBins < len(o.Edges):
 		return nil, errorf(ErrInvalid, "%d edges are more than %d bins", len(o.Edges), o.MaxBins)
 	}
@@ -64,6 +64,15 @@ func (s *Store) CreateBinnedArray(name string, options *BinOptions) (*BinWriter,
 	}
 	array.m.MaxBins, array.m.Edges = cmp.Or(o.MaxBins, len(o.Edges), intarray.DefaultBins), slices.Clone(o.Edges)
 	return &BinWriter{array: array, random: rand.New(rand.NewPCG(0, 0)), distinct: map[float64]struct{}{}}, nil
+}
+
+func ascendToInfinity(edges []float64) bool {
+	for i := 1; i < len(edges); i++ {
+		if ascends := edges[i-1] < edges[i]; !ascends {
+			return false
+		}
+	}
+	return len(edges) > 0 && math.IsInf(edges[len(edges)-1], 1)
 }
 
 // Len returns the number of values so far.

@@ -29,8 +29,8 @@ func ExampleStore_CreateArray() {
 
 	tokens, err := st.Array("tokens")
 	check(err)
-	window := make([]int32, 2)
-	check(store.ReadArray(tokens, window, 1))
+	window, err := store.DecodeArrayRange[int32](nil, tokens, 1, 3)
+	check(err)
 	fmt.Println(tokens.Len(), window)
 	// Output: 4 [7592 2088]
 }

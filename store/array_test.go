@@ -33,6 +33,19 @@ func createBinned(t testing.TB, st *Store, name string, options *BinOptions, val
 	return must(st.Array(name))(t)
 }
 
+// countValues returns how often each value below limit occurs.
+func countValues(t testing.TB, a *Array, limit int) []int {
+	t.Helper()
+	counts := make([]int, limit)
+	for page, err := range a.Pages() {
+		require.NoError(t, err)
+		for _, v := range must(intarray.All[int](page))(t) {
+			counts[v]++
+		}
+	}
+	return counts
+}
+
 func TestArrayRoundTrip(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 1))
 	for _, n := range []int{1, columnPage, 2*columnPage + 7} {
@@ -45,9 +58,8 @@ func TestArrayRoundTrip(t *testing.T) {
 		a := must(reopen(t, st).Array("a"))(t)
 
 		require.True(t, must(a.Load())(t).Equal(intarray.Encode(want)))
-		got := make([]int32, n-n/3)
-		require.NoError(t, ReadArray(a, got, n/3))
-		require.True(t, slices.Equal(want[n/3:], got))
+		got := must(DecodeArrayRange([]int32{9}, a, n/3, n))(t)
+		require.True(t, slices.Equal(append([]int32{9}, want[n/3:]...), got))
 		rows := []int{n - 1, 0, n / 2, n - 1}
 		require.Equal(t, []int32{9, want[n-1], want[0], want[n/2], want[n-1]}, must(GatherArray([]int32{9}, a, rows))(t))
 
@@ -57,7 +69,10 @@ func TestArrayRoundTrip(t *testing.T) {
 		require.InDelta(t, n*10/8, stats.StoredBytes, 300)
 		require.Nil(t, a.Edges())
 
-		require.ErrorIs(t, ReadArray(a, got, n), ErrNotFound)
+		for _, bad := range [][2]int{{n, n + 1}, {-1, 1}, {1, 0}, {0, math.MaxInt}} {
+			_, err := DecodeArrayRange(got, a, bad[0], bad[1])
+			require.ErrorIs(t, err, ErrNotFound)
+		}
 		_, err := GatherArray[int](nil, a, []int{0, n})
 		require.ErrorIs(t, err, ErrNotFound)
 	}
@@ -67,7 +82,7 @@ func TestEmptyArray(t *testing.T) {
 	a := createArray[int](t, newStore(t), "a", nil)
 	require.Equal(t, ArrayStats{Form: "dense"}, a.Stats())
 	require.Zero(t, must(a.Load())(t).Len())
-	require.Empty(t, must(ArrayHistogram[int](t.Context(), a, nil))(t))
+	require.Empty(t, must(DecodeArrayRange[int](nil, a, 0, 0))(t))
 }
 
 func TestArrayOfExtremes(t *testing.T) {
@@ -80,7 +95,7 @@ func TestArrayOfExtremes(t *testing.T) {
 	require.ErrorIs(t, err, intarray.ErrOverflow)
 
 	w := must(st.CreateArray("b", &ArrayOptions{Form: intarray.Sparse}))(t)
-	require.NoError(t, w.Append(math.MinInt64, math.MaxInt64))
+	require.NoError(t, AppendArray(w, []int64{math.MinInt64, math.MaxInt64}))
 	require.ErrorIs(t, AppendArray(w, []uint64{1, 1 << 63}), ErrInvalid)
 	require.NoError(t, w.Commit())
 	b := must(st.Array("b"))(t)
@@ -96,7 +111,7 @@ func TestArrayAppearsOnlyOnCommit(t *testing.T) {
 		require.NoError(t, w.stage.Flush())
 	}
 	require.NoError(t, aborted.Abort())
-	require.ErrorIs(t, aborted.Append(1), ErrClosed)
+	require.ErrorIs(t, AppendArray(aborted, []int{1}), ErrClosed)
 	require.ErrorIs(t, aborted.Commit(), ErrClosed)
 	st = crash(t, st)
 	require.Empty(t, list(t, st))
@@ -135,11 +150,11 @@ func TestArrayStreamsInBoundedMemory(t *testing.T) {
 	w := must(st.CreateArray("a", nil))(t)
 	for i := range pages {
 		page[i] = 1
-		require.NoError(t, w.Append(page...))
+		require.NoError(t, AppendArray(w, page))
 	}
 	require.Less(t, heap()-before, 20<<20)
 	require.NoError(t, w.Commit())
-	require.Equal(t, pages*(pages+1)/2, must(ArrayHistogram[int](t.Context(), must(st.Array("a"))(t), nil))(t)[1].Count)
+	require.Equal(t, pages*(pages+1)/2, countValues(t, must(st.Array("a"))(t), 2)[1])
 }
 
 // LightGBM reused a column that was saved with 15 bins when it was asked for 255.
@@ -177,8 +192,8 @@ func TestBinningBeyondMemory(t *testing.T) {
 	}
 	a := createBinned(t, st, "rising", &BinOptions{MaxBins: 4}, rising)
 	require.True(t, must(a.Load())(t).Equal(a.Edges().Encode(rising)))
-	for _, bin := range must(ArrayHistogram[int](t.Context(), a, nil))(t) {
-		require.InEpsilon(t, len(rising)/4, bin.Count, 0.01)
+	for _, count := range countValues(t, a, 4) {
+		require.InEpsilon(t, len(rising)/4, count, 0.01)
 	}
 	require.Len(t, createBinned(t, st, "rare", nil, rare).Edges(), 20)
 	require.Len(t, must(os.ReadDir(filepath.Dir(st.path)))(t), 1, "no temporary file is left")
@@ -190,25 +205,11 @@ func TestBadArrayOptions(t *testing.T) {
 		_, err := st.CreateBinnedArray("a", &o)
 		require.ErrorIs(t, err, ErrInvalid)
 	}
+	for _, edges := range []intarray.Edges{{}, {2, 1, math.Inf(1)}, {1, 1, math.Inf(1)}, {math.NaN(), math.Inf(1)}} {
+		_, err := st.CreateBinnedArray("a", &BinOptions{Edges: edges})
+		require.ErrorIs(t, err, ErrInvalid)
+	}
 	_, err := st.CreateArray("a", &ArrayOptions{Form: intarray.Mixed})
-	require.ErrorIs(t, err, ErrInvalid)
-}
-
-func TestArrayHistogram(t *testing.T) {
-	st := newStore(t)
-	const times = 20_000
-	o := &HistogramOptions{
-		Targets: createArray(t, st, "targets", slices.Repeat([]int{1, -2, 4, 8}, times)),
-		Weights: createArray(t, st, "weights", slices.Repeat([]int{1, 2, 3, 4}, times)),
-	}
-	for name, low := range map[string]int{"small": 3, "negative": -3} {
-		a := createArray(t, st, name, slices.Repeat([]int{7, low, 7, 7}, times))
-		require.Equal(t, []ValueBin[int]{
-			{low, intarray.Bin{Count: times, Target: -2 * times, Weight: 2 * times}},
-			{7, intarray.Bin{Count: 3 * times, Target: 13 * times, Weight: 8 * times}},
-		}, must(ArrayHistogram[int](t.Context(), a, o))(t))
-	}
-	_, err := ArrayHistogram[int](t.Context(), createArray(t, st, "short", []int{1}), o)
 	require.ErrorIs(t, err, ErrInvalid)
 }
 
@@ -222,7 +223,7 @@ func TestArrayThatMisstatesItsLength(t *testing.T) {
 	st := newStore(t)
 	a := createArray(t, st, "a", []int{10, 11, 12})
 	a.m.Values.Len--
-	_, err := ArrayHistogram[int](t.Context(), a, nil)
+	_, err := GatherArray[int](nil, a, []int{0})
 	require.ErrorIs(t, err, ErrCorrupt)
 	_, err = a.Load()
 	require.ErrorIs(t, err, ErrCorrupt)

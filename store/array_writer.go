@@ -47,9 +47,6 @@ func (s *Store) CreateArray(name string, options *ArrayOptions) (*ArrayWriter, e
 // Len returns the number of values so far.
 func (w *ArrayWriter) Len() int { return w.m.Values.Len + len(w.tail) }
 
-// Append adds values. [AppendArray] takes the other integer types.
-func (w *ArrayWriter) Append(values ...int64) error { return AppendArray(w, values) }
-
 // AppendArray adds values of any integer type to w. No type holds both a negative value and
 // one beyond int64, so no array does: such a call is ErrInvalid, and adds nothing.
 func AppendArray[T intarray.Integer](w *ArrayWriter, values []T) error {

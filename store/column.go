@@ -43,7 +43,7 @@ func (r *columnReader) page(number int) (values intarray.Array, err error) {
 			return values, err
 		}
 	}
-	if values, err = intarray.ParseTrusted(encoded); err != nil {
+	if values, err = intarray.Parse(encoded); err != nil {
 		return values, fmt.Errorf("%w: %w", err, ErrCorrupt)
 	}
 	r.last.Store(&numberedPage{number, values})

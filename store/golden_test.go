@@ -85,7 +85,7 @@ func writeGolden(t *testing.T, path string) {
 
 	for form := range intarray.Mixed {
 		a := must(st.CreateArray(fmt.Sprint("array-", int(form)), &ArrayOptions{Form: form}))(t)
-		require.NoError(t, a.Append(goldenValues()...))
+		require.NoError(t, AppendArray(a, goldenValues()))
 		require.NoError(t, a.Commit())
 	}
 	bins := must(st.CreateBinnedArray("binned", &BinOptions{MaxBins: 4}))(t)
@@ -155,14 +155,12 @@ func TestGoldenStores(t *testing.T) {
 		require.Equal(t, []string{"text"}, must(st.Dataset("keyed"))(t).Schema().Columns)
 		require.Equal(t, Sequence{"2", []byte("ef"), 1, ""}, rowsOf(t, st, "plain")[2])
 		require.Equal(t, []Sequence{{"0", []byte("alpha"), 1, ""}, {"1", []byte("<beta>"), 1, ""}}, rowsOf(t, st, "in-place"))
-		values := make([]int64, 300)
 		for form := range intarray.Mixed {
-			require.NoError(t, ReadArray(must(st.Array(fmt.Sprint("array-", int(form))))(t), values, 0))
+			values := must(DecodeArrayRange[int64](nil, must(st.Array(fmt.Sprint("array-", int(form))))(t), 0, 300))(t)
 			require.Equal(t, goldenValues(), values)
 		}
 		binned := must(st.BinnedArray("binned", 4))(t)
-		require.NoError(t, ReadArray(binned, values[:5], 0))
-		require.Equal(t, []int64{0, 1, 2, 3, 0}, values[:5])
+		require.Equal(t, []int64{0, 1, 2, 3, 0}, must(DecodeArrayRange[int64](nil, binned, 0, 5))(t))
 		require.Equal(t, 2, binned.Edges().Bin(2.5))
 
 		var history []string

@@ -182,8 +182,7 @@ func TestSalvageSplitsAnArrayAtALostPage(t *testing.T) {
 	out, report := salvage(t, st.path)
 	require.Equal(t, []string{"array a [[65536 131071]] []"}, losses(report))
 	require.Equal(t, columnPage, must(out.Array("a.rows-0-65535"))(t).Len())
-	values := make([]int, 5)
-	require.NoError(t, ReadArray(must(out.Array("a.rows-131072-131076"))(t), values, 0))
+	values := must(DecodeArrayRange[int](nil, must(out.Array("a.rows-131072-131076"))(t), 0, 5))(t)
 	require.Equal(t, span(nil, 131072, 131077), values)
 }
 

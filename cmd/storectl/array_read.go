@@ -119,12 +119,12 @@ the numbers above the edge before it, up to and including its own.`,
 			if flags.Changed("bins") {
 				array, err = st.BinnedArray(args[1], *bins)
 			}
-			var options store.HistogramOptions
+			var options summands
 			if err == nil {
-				options.Targets, err = summand(st, *target)
+				options.targets, err = summand(st, *target)
 			}
 			if err == nil {
-				options.Weights, err = summand(st, *weight)
+				options.weights, err = summand(st, *weight)
 			}
 			switch {
 			case err != nil:
@@ -161,8 +161,8 @@ type histogramLine[T intarray.Integer] struct {
 	Weight  *float64 `json:"weight,omitempty"`
 }
 
-func printHistogram[T int64 | uint64](a *app, array *store.Array, options store.HistogramOptions) error {
-	bins, err := store.ArrayHistogram[T](a.ctx, array, &options)
+func printHistogram[T int64 | uint64](a *app, array *store.Array, options summands) error {
+	bins, err := sumByValue[T](a.ctx, array, options)
 	if err != nil {
 		return err
 	}
@@ -177,10 +177,10 @@ func printHistogram[T int64 | uint64](a *app, array *store.Array, options store.
 				*line.Above = edge(edges[bin.Value-1])
 			}
 		}
-		if options.Targets != nil {
+		if options.targets != nil {
 			line.Target = &bin.Target
 		}
-		if options.Weights != nil {
+		if options.weights != nil {
 			line.Weight = &bin.Weight
 		}
 		if a.json {
@@ -196,7 +196,7 @@ func printHistogram[T int64 | uint64](a *app, array *store.Array, options store.
 		rows = append(rows, cells)
 		bars = append(bars, bar{strings.Join(cells[:slices.Index(headings, "COUNT")], "  "), bin.Count})
 	}
-	if a.out.isTerminal() && len(bars) > 0 && options == (store.HistogramOptions{}) {
+	if a.out.isTerminal() && len(bars) > 0 && options == (summands{}) {
 		return a.drawBars(counted(array.Len(), "value"), bars)
 	}
 	return a.table(rows)

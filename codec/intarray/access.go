@@ -14,8 +14,9 @@ const (
 	windowRows  = 1 << windowShift
 	clusterRows = 8
 	// Reads of an array over cachedBytes prefetch, lookAhead rows before their turn.
-	cachedBytes = 1 << 20
-	lookAhead   = 8
+	cachedBytes    = 1 << 20
+	denseLookAhead = 256
+	lookAhead      = 8
 )
 
 // directBlock is all that a read of a Dense block needs. A table of these is small enough to
@@ -141,22 +142,23 @@ func (p *parsed) prefetchAhead(rows []int) {
 	}
 }
 
-// gatherDense reads rows until it meets one that is not in a dense block, and returns
-// how many it read. Its loop is short, so that many cache misses overlap.
-func gatherDense[T Integer](dst []T, p *parsed, rows []int) int {
+// gatherDense reads rows until it meets one that is not in a dense block, and returns how many it read.
+func gatherDense[T Integer](dst []T, p *parsed, rows []int) (done int) {
 	n, direct := uint(p.n), p.direct
-	dst = dst[:len(rows)]
-	for i, row := range rows {
-		if uint(row) >= n {
-			return i
+	for part := range slices.Chunk(rows, denseLookAhead) {
+		if len(p.data) > cachedBytes {
+			prefetchDense(start(direct), p.n, start(part), len(part))
 		}
-		d := &direct[row>>blockShift]
-		if d.types == 0 {
-			return i
+		values := dst[done:][:len(part)]
+		for i, row := range part {
+			if uint(row) >= n || direct[row>>blockShift].types == 0 {
+				return done + i
+			}
+			values[i] = T(direct[row>>blockShift].at(row))
 		}
-		dst[i] = T(d.at(row))
+		done += len(part)
 	}
-	return len(rows)
+	return done
 }
 
 func clustered(rows []int) bool {

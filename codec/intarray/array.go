@@ -121,10 +121,8 @@ func Bounds[T Integer](a Array) (least, greatest T, err error) {
 // from an untrusted source.
 func Parse(b []byte) (Array, error) { return parse(b, true) }
 
-// ParseTrusted is [Parse] without the checksum, for bytes that have just passed another.
-// It reads only block headers and indexes. Damaged bytes may give wrong values, but never a panic.
-func ParseTrusted(b []byte) (Array, error) { return parse(b, false) }
-
+// parse without the checksum reads only block headers and indexes. Damaged bytes may then give
+// wrong values, but never a panic.
 func parse(b []byte, checksum bool) (Array, error) {
 	if len(b) == 0 {
 		return Array{}, nil

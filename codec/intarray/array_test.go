@@ -233,11 +233,6 @@ func testTransforms[T Integer](t *testing.T) {
 		require.True(t, a.Equal(converted))
 		require.Equal(t, a.Hash(), converted.Hash())
 
-		rows := r.Perm(len(want))[:len(want)/2]
-		selected, err := Select(a, rows)
-		require.NoError(t, err)
-		requireSame(t, pick(want, rows), mustDecode[T](t, selected), "Select")
-
 		assignment := generate(len(want), func(int) uint8 { return uint8(r.IntN(2)) })
 		var dealt [3][]T
 		for i, part := range assignment {
@@ -271,9 +266,7 @@ func TestTransformsRefuse(t *testing.T) {
 		_, err := Split(a, assignment, 2)
 		require.ErrorIs(t, err, ErrRange)
 	}
-	_, err := Select(a, []int{2})
-	require.ErrorIs(t, err, ErrRange)
-	_, err = Concat(a, Encode([]uint64{1 << 63}))
+	_, err := Concat(a, Encode([]uint64{1 << 63}))
 	require.ErrorIs(t, err, ErrOverflow)
 }
 

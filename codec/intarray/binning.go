@@ -121,24 +121,11 @@ func (t tally) middle(from, to int) int {
 	return cut
 }
 
-// Check returns [ErrRange] unless the edges ascend to +Inf, as those of [FindEdges] do.
-func (e Edges) Check() error {
-	if len(e) == 0 || len(e) > MaxBins || !math.IsInf(e[len(e)-1], 1) {
-		return fmt.Errorf("bin edges must number 1 to %d and end with +Inf: %w", MaxBins, ErrRange)
-	}
-	for i := 1; i < len(e); i++ {
-		if ascends := e[i-1] < e[i]; !ascends {
-			return fmt.Errorf("bin edge %v follows %v: %w", e[i], e[i-1], ErrRange)
-		}
-	}
-	return nil
-}
-
 // Missing returns the bin of NaN, which is the last.
 func (e Edges) Missing() int { return len(e) }
 
-// Bins returns the length of a histogram: a bin for each edge, and one for missing values.
-func (e Edges) Bins() int { return len(e) + 1 }
+// HistogramLen returns the length of a histogram: a bin for each edge, and one for missing values.
+func (e Edges) HistogramLen() int { return len(e) + 1 }
 
 // Bin returns the bin of v.
 func (e Edges) Bin(v float64) int {

@@ -11,8 +11,9 @@ import (
 func binCounts(t *testing.T, values []float64, maxBins int) []int {
 	edges, err := FindEdges(values, maxBins)
 	require.NoError(t, err)
-	require.NoError(t, edges.Check())
-	counts := make([]int, edges.Bins())
+	require.IsIncreasing(t, edges)
+	require.Equal(t, math.Inf(1), edges[len(edges)-1])
+	counts := make([]int, edges.HistogramLen())
 	for i, bin := range mustDecode[int](t, edges.Encode(values)) {
 		want := slices.IndexFunc(edges, func(edge float64) bool { return values[i] <= edge })
 		if want < 0 {
@@ -69,8 +70,5 @@ func TestBadBinsAreRefused(t *testing.T) {
 	for _, bins := range []int{-1, 0, MaxBins + 1} {
 		_, err := FindEdges([]float64{1}, bins)
 		require.ErrorIs(t, err, ErrRange)
-	}
-	for _, edges := range []Edges{nil, {1}, {2, 1, math.Inf(1)}, {math.NaN(), math.Inf(1)}} {
-		require.ErrorIs(t, edges.Check(), ErrRange)
 	}
 }

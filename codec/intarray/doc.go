@@ -8,7 +8,7 @@
 // Every operation works on the encoded bytes, and unpacks at most a block at a time:
 //
 //   - [At], [Gather], [DecodeRange], [Decode], [All] and [Cursor] read values.
-//   - [Convert], [Select], [Split] and [Concat] make arrays from arrays.
+//   - [Convert], [Split] and [Concat] make arrays from arrays.
 //   - [FindEdges] and [Edges.Encode] turn a column of floats into bin numbers.
 //   - [Sumup] and [SumupColumns] add up [Gradients] by bin.
 //

@@ -109,7 +109,7 @@ func (b *builder[T]) finish() Array {
 		return Array{}
 	}
 	data := append(make([]byte, 0, len(b.out)+trailerSize), b.out...)
-	a, err := ParseTrusted(seal(data, b.n, bounds{uint64(b.min), uint64(b.max), b.min < 0}))
+	a, err := parse(seal(data, b.n, bounds{uint64(b.min), uint64(b.max), b.min < 0}), false)
 	if err != nil {
 		panic("intarray: the encoder wrote what the parser refuses: " + err.Error())
 	}

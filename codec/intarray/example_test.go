@@ -41,7 +41,7 @@ func ExampleSumup() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	hist := make([]intarray.Bin, edges.Bins())
+	hist := make([]intarray.Sums, edges.HistogramLen())
 	if err := intarray.Sumup(hist, edges.Encode(ages), gradients); err != nil {
 		log.Fatal(err)
 	}

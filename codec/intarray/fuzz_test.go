@@ -21,7 +21,7 @@ func seedArrays() (arrays []Array) {
 
 // readEveryWay must not panic, whatever the bytes.
 func readEveryWay(t *testing.T, data []byte) {
-	a, err := ParseTrusted(slices.Clip(data))
+	a, err := parse(slices.Clip(data), false)
 	if err != nil {
 		return
 	}
@@ -42,7 +42,7 @@ func readEveryWay(t *testing.T, data []byte) {
 	require.NoError(t, err)
 	half, err := NewGradientsAt(generate(n/2, func(i int) int { return 2 * i }), make([]float64, n/2), nil)
 	require.NoError(t, err)
-	hist := make([]Bin, 300)
+	hist := make([]Sums, 300)
 	_, _ = Sumup(hist, a, all), Sumup(hist, a, half)
 }
 

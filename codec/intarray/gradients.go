@@ -22,7 +22,7 @@ type span struct {
 	block            int
 	rows             []uint16 // within the block; nil if every row counts
 	targets, weights []float64
-	total            Bin
+	total            Sums
 	places           *places // of rows, if they are many
 }
 
@@ -116,16 +116,16 @@ func newSpan(targets, weights []float64, from, to int) (span, error) {
 func finite(v float64) bool { return math.Abs(v) <= math.MaxFloat64 }
 
 // one returns the share of the row at a place.
-func (s *span) one(i int) Bin {
+func (s *span) one(i int) Sums {
 	if s.weights == nil {
-		return Bin{1, s.targets[i], 1}
+		return Sums{1, s.targets[i], 1}
 	}
-	return Bin{1, s.targets[i], s.weights[i]}
+	return Sums{1, s.targets[i], s.weights[i]}
 }
 
 // sum returns the share of the rows at places [from, to).
-func (s *span) sum(from, to int) Bin {
-	total := Bin{to - from, sumFloats(s.targets[from:to]), float64(to - from)}
+func (s *span) sum(from, to int) Sums {
+	total := Sums{to - from, sumFloats(s.targets[from:to]), float64(to - from)}
 	if s.weights != nil {
 		total.Weight = sumFloats(s.weights[from:to])
 	}
@@ -169,8 +169,8 @@ func (p *places) find(row uint32) (place, listed int) {
 }
 
 // Total returns the sums over all covered rows.
-func (g *Gradients) Total() Bin {
-	var total Bin
+func (g *Gradients) Total() Sums {
+	var total Sums
 	for i := range g.spans {
 		total.add(g.spans[i].total)
 	}

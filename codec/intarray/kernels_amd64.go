@@ -57,6 +57,9 @@ func accumulateVector(cells unsafe.Pointer, mask int, bins unsafe.Pointer, size 
 func prefetch(a, b, c uintptr)
 
 //go:noescape
+func prefetchDense(direct unsafe.Pointer, limit int, rows unsafe.Pointer, n int)
+
+//go:noescape
 func unpack512(dst unsafe.Pointer, n int, src unsafe.Pointer, bit, width int, base uint32)
 
 //go:noescape

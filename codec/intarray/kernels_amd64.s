@@ -1,5 +1,6 @@
 //go:build !purego
 
+#include "go_asm.h"
 #include "textflag.h"
 
 // AVX2 kernels. Counts are positive multiples of the step that kernels.go names for each.
@@ -443,4 +444,32 @@ TEXT ·prefetch(SB), NOSPLIT, $0-24
 	PREFETCHT0 (AX)
 	PREFETCHT0 (BX)
 	PREFETCHT0 (CX)
+	RET
+
+// prefetchDense stops at the first row that is not below limit, or not in a dense block.
+TEXT ·prefetchDense(SB), NOSPLIT, $0-32
+	MOVQ direct+0(FP), DI
+	MOVQ limit+8(FP), R8
+	MOVQ rows+16(FP), SI
+	MOVQ n+24(FP), CX
+
+loop:
+	MOVQ       (SI), AX
+	CMPQ       AX, R8
+	JCC        done
+	MOVQ       AX, BX
+	SHRQ       $const_blockShift, BX
+	IMULQ      $directBlock__size, BX
+	MOVQ       directBlock_packed(DI)(BX*1), DX
+	TESTQ      DX, DX
+	JZ         done
+	ANDL       $(const_blockRows-1), AX
+	IMULL      directBlock_width(DI)(BX*1), AX
+	SHRL       $3, AX
+	PREFETCHT0 (DX)(AX*1)
+	ADDQ       $8, SI
+	DECQ       CX
+	JNZ        loop
+
+done:
 	RET

@@ -60,8 +60,8 @@ func TestTwinsSumToTheSameBits(t *testing.T) {
 		require.NoError(t, err)
 		for _, bins := range []int{3, 255, 1000} {
 			a := Encode(generate(rows, func(int) int { return r.IntN(bins) }))
-			sum := func() []Bin {
-				hist := make([]Bin, bins)
+			sum := func() []Sums {
+				hist := make([]Sums, bins)
 				require.NoError(t, Sumup(hist, a, g))
 				return hist
 			}

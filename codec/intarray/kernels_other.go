@@ -29,3 +29,4 @@ func markOutside512(_, _ unsafe.Pointer, _ int, _, _ uint32) (_ int)          { 
 func findOnes512(_ unsafe.Pointer, _ int, _ unsafe.Pointer, _ int)            {}
 func keepMarked512(_, _, _ unsafe.Pointer, _ int) (_ int)                     { return 0 }
 func spread512(_ unsafe.Pointer, _ int, _, _ unsafe.Pointer, _, _, _ uint32)  {}
+func prefetchDense(_ unsafe.Pointer, _ int, _ unsafe.Pointer, _ int)          {}

@@ -11,17 +11,17 @@ import (
 	"unsafe"
 )
 
-// Bin holds the sums over the rows that fall in one bin of a histogram.
-type Bin struct {
+// Sums are the totals over some rows. A histogram is a slice of them, indexed by bin.
+type Sums struct {
 	Count  int
 	Target float64
 	Weight float64
 }
 
-func (b *Bin) add(other Bin) {
-	b.Count += other.Count
-	b.Target += other.Target
-	b.Weight += other.Weight
+func (s *Sums) add(other Sums) {
+	s.Count += other.Count
+	s.Target += other.Target
+	s.Weight += other.Weight
 }
 
 const (
@@ -40,7 +40,7 @@ const (
 //
 // The result depends only on its arguments, not on the CPU. Different forms of the same
 // values add in different orders, so their sums may differ by rounding.
-func Sumup(hist []Bin, a Array, g *Gradients) error {
+func Sumup(hist []Sums, a Array, g *Gradients) error {
 	if err := checkSumup(hist, a.get(), g); err != nil {
 		return err
 	}
@@ -51,7 +51,7 @@ func Sumup(hist []Bin, a Array, g *Gradients) error {
 // SumupColumns runs [Sumup] on each column and its histogram, on a number of threads
 // (GOMAXPROCS if that is not positive). The result is the same for any number.
 // Histograms that share memory are summed on one thread. After an error nothing has been added.
-func SumupColumns(hists [][]Bin, columns []Array, g *Gradients, threads int) error {
+func SumupColumns(hists [][]Sums, columns []Array, g *Gradients, threads int) error {
 	if len(hists) != len(columns) {
 		return fmt.Errorf("%d histograms for %d columns: %w", len(hists), len(columns), ErrRange)
 	}
@@ -83,10 +83,10 @@ func SumupColumns(hists [][]Bin, columns []Array, g *Gradients, threads int) err
 }
 
 // overlap reports whether any two histograms, none of which is empty, share a bin.
-func overlap(hists [][]Bin) bool {
-	address := func(bin *Bin) uintptr { return uintptr(unsafe.Pointer(bin)) }
+func overlap(hists [][]Sums) bool {
+	address := func(bin *Sums) uintptr { return uintptr(unsafe.Pointer(bin)) }
 	sorted := slices.Clone(hists)
-	slices.SortFunc(sorted, func(a, b []Bin) int { return cmp.Compare(address(&a[0]), address(&b[0])) })
+	slices.SortFunc(sorted, func(a, b []Sums) int { return cmp.Compare(address(&a[0]), address(&b[0])) })
 	for i, hist := range sorted[1:] {
 		if before := sorted[i]; address(&hist[0]) <= address(&before[len(before)-1]) {
 			return true
@@ -95,7 +95,7 @@ func overlap(hists [][]Bin) bool {
 	return false
 }
 
-func checkSumup(hist []Bin, p *parsed, g *Gradients) error {
+func checkSumup(hist []Sums, p *parsed, g *Gradients) error {
 	switch {
 	case g.listed && g.lastRow >= p.n:
 		return rowError[int](p, g.lastRow)
@@ -111,7 +111,7 @@ func checkSumup(hist []Bin, p *parsed, g *Gradients) error {
 
 // summer is the state of one Sumup.
 type summer struct {
-	hist  []Bin
+	hist  []Sums
 	cells []cell // nil if rows go straight to hist
 	room  []cell
 
@@ -123,7 +123,7 @@ type summer struct {
 // The room has cells to spare, so that a block of bytes stays inside it whatever its base.
 var summers = sync.Pool{New: func() any { return &summer{room: make([]cell, 2*maxCells)} }}
 
-func sumup(hist []Bin, p *parsed, g *Gradients) {
+func sumup(hist []Sums, p *parsed, g *Gradients) {
 	if g.count == 0 {
 		return
 	}
@@ -144,7 +144,7 @@ func sumup(hist []Bin, p *parsed, g *Gradients) {
 }
 
 // add ignores a bin out of range, which only an array that misstates its bounds can hold.
-func (s *summer) add(bin uint64, share Bin) {
+func (s *summer) add(bin uint64, share Sums) {
 	if bin < uint64(len(s.hist)) {
 		s.hist[bin].add(share)
 	}
@@ -231,7 +231,7 @@ func (s *summer) addSparse(b *block, sp *span) {
 		visited := span{targets: pickFloats(s.targets[:], sp.targets, places), weights: pickFloats(s.weights[:], sp.weights, places)}
 		s.addBins(nil, visited.targets, visited.weights)
 		sum := visited.sum(0, len(places))
-		rest.add(Bin{-sum.Count, -sum.Target, -sum.Weight})
+		rest.add(Sums{-sum.Count, -sum.Target, -sum.Weight})
 	}
 	if rest.Count > 0 {
 		s.add(b.base+b.fill, rest)
@@ -275,10 +275,10 @@ func (s *summer) addCells(weighted bool) {
 	for bin := range s.hist {
 		c := &s.cells[bin]
 		if weighted {
-			s.hist[bin].add(Bin{int(c[1] + c[5]), c[0] + c[4], c[2] + c[6]})
+			s.hist[bin].add(Sums{int(c[1] + c[5]), c[0] + c[4], c[2] + c[6]})
 		} else {
 			count := (c[1] + c[3]) + (c[5] + c[7])
-			s.hist[bin].add(Bin{int(count), (c[0] + c[2]) + (c[4] + c[6]), count})
+			s.hist[bin].add(Sums{int(count), (c[0] + c[2]) + (c[4] + c[6]), count})
 		}
 	}
 }

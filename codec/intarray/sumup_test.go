@@ -51,11 +51,11 @@ func TestSumupAgainstLoop(t *testing.T) {
 		}
 		require.NoError(t, err)
 		for _, column := range binColumns(r, c.n, c.limit) {
-			want := make([]Bin, c.limit)
-			want[0] = Bin{1, 2, 3}
-			var total Bin
+			want := make([]Sums, c.limit)
+			want[0] = Sums{1, 2, 3}
+			var total Sums
 			for place, row := range rows {
-				share := Bin{1, targets[place], 1}
+				share := Sums{1, targets[place], 1}
 				if c.weighted {
 					share.Weight = weights[place]
 				}
@@ -64,8 +64,8 @@ func TestSumupAgainstLoop(t *testing.T) {
 			}
 			require.Equal(t, total, g.Total())
 			for _, form := range allForms {
-				got := make([]Bin, c.limit)
-				got[0] = Bin{1, 2, 3}
+				got := make([]Sums, c.limit)
+				got[0] = Sums{1, 2, 3}
 				require.NoError(t, Sumup(got, EncodeAs(column, form), g))
 				requireSame(t, want, got, fmt.Sprint(c, form))
 			}
@@ -79,13 +79,13 @@ func TestSumupColumnsIgnoresThreadCount(t *testing.T) {
 	g, err := NewGradients(generate(n, func(int) float64 { return r.NormFloat64() }), nil)
 	require.NoError(t, err)
 	var columns []Array
-	var want [][]Bin
+	var want [][]Sums
 	for _, column := range binColumns(r, n, 255) {
-		columns, want = append(columns, Encode(column)), append(want, make([]Bin, 255))
+		columns, want = append(columns, Encode(column)), append(want, make([]Sums, 255))
 		require.NoError(t, Sumup(want[len(want)-1], Encode(column), g))
 	}
 	for _, threads := range []int{0, 1, 2, 5, 64} {
-		got := generate(len(columns), func(int) []Bin { return make([]Bin, 255) })
+		got := generate(len(columns), func(int) []Sums { return make([]Sums, 255) })
 		require.NoError(t, SumupColumns(got, columns, g, threads))
 		require.Equal(t, want, got)
 	}
@@ -95,7 +95,7 @@ func TestSumupRefuses(t *testing.T) {
 	two := []float64{1, 1}
 	g, err := NewGradients(two, nil)
 	require.NoError(t, err)
-	hists := [][]Bin{make([]Bin, 4), make([]Bin, 4)}
+	hists := [][]Sums{make([]Sums, 4), make([]Sums, 4)}
 	for _, bins := range [][]int{{0, 4}, {-1, 0}, {0}, {0, 1, 2}, nil} {
 		require.ErrorIs(t, Sumup(hists[0], Encode(bins), g), ErrRange)
 		require.ErrorIs(t, SumupColumns(hists, []Array{Encode([]int{0, 1}), Encode(bins)}, g, 2), ErrRange)
@@ -104,7 +104,7 @@ func TestSumupRefuses(t *testing.T) {
 	g, err = NewGradientsAt([]int{0, 2}, two, nil)
 	require.NoError(t, err)
 	require.ErrorIs(t, Sumup(hists[0], Encode([]int{0, 1}), g), ErrRange)
-	require.Equal(t, make([]Bin, 4), hists[0])
+	require.Equal(t, make([]Sums, 4), hists[0])
 
 	for _, rows := range [][]int{{1, 0}, {1, 1}, {-1, 0}, {0}} {
 		_, err = NewGradientsAt(rows, two, nil)
@@ -124,9 +124,9 @@ func TestSumupColumnsIntoOneHistogram(t *testing.T) {
 	g, err := NewGradients(generate(n, func(int) float64 { return r.NormFloat64() }), nil)
 	require.NoError(t, err)
 	columns := generate(16, func(int) Array { return Encode(generate(n, func(int) int { return r.IntN(bins) })) })
-	sum := func(threads int) []Bin {
-		shared := make([]Bin, bins+len(columns))
-		hists := generate(len(columns), func(i int) []Bin { return shared[len(columns)-i:][:bins] })
+	sum := func(threads int) []Sums {
+		shared := make([]Sums, bins+len(columns))
+		hists := generate(len(columns), func(i int) []Sums { return shared[len(columns)-i:][:bins] })
 		require.NoError(t, SumupColumns(hists, columns, g, threads))
 		return shared
 	}

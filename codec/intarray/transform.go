@@ -106,26 +106,6 @@ func (b *builder[T]) splice(p *parsed) {
 	b.base = p.blocks[len(p.blocks)-1].base
 }
 
-// Select is [Gather] with an array as its result.
-func Select(a Array, rows []int) (Array, error) {
-	if a.Signed() {
-		return selectAs[int64](a, rows)
-	}
-	return selectAs[uint64](a, rows)
-}
-
-func selectAs[T Integer](a Array, rows []int) (_ Array, err error) {
-	var b builder[T]
-	var values []T
-	for part := range slices.Chunk(rows, tileRows) {
-		if values, err = Gather(values[:0], a, part); err != nil {
-			return Array{}, err
-		}
-		b.add(values)
-	}
-	return b.finish(), nil
-}
-
 // Split deals the rows out to a number of arrays, keeping their order: row i goes to assignment[i].
 func Split[T Integer](a Array, assignment []T, parts int) ([]Array, error) {
 	if len(assignment) != a.Len() || parts < 0 {

@@ -76,9 +76,9 @@ func (b *booster) bestSplit(gradients *intarray.Gradients) (best split, err erro
 	fit := func(target, weight float64) float64 { return target * target / (weight + l2) }
 	all := gradients.Total()
 	for c, hist := range b.hists {
-		var left intarray.Bin
+		var left intarray.Sums
 		for bin, sums := range hist {
-			left = intarray.Bin{Count: left.Count + sums.Count, Target: left.Target + sums.Target, Weight: left.Weight + sums.Weight}
+			left = intarray.Sums{Count: left.Count + sums.Count, Target: left.Target + sums.Target, Weight: left.Weight + sums.Weight}
 			gain := fit(left.Target, left.Weight) + fit(all.Target-left.Target, all.Weight-left.Weight) - fit(all.Target, all.Weight)
 			if gain > best.gain && min(left.Count, all.Count-left.Count) >= minLeafRows {
 				best = split{b.columns[c], bin, gain}

@@ -12,8 +12,8 @@ import (
 
 type table struct {
 	columns           []intarray.Array
-	hists             [][]intarray.Bin // room for each column's histogram
-	labels            []float64        // 0 or 1
+	hists             [][]intarray.Sums // room for each column's histogram
+	labels            []float64         // 0 or 1
 	training, heldOut []int
 }
 
@@ -57,7 +57,7 @@ func readTable(path string) (*table, error) {
 			return nil, err
 		}
 		t.columns = append(t.columns, edges.Encode(values))
-		t.hists = append(t.hists, make([]intarray.Bin, edges.Bins()))
+		t.hists = append(t.hists, make([]intarray.Sums, edges.HistogramLen()))
 	}
 	return t, nil
 }

@@ -132,7 +132,7 @@ func (s *arraySink) flush() error {
 	case s.binned != nil:
 		return s.binned.Append(floats...)
 	case !s.huge:
-		return s.plain.Append(ints...)
+		return store.AppendArray(s.plain, ints)
 	}
 	unsigned := make([]uint64, len(ints))
 	for i, v := range ints {

@@ -99,8 +99,7 @@ func (r *stateReader) dataset(st *store.Store, name string) {
 
 func (r *stateReader) array(st *store.Store, name string) {
 	if a, err := st.Array(name); r.ok(name+"/", err) {
-		values := make([]byte, a.Len())
-		err := store.ReadArray(a, values, 0)
+		values, err := store.DecodeArrayRange[byte](nil, a, 0, a.Len())
 		r.note(name+"/", err, xxh3.Hash(values))
 	}
 }

@@ -29,7 +29,7 @@ func (v Saved) Size() (size int) {
 }
 
 func decodeInts(dst []uint32, encoded []byte) ([]uint32, error) {
-	a, err := intarray.ParseTrusted(encoded)
+	a, err := intarray.Parse(encoded)
 	if err == nil {
 		dst, err = intarray.Decode(dst, a)
 	}

@@ -97,8 +97,8 @@ func readArray(c *conn, a *store.Array, args rangeArgs) (any, error) {
 func streamArray[T int64 | uint64](c *conn, a *store.Array, args rangeArgs) error {
 	buf := make([]T, max(min(partSize/8, args.To-args.From), 0))
 	for from := args.From; from < args.To; from += len(buf) {
-		values := buf[:min(len(buf), args.To-from)]
-		if err := store.ReadArray(a, values, from); err != nil {
+		values, err := store.DecodeArrayRange(buf[:0], a, from, min(from+len(buf), args.To))
+		if err != nil {
 			return err
 		}
 		if err := c.sendPart(from, numbersBody(values)); err != nil {
