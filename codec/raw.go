@@ -5,6 +5,7 @@ package codec
 type Raw struct {
 	Bytes
 	// Stored is the name of the codec that the reservoir was made with.
+	// If it is empty, any reservoir that exists opens, and its Stats have the name.
 	Stored string
 }
 

@@ -32,10 +32,11 @@ func putBlobs(stage *blocks.Stage, readers map[string]io.Reader) (blocks.Ref, er
 			return blocks.Ref{}, err
 		}
 		blob := savedBlob{Name: name}
-		if r := readers[name]; r != nil {
-			if err := blob.put(stage, r); err != nil {
-				return blocks.Ref{}, fmt.Errorf("blob %q: %w", name, err)
-			}
+		if isNil(readers[name]) {
+			return blocks.Ref{}, errorf(ErrInvalid, "the reader of blob %q is nil", name)
+		}
+		if err := blob.put(stage, readers[name]); err != nil {
+			return blocks.Ref{}, fmt.Errorf("blob %q: %w", name, err)
 		}
 		if blob.Size == 0 {
 			return blocks.Ref{}, errorf(ErrInvalid, "blob %q is empty; was its reader already read?", name)

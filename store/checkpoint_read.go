@@ -137,9 +137,13 @@ func (c *Checkpoint) Reservoirs() (map[string]ReservoirStats, error) {
 // OpenReservoirAt opens a reservoir as it was at a checkpoint, for reading. Its random
 // draws are those that followed the checkpoint. It keeps working after the checkpoint is dropped.
 func OpenReservoirAt[T any](c *Checkpoint, name string, sampleCodec codec.Codec[T]) (*Reservoir[T], error) {
+	codecName, err := nameOf(sampleCodec)
+	if err != nil {
+		return nil, about(KindReservoir, name, err)
+	}
 	var head headManifest
 	var r *reservoir
-	err := c.read(c.head, &head, func() error {
+	err = c.read(c.head, &head, func() error {
 		i := slices.IndexFunc(head.Reservoirs, func(r savedReservoir) bool { return r.Name == name })
 		if i < 0 {
 			return errorf(ErrNotFound, "it has no reservoir %q", name)
@@ -152,7 +156,7 @@ func OpenReservoirAt[T any](c *Checkpoint, name string, sampleCodec codec.Codec[
 		r.readOnly = true
 		r.replace(loaded)
 		runtime.AddCleanup(r, (*segments.Set).Release, loaded.set)
-		return r.about(ReservoirOptions{}.match(sampleCodec.Name(), loaded.header))
+		return r.about(ReservoirOptions{}.match(codecName, loaded.header))
 	})
 	if err != nil {
 		return nil, err

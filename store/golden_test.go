@@ -97,7 +97,7 @@ func writeGolden(t *testing.T, path string) {
 	addRange(t, other, 1000, 1050)
 	addRange(t, openNumbers(t, st, "newest", ReservoirOptions{Capacity: 4, Policy: Newest}), 0, 6)
 	addRange(t, uniform, 0, 50)
-	must(MergeReservoirs(st, "merged", ReservoirOptions{Seed: 8}, uniform, other))(t)
+	must(MergeReservoirs(t.Context(), st, "merged", ReservoirOptions{Seed: 8}, uniform, other))(t)
 	must(st.Checkpoint(CheckpointOptions{Step: 1, Name: "first", Blobs: map[string]io.Reader{"model": strings.NewReader("model 1")}}))(t)
 	addRange(t, uniform, 50, 60)
 	checkpointWith(t, st, 2, "model 2")

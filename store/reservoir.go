@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"iter"
+	"reflect"
 	"slices"
 	"sync"
 
@@ -45,7 +46,7 @@ func (o ReservoirOptions) match(codec string, saved reservoirHeader) error {
 		return errorf(ErrMismatch, "it was made with %s %v, not %v", what, was, is)
 	}
 	switch h := o.header(codec); {
-	case saved.Codec != h.Codec:
+	case saved.Codec != codec && codec != anyCodec:
 		return differs("codec", saved.Codec, h.Codec)
 	case o == ReservoirOptions{}:
 		return nil
@@ -72,11 +73,34 @@ type Reservoir[T any] struct {
 // OpenReservoir opens a reservoir, and creates it if it is missing and the options have a capacity.
 // A codec or option that differs from the saved one is ErrMismatch. It reads no sample.
 func OpenReservoir[T any](s *Store, name string, c codec.Codec[T], options ReservoirOptions) (*Reservoir[T], error) {
-	r, err := s.openReservoir(name, c.Name(), options)
+	codecName, err := nameOf(c)
+	if err != nil {
+		return nil, about(KindReservoir, name, err)
+	}
+	r, err := s.openReservoir(name, codecName, options)
 	if err != nil {
 		return nil, err
 	}
 	return &Reservoir[T]{r, c}, nil
+}
+
+// anyCodec is the name of a codec.Raw that opens any reservoir.
+const anyCodec = ""
+
+func nameOf[T any](c codec.Codec[T]) (string, error) {
+	if isNil(c) {
+		return "", errorf(ErrInvalid, "the codec is nil")
+	}
+	if _, raw := any(c).(codec.Raw); c.Name() == anyCodec && !raw {
+		return "", errorf(ErrInvalid, "codec %T has an empty name", c)
+	}
+	return c.Name(), nil
+}
+
+// isNil also finds a nil pointer inside an interface.
+func isNil(x any) bool {
+	v := reflect.ValueOf(x)
+	return x == nil || (v.Kind() == reflect.Pointer || v.Kind() == reflect.Func) && v.IsNil()
 }
 
 func (s *Store) openReservoir(name, codec string, o ReservoirOptions) (*reservoir, error) {
@@ -85,8 +109,15 @@ func (s *Store) openReservoir(name, codec string, o ReservoirOptions) (*reservoi
 	}
 	defer s.mu.Unlock()
 	if err := s.checkKind(KindReservoir, name); err != nil {
-		if o == (ReservoirOptions{}) || s.file.ReadOnly() {
+		switch {
+		case s.file.ReadOnly():
 			return nil, err
+		case o == ReservoirOptions{} && s.kindOf(name) == "":
+			return nil, fmt.Errorf("%w; give a capacity to create it", err)
+		case o == ReservoirOptions{}:
+			return nil, err
+		case codec == anyCodec:
+			return nil, errorf(ErrInvalid, "reservoir %q is new, so its codec needs a name", name)
 		}
 		h := o.header(codec)
 		if err := h.check(); err != nil {

@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -108,8 +109,8 @@ func TestRemovedReservoirSaysSo(t *testing.T) {
 	addRange(t, r, 0, 3)
 	require.NoError(t, st.Remove("r", nil))
 	_, atErr := r.At(0)
-	_, mergeErr := MergeReservoirs(st, "merged", ReservoirOptions{}, r)
-	for _, err := range []error{atErr, mergeErr, r.Add(1), r.Sample(make([]int, 1)), r.Resize(2), r.Export(io.Discard)} {
+	_, mergeErr := MergeReservoirs(t.Context(), st, "merged", ReservoirOptions{}, r)
+	for _, err := range []error{atErr, mergeErr, r.Add(1), r.Sample(make([]int, 1)), r.Resize(t.Context(), 2), r.Export(io.Discard)} {
 		require.ErrorIs(t, err, ErrClosed)
 	}
 }
@@ -153,7 +154,7 @@ func TestHistoryMovesBesideAddsDrawsAndResizes(t *testing.T) {
 		func() error { return r.Sample(make([]int, 50)) },
 		func() error { return r.Export(io.Discard) },
 		func() error {
-			if err := r.Resize(r.Stats().Capacity - 1); !errors.Is(err, ErrInvalid) { // a rollback may make it a growth
+			if err := r.Resize(t.Context(), r.Stats().Capacity-1); !errors.Is(err, ErrInvalid) { // a rollback may make it a growth
 				return err
 			}
 			return nil
@@ -175,4 +176,58 @@ func TestHistoryMovesBesideAddsDrawsAndResizes(t *testing.T) {
 	wg.Wait()
 	must(st.Resume())(t)
 	require.Equal(t, numbersOf(t, must(OpenReservoirAt(first, "r", numberCodec{}))(t)), numbersOf(t, r))
+}
+
+func TestNilArgumentsAreRefused(t *testing.T) {
+	st := newStore(t)
+	r := must(OpenReservoir(st, "r", numberCodec{}, ReservoirOptions{Capacity: 2}))(t)
+	cp := checkpointWith(t, st, 1, "model")
+	for _, c := range []codec.Codec[int]{nil, (*numberCodec)(nil)} {
+		_, openErr := OpenReservoir(st, "r", c, ReservoirOptions{})
+		_, atErr := OpenReservoirAt(cp, "r", c)
+		_, importErr := ImportReservoir(st, "copy", c, new(bytes.Buffer))
+		for _, err := range []error{openErr, atErr, importErr} {
+			require.ErrorIs(t, err, ErrInvalid)
+			require.ErrorContains(t, err, "codec is nil")
+		}
+	}
+	_, err := MergeReservoirs(t.Context(), st, "merged", ReservoirOptions{}, r, nil)
+	require.ErrorIs(t, err, ErrInvalid)
+	for _, reader := range []io.Reader{nil, (*bytes.Buffer)(nil)} {
+		_, err = st.Checkpoint(CheckpointOptions{Blobs: map[string]io.Reader{"model": reader}})
+		require.ErrorIs(t, err, ErrInvalid)
+		require.ErrorContains(t, err, `blob "model" is nil`)
+	}
+}
+
+func TestRawWithoutANameOpensAnyReservoirAndCreatesNone(t *testing.T) {
+	st := newStore(t)
+	_, err := OpenReservoir(st, "r", numberCodec{}, ReservoirOptions{})
+	require.ErrorIs(t, err, ErrNotFound)
+	require.ErrorContains(t, err, "give a capacity")
+	_, err = OpenReservoir(st, "r", codec.Raw{}, ReservoirOptions{Capacity: 2})
+	require.ErrorIs(t, err, ErrInvalid)
+	require.NoError(t, must(OpenReservoir(st, "r", numberCodec{}, ReservoirOptions{Capacity: 2}))(t).Add(7))
+
+	raw := must(OpenReservoir(st, "r", codec.Raw{}, ReservoirOptions{}))(t)
+	var stream bytes.Buffer
+	require.NoError(t, raw.Export(&stream))
+	must(ImportReservoir(st, "imported", codec.Raw{}, &stream))(t)
+	must(MergeReservoirs(t.Context(), st, "merged", ReservoirOptions{}, raw))(t)
+	for _, name := range []string{"imported", "merged"} {
+		require.Equal(t, []int{7}, numbersOf(t, must(OpenReservoir(st, name, numberCodec{}, ReservoirOptions{}))(t)))
+	}
+}
+
+func TestCancelledResizeAndMergeChangeNothing(t *testing.T) {
+	st := newStore(t)
+	r := must(OpenReservoir(st, "r", numberCodec{}, ReservoirOptions{Capacity: 3}))(t)
+	require.NoError(t, r.AddBatch([]int{1, 2, 3}))
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	require.ErrorIs(t, r.Resize(ctx, 2), context.Canceled)
+	_, err := MergeReservoirs(ctx, st, "merged", ReservoirOptions{}, r)
+	require.ErrorIs(t, err, context.Canceled)
+	require.Equal(t, []int{1, 2, 3}, numbersOf(t, r))
+	require.Len(t, must(st.List())(t), 1)
 }

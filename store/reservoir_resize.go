@@ -2,6 +2,7 @@ package store
 
 import (
 	"cmp"
+	"context"
 	"iter"
 	"slices"
 
@@ -17,22 +18,22 @@ func (c contents) fill(data []byte) error {
 }
 
 // visit shows the encoded samples of some slots. The caller holds r.mu, or has r to itself.
-func (r *reservoir) visit(slots iter.Seq[int], show func(data []byte) error) error {
+func (r *reservoir) visit(ctx context.Context, slots iter.Seq[int], show func(data []byte) error) error {
 	read := func(b *Batch, some []int) error {
 		b.reset(nil, nil, some)
-		return r.read(b)
+		return cmp.Or(ctx.Err(), r.read(b))
 	}
 	return readInBatches(slots, read, func(b *Batch, i int) error { return show(b.Data(i)) })
 }
 
 // Resize changes the capacity. Shrinking keeps a uniform sample of the stream, or its newest
 // samples. Growing is ErrInvalid once any sample was dropped, since the result would be biased.
-// It rewrites the samples kept, and adds wait meanwhile.
-func (r *Reservoir[T]) Resize(capacity int) error {
+// It rewrites the samples kept, and adds wait meanwhile. After an error the reservoir is as it was.
+func (r *Reservoir[T]) Resize(ctx context.Context, capacity int) error {
 	r.resizing.Lock()
 	defer r.resizing.Unlock()
 	old := r.freeze()
-	c, err := r.resized(old, capacity)
+	c, err := r.resized(ctx, old, capacity)
 	if err != nil || capacity == old.Capacity {
 		r.thaw()
 		return r.about(err)
@@ -41,7 +42,7 @@ func (r *Reservoir[T]) Resize(capacity int) error {
 	return nil
 }
 
-func (r *reservoir) resized(old reservoirHeader, capacity int) (contents, error) {
+func (r *reservoir) resized(ctx context.Context, old reservoirHeader, capacity int) (contents, error) {
 	h := old
 	h.Capacity = capacity
 	if err := cmp.Or(r.writable(), h.check()); err != nil || capacity == old.Capacity {
@@ -62,7 +63,7 @@ func (r *reservoir) resized(old reservoirHeader, capacity int) (contents, error)
 		}
 	}
 	c := emptyContents(r.file, h)
-	if err := r.visit(kept, c.fill); err != nil {
+	if err := r.visit(ctx, kept, c.fill); err != nil {
 		c.set.Release()
 		return contents{}, err
 	}
@@ -74,16 +75,19 @@ func (r *reservoir) resized(old reservoirHeader, capacity int) (contents, error)
 //
 // Capacity 0 means the smallest input's. It is ErrInvalid to ask for more than the capacity of an input
 // that has dropped samples, or to merge inputs with one seed and stream id, whose choices are the same.
-func MergeReservoirs[T any](s *Store, name string, options ReservoirOptions, inputs ...*Reservoir[T]) (*Reservoir[T], error) {
+func MergeReservoirs[T any](ctx context.Context, s *Store, name string, options ReservoirOptions, inputs ...*Reservoir[T]) (*Reservoir[T], error) {
 	if len(inputs) == 0 {
 		return nil, errorf(ErrInvalid, "there is nothing to merge into reservoir %q", name)
 	}
 	cores := make([]*reservoir, len(inputs))
 	for i, in := range inputs {
+		if in == nil {
+			return nil, errorf(ErrInvalid, "input %d of reservoir %q is nil", i+1, name)
+		}
 		cores[i] = in.reservoir
 	}
 	return buildReservoir(s, name, inputs[0].codec, func() (contents, error) {
-		return s.merge(options.header(inputs[0].codec.Name()), cores)
+		return s.merge(ctx, options.header(cores[0].snapshot().Codec), cores)
 	})
 }
 
@@ -112,7 +116,7 @@ func buildReservoir[T any](s *Store, name string, codec codec.Codec[T], build fu
 	return &Reservoir[T]{r, codec}, nil
 }
 
-func (s *Store) merge(h reservoirHeader, inputs []*reservoir) (contents, error) {
+func (s *Store) merge(ctx context.Context, h reservoirHeader, inputs []*reservoir) (contents, error) {
 	for _, in := range slices.Compact(slices.SortedFunc(slices.Values(inputs), byRank)) {
 		in.mu.Lock()
 		defer in.mu.Unlock()
@@ -128,7 +132,7 @@ func (s *Store) merge(h reservoirHeader, inputs []*reservoir) (contents, error) 
 	}
 	c := emptyContents(s.file, h)
 	for i, share := range choices.Shares(lengths, h.held()) {
-		if err := inputs[i].visit(choices.Pick(i, headers[i].held(), share), c.fill); err != nil {
+		if err := inputs[i].visit(ctx, choices.Pick(i, headers[i].held(), share), c.fill); err != nil {
 			return c, err
 		}
 	}

@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"context"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
@@ -38,7 +39,7 @@ func (r *Reservoir[T]) Export(w io.Writer) error {
 	}
 	var frame []byte
 	slot := 0
-	return held.visit(upTo(h.held()), func(data []byte) error {
+	return held.visit(context.Background(), upTo(h.held()), func(data []byte) error {
 		if len(frame) == 0 {
 			frame = binary.AppendUvarint(append(frame, make([]byte, ondisk.HeaderSize)...), uint64(slot))
 		}
@@ -57,10 +58,14 @@ func (r *Reservoir[T]) Export(w io.Writer) error {
 // A stream that is damaged or cut short is ErrInvalid, and adds nothing.
 func ImportReservoir[T any](s *Store, name string, c codec.Codec[T], stream io.Reader) (*Reservoir[T], error) {
 	return buildReservoir(s, name, c, func() (contents, error) {
+		codecName, err := nameOf(c)
+		if err != nil {
+			return contents{}, err
+		}
 		frames := frameReader{stream: stream}
 		h, err := frames.header()
 		if err == nil {
-			err = ReservoirOptions{}.match(c.Name(), h)
+			err = ReservoirOptions{}.match(codecName, h)
 		}
 		if err != nil {
 			return contents{}, err
@@ -71,12 +76,6 @@ func ImportReservoir[T any](s *Store, name string, c codec.Codec[T], stream io.R
 		}
 		return built, err
 	})
-}
-
-// ReadStreamStats reads the start of what Export wrote, and describes the reservoir in it.
-func ReadStreamStats(stream io.Reader) (ReservoirStats, error) {
-	h, err := (&frameReader{stream: stream}).header()
-	return h.stats(), err
 }
 
 type frameReader struct {

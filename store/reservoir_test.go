@@ -164,7 +164,7 @@ func TestRandomOperationsMatchTheModel(t *testing.T) {
 					run[name] = m
 				}
 			case 8:
-				merged := must(MergeReservoirs(st, "merged", ReservoirOptions{}, handles["a"], handles["b"]))(t)
+				merged := must(MergeReservoirs(t.Context(), st, "merged", ReservoirOptions{}, handles["a"], handles["b"]))(t)
 				a, b, got := run["a"], run["b"], numbersOf(t, merged)
 				require.Equal(t, a.seen+b.seen, merged.Seen())
 				require.Len(t, slices.Compact(slices.Sorted(slices.Values(got))), min(a.seen+b.seen, a.options.Capacity, b.options.Capacity))
@@ -285,18 +285,18 @@ func TestResize(t *testing.T) {
 	st := newStore(t)
 	r := openNumbers(t, st, "r", ReservoirOptions{Capacity: 4})
 	addRange(t, r, 0, 4)
-	require.NoError(t, r.Resize(10))
+	require.NoError(t, r.Resize(t.Context(), 10))
 	addRange(t, r, 4, 10)
 	all := numbersOf(t, r)
 	require.Equal(t, []int{0, 1, 2, 3, 4, 5, 6, 7, 8, 9}, all)
-	require.NoError(t, r.Resize(3))
+	require.NoError(t, r.Resize(t.Context(), 3))
 	require.Subset(t, all, numbersOf(t, r))
 	require.Equal(t, []int{3, 10}, []int{r.Len(), r.Seen()})
-	require.ErrorIs(t, r.Resize(4), ErrInvalid)
+	require.ErrorIs(t, r.Resize(t.Context(), 4), ErrInvalid)
 
 	ring := openNumbers(t, st, "ring", ReservoirOptions{Capacity: 7, Policy: Newest})
 	addRange(t, ring, 0, 23)
-	require.NoError(t, ring.Resize(3))
+	require.NoError(t, ring.Resize(t.Context(), 3))
 	addRange(t, ring, 23, 24)
 	require.Equal(t, []int{21, 22, 23}, numbersOf(t, openNumbers(t, reopen(t, st), "ring", ReservoirOptions{Capacity: 3, Policy: Newest})))
 }
@@ -309,7 +309,7 @@ func TestBiasedMergesAreRefused(t *testing.T) {
 		return r
 	}
 	full, roomy := worker("full", ReservoirOptions{Capacity: 4}, 9), worker("roomy", ReservoirOptions{Capacity: 2, Stream: 1}, 2)
-	both := must(MergeReservoirs(st, "both", ReservoirOptions{Capacity: 4}, full, roomy))(t)
+	both := must(MergeReservoirs(t.Context(), st, "both", ReservoirOptions{Capacity: 4}, full, roomy))(t)
 	for name, inputs := range map[string][]*Reservoir[int]{
 		"no input":       nil,
 		"itself":         {full, full},
@@ -318,7 +318,7 @@ func TestBiasedMergesAreRefused(t *testing.T) {
 		"a ring":         {full, worker("ring", ReservoirOptions{Capacity: 4, Stream: 2, Policy: Newest}, 9)},
 		"a small input":  {full, worker("small", ReservoirOptions{Capacity: 3, Stream: 3}, 9)},
 	} {
-		_, err := MergeReservoirs(st, "bad", ReservoirOptions{Capacity: 4}, inputs...)
+		_, err := MergeReservoirs(t.Context(), st, "bad", ReservoirOptions{Capacity: 4}, inputs...)
 		require.ErrorIs(t, err, ErrInvalid, name)
 	}
 }
@@ -409,11 +409,11 @@ func TestUniformity(t *testing.T) {
 		return held
 	}
 	merged := func(seed uint64, split, end int) *Reservoir[int] {
-		return must(MergeReservoirs(st, "m", ReservoirOptions{Seed: seed}, filled("a", 3, seed, 0, 0, split), filled("b", 3, seed, 1, split, end)))(t)
+		return must(MergeReservoirs(t.Context(), st, "m", ReservoirOptions{Seed: seed}, filled("a", 3, seed, 0, 0, split), filled("b", 3, seed, 1, split, end)))(t)
 	}
 	shrunk := func(seed uint64, end int) *Reservoir[int] {
 		r := filled("a", 6, seed, 0, 0, end)
-		require.NoError(t, r.Resize(3))
+		require.NoError(t, r.Resize(t.Context(), 3))
 		return r
 	}
 	for name, hold := range map[string]func(uint64) []int{

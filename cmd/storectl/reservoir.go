@@ -153,7 +153,7 @@ samples. Growing is refused once a sample has been dropped: it would bias the re
 				return nil, "", err
 			}
 			defer a.startProgress("resizing", nil).stop()
-			return r, "Resized", r.Resize(*capacity)
+			return r, "Resized", r.Resize(a.ctx, *capacity)
 		})
 	}
 	return cmd

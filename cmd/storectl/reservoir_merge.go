@@ -35,7 +35,7 @@ and are refused. So is a capacity above that of an input which has dropped sampl
 		return a.changeReservoir(createStore, args, change, func(st *store.Store) (merged *rawReservoir, did string, err error) {
 			err = withInputs(st, args[1], args[2:], nil, func(inputs []*rawReservoir) (err error) {
 				defer a.startProgress("merging", nil).stop()
-				merged, err = store.MergeReservoirs(st, args[1], options, inputs...)
+				merged, err = store.MergeReservoirs(a.ctx, st, args[1], options, inputs...)
 				return err
 			})
 			return merged, "Merged " + counted(len(args[2:]), "input") + " into", err

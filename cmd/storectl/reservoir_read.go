@@ -17,15 +17,10 @@ import (
 type rawReservoir = store.Reservoir[[]byte]
 
 func (o object) openReservoir() (*rawReservoir, error) {
-	stats, err := o.reservoirStats()
-	if err != nil {
-		return nil, err
-	}
-	raw := codec.Raw{Stored: stats.Codec}
 	if o.at != nil {
-		return store.OpenReservoirAt(o.at, o.name, raw)
+		return store.OpenReservoirAt(o.at, o.name, codec.Raw{})
 	}
-	return store.OpenReservoir(o.store, o.name, raw, store.ReservoirOptions{})
+	return store.OpenReservoir(o.store, o.name, codec.Raw{}, store.ReservoirOptions{})
 }
 
 var numericCodecs = []string{"int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64", "float32", "float64"}

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -89,12 +88,7 @@ standard input. The copy keeps and draws the same samples as the original would.
 }
 
 func importStream(st *store.Store, name string, stream io.Reader) (*rawReservoir, error) {
-	var start bytes.Buffer
-	stats, err := store.ReadStreamStats(io.TeeReader(stream, &start))
-	if err != nil {
-		return nil, err
-	}
-	r, err := store.ImportReservoir(st, name, codec.Raw{Stored: stats.Codec}, io.MultiReader(&start, stream))
+	r, err := store.ImportReservoir(st, name, codec.Raw{}, stream)
 	if err != nil {
 		return nil, err
 	}

@@ -57,4 +57,6 @@ func readSlots(c *conn, r *reservoir, _ none) (any, error) {
 	return c.batches.one(store.Schema{}, r.ReadSlots(&c.batches.scratch, slots))
 }
 
-func resize(_ *conn, r *reservoir, args countArgs) (any, error) { return nil, r.Resize(args.Count) }
+func resize(c *conn, r *reservoir, args countArgs) (any, error) {
+	return nil, r.Resize(c.ctx, args.Count)
+}
