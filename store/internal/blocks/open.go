@@ -43,6 +43,8 @@ type File struct {
 	writing sync.Mutex
 	nextID  uint64
 	failed  error // why no more may be written
+	// mayHaveSpare is false only if the spare bucket is empty.
+	mayHaveSpare bool
 
 	mu      sync.Mutex // guards the fields below it, and is never held during a write
 	root    Ref
@@ -209,16 +211,25 @@ func (f *File) startBolt() (err error) {
 		}
 	}
 	f.db, err = bolt.Open(f.file.Name(), 0, &bolt.Options{
-		Timeout:      time.Nanosecond,
-		PageSize:     pageSize,
-		FreelistType: bolt.FreelistMapType,
-		NoStatistics: true,
-		OpenFile:     func(string, int, fs.FileMode) (*os.File, error) { return f.file, nil },
+		Timeout:         time.Nanosecond,
+		PageSize:        pageSize,
+		FreelistType:    bolt.FreelistMapType,
+		InitialMmapSize: initialMap(),
+		OpenFile:        func(string, int, fs.FileMode) (*os.File, error) { return f.file, nil },
 	})
 	if errors.Is(err, bolterrors.ErrTimeout) {
 		return fmt.Errorf("%w: it is open elsewhere", ErrLocked)
 	}
 	return err
+}
+
+// initialMap is the size of bbolt's own mapping. To grow that, bbolt copies all that the
+// transaction holds. On Windows the file would become as large.
+func initialMap() int {
+	if runtime.GOOS == "windows" {
+		return 0
+	}
+	return 1 << 30
 }
 
 // opened returns f, unless opening it failed.

@@ -29,7 +29,7 @@ const (
 type walker struct {
 	file io.ReaderAt
 	meta meta
-	used []uint64 // a bit for each page
+	used []uint64 // a bit for each page, or nil to keep no account
 	sum  uint64   // of the pages claimed
 	// lenient skips each subtree that is damaged, and counts it in skipped.
 	lenient bool
@@ -50,7 +50,7 @@ func (w *walker) claim(first, count uint64) error {
 		return corrupt("a run of %d pages at page %d is outside the file", count, first)
 	}
 	w.sum += count
-	for at, end := first, first+count; at < end; at = at&^63 + 64 {
+	for at, end := first, first+count; at < end && w.used != nil; at = at&^63 + 64 {
 		mask := ^uint64(0) >> (64 - min(end-at, 64)) << (at % 64)
 		if w.used[at/64]&mask != 0 {
 			return corrupt("a page near page %d has two uses", at)
@@ -162,22 +162,35 @@ func (w *walker) node(p, first []byte, depth int, visit visitor) error {
 	return nil
 }
 
-// freelist claims the free pages. Once all else is claimed, no page may be left over.
-func (w *walker) freelist() error {
+// freePages reads the free list, which ascends.
+func (w *walker) freePages() ([]uint64, error) {
 	// The list is at most 8 bytes a page, and bbolt may round up.
 	p, err := w.page(w.meta.freelist, w.meta.pages/(pageSize/8)+2)
 	if err != nil {
-		return fmt.Errorf("free list: %w", err)
+		return nil, fmt.Errorf("free list: %w", err)
 	}
-	count, ids := uint64(le.Uint16(p[10:])), p[pageHeaderSize:]
+	count, list := uint64(le.Uint16(p[10:])), p[pageHeaderSize:]
 	if count == math.MaxUint16 {
-		count, ids = le.Uint64(ids), ids[8:]
+		count, list = le.Uint64(list), list[8:]
 	}
-	if le.Uint16(p[8:]) != freelistPage || count > uint64(len(ids)/8) {
-		return corrupt("the free list has a bad header")
+	if le.Uint16(p[8:]) != freelistPage || count > uint64(len(list)/8) {
+		return nil, corrupt("the free list has a bad header")
 	}
-	for i := range count {
-		if err := w.claim(le.Uint64(ids[8*i:]), 1); err != nil {
+	ids := make([]uint64, count)
+	for i := range ids {
+		ids[i] = le.Uint64(list[8*i:])
+	}
+	return ids, nil
+}
+
+// freelist claims the free pages. Once all else is claimed, no page may be left over.
+func (w *walker) freelist() error {
+	ids, err := w.freePages()
+	if err != nil {
+		return err
+	}
+	for _, id := range ids {
+		if err := w.claim(id, 1); err != nil {
 			return fmt.Errorf("free list: %w", err)
 		}
 	}

@@ -66,6 +66,10 @@ func (a address) key() []byte {
 	return appendRef(binary.BigEndian.AppendUint64(make([]byte, 0, keySize), a.id), a.ref)
 }
 
+func addressOf(key []byte, page uint64) address {
+	return address{parseRef(key[idSize:]), binary.BigEndian.Uint64(key), page}
+}
+
 func (a address) offset() int { return int(a.page)*pageSize + blockOffset }
 
 func (a address) pages() uint64 { return (blockOffset + uint64(a.ref.Size) + pageSize - 1) / pageSize }

@@ -1,7 +1,6 @@
 package blocks
 
 import (
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"maps"
@@ -22,6 +21,7 @@ type survey struct {
 	root      Ref
 	nextID    uint64    // 0 if the root pointer is lost
 	addresses []address // by ascending id within each kind
+	spare     int       // blocks in the spare bucket, which only a whole walk counts
 }
 
 // putRoot writes the root pointer. Every transaction does, so
@@ -66,14 +66,25 @@ func (s *survey) walk(w *walker, whole bool) error {
 		if older && top[buckets[kind]] == nil {
 			continue // a step will make it
 		}
-		if err := w.excuse(s.readBlockBucket(w, kind, top[buckets[kind]], whole)); err != nil {
+		err := s.readBlockBucket(w, top[buckets[kind]], whole, func(a address) bool {
+			if a.ref.Kind == kind {
+				s.addresses = append(s.addresses, a)
+			}
+			return a.ref.Kind == kind
+		})
+		if w.excuse(err) != nil {
 			return fmt.Errorf("bucket %s: %w", buckets[kind], err)
 		}
 	}
-	if whole {
-		return w.freelist()
+	if !whole {
+		return nil
 	}
-	return nil
+	if header := top[spareBucket]; header != nil {
+		if err := s.readBlockBucket(w, header, whole, func(address) bool { s.spare++; return true }); err != nil {
+			return fmt.Errorf("bucket %s: %w", spareBucket, err)
+		}
+	}
+	return w.freelist()
 }
 
 func (s *survey) readMetaBucket(w *walker, header []byte) error {
@@ -111,16 +122,16 @@ func (s *survey) readMetaBucket(w *walker, header []byte) error {
 	return nil
 }
 
-func (s *survey) readBlockBucket(w *walker, kind ondisk.Kind, header []byte, whole bool) error {
+// readBlockBucket offers each block of a bucket to take, which reports whether it belongs there.
+func (s *survey) readBlockBucket(w *walker, header []byte, whole bool, take func(address) bool) error {
 	return w.bucket(header, func(key, value []byte, isBucket bool) error {
 		if len(key) != keySize || len(value) != bucketSize || !isBucket {
 			return corrupt("entry %x is not a block", key)
 		}
-		a := address{parseRef(key[idSize:]), binary.BigEndian.Uint64(key), le.Uint64(value)}
-		if a.ref.Kind != kind || a.ref.Size < ondisk.HeaderSize || a.id >= s.nextID && !w.lenient || !w.inRange(a.page, a.pages()) {
+		a := addressOf(key, le.Uint64(value))
+		if a.ref.Size < ondisk.HeaderSize || a.id >= s.nextID && !w.lenient || !w.inRange(a.page, a.pages()) || !take(a) {
 			return corrupt("entry %x is out of range", key)
 		}
-		s.addresses = append(s.addresses, a)
 		if whole {
 			return w.claim(a.page, a.pages())
 		}

@@ -1,7 +1,6 @@
 package blocks
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -11,8 +10,15 @@ import (
 	bolt "go.etcd.io/bbolt"
 )
 
-// maxDeletes bounds the blocks that one transaction deletes.
-const maxDeletes = 8192
+// writeBehindBytes is the size of transaction from which the disk is started early.
+const writeBehindBytes = 2 << 20
+
+func size(batch []pending) (bytes int) {
+	for _, p := range batch {
+		bytes += len(p.block)
+	}
+	return bytes
+}
 
 // write stores blocks in one transaction, with the new root if there is one, and holds each once.
 func (f *File) write(batch []pending, root *Ref) error {
@@ -29,10 +35,19 @@ func (f *File) write(batch []pending, root *Ref) error {
 		}
 		return nil
 	}
-	err := f.transact(root, put)
+	attempt := func() error {
+		if err := f.makeRoom(batch); err != nil {
+			return err
+		}
+		return f.transact(root, put)
+	}
+	if size(batch) >= writeBehindBytes {
+		defer writeBehind(f.file)()
+	}
+	err := attempt()
 	// A transaction cannot use the pages that it frees itself.
 	if outOfSpace(err) && f.hasGarbage() && f.collect() == nil {
-		err = f.transact(root, put)
+		err = attempt()
 	}
 	if err != nil {
 		return err
@@ -101,23 +116,7 @@ func (f *File) admit(added []address, root *Ref) error {
 	return nil
 }
 
-func (f *File) hasGarbage() bool {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return len(f.garbage) > 0
-}
-
-// collect deletes all garbage.
-func (f *File) collect() error {
-	for f.hasGarbage() {
-		if err := f.transact(nil, nil); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// transact commits one transaction, which also deletes some garbage and writes the root pointer.
+// transact commits one transaction, which also disposes of some garbage and writes the root pointer.
 func (f *File) transact(root *Ref, change func(*bolt.Tx) error) (err error) {
 	if f.failed != nil {
 		return f.failed
@@ -138,10 +137,8 @@ func (f *File) transact(root *Ref, change func(*bolt.Tx) error) (err error) {
 	err = f.db.Update(func(tx *bolt.Tx) error {
 		// Growing costs a sync, and bbolt's default step would make every store 16 MiB.
 		f.db.AllocSize = int(min(max(tx.Size()/64, 32<<10), 16<<20))
-		for _, a := range doomed {
-			if err := f.deleteBlock(tx, a); err != nil {
-				return err
-			}
+		if err := f.dispose(tx, doomed); err != nil {
+			return err
 		}
 		if change != nil {
 			if err := change(tx); err != nil {
@@ -159,20 +156,6 @@ func (f *File) transact(root *Ref, change func(*bolt.Tx) error) (err error) {
 	f.garbage = f.garbage[len(doomed):]
 	f.mu.Unlock()
 	return nil
-}
-
-// deleteBlock first mends the leaf's header if it is damaged, since bbolt frees the pages that it names.
-func (f *File) deleteBlock(tx *bolt.Tx, a address) error {
-	header := make([]byte, blockOffset)
-	if _, err := f.file.ReadAt(header, int64(a.page)*pageSize); err != nil {
-		return err
-	}
-	if !bytes.Equal(header, leafHeader(a)) {
-		if _, err := f.file.WriteAt(leafHeader(a), int64(a.page)*pageSize); err != nil {
-			return err
-		}
-	}
-	return tx.Bucket([]byte(buckets[a.ref.Kind])).DeleteBucket(a.key())
 }
 
 // outOfSpace reports a refused write, after which bbolt has rolled back cleanly.

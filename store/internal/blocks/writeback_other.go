@@ -1,0 +1,7 @@
+//go:build !linux
+
+package blocks
+
+import "os"
+
+func writeBehind(*os.File) (stop func()) { return func() {} }
