@@ -30,7 +30,7 @@ linters:
       - linters: [errcheck]
         text: \.Release` is not checked # a second release of a buffer is harmless
       - linters: [forbidigo]
-        path: ^(cmd|examples)/|_test\.go$
+        path: ^(cmd|examples|internal/notices)/|_test\.go$
       - linters: [forbidigo]
         path: ^(bench/.*|[^/]*)$ # the benchmark module
 

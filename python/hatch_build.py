@@ -11,7 +11,7 @@ from typing import Any
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 BINARY = "src/samplestore/bin/storectl"
-GO_FOLDERS = ["cmd", "codec", "index", "migrations", "pool", "sampler", "store"]
+GO_FOLDERS = ["cmd", "codec", "internal", "pool", "sampler", "store"]
 
 
 class GoBuildHook(BuildHookInterface):
@@ -25,7 +25,7 @@ class GoBuildHook(BuildHookInterface):
                 build_data["force_include"][str(file)] = f"go/{file.relative_to(module)}"
             return
         build(module, root / BINARY, self.metadata.version)
-        build_data["artifacts"].append(BINARY)
+        build_data["artifacts"].append(f"{Path(BINARY).parent}/*")
         build_data["force_include"][str(module / "LICENSE")] = "samplestore/bin/LICENSE"
         build_data.update(pure_python=False, tag=f"py3-none-{platform_tag()}")
 
@@ -49,6 +49,8 @@ def build(module: Path, binary: Path, release: str) -> None:
     flags = ["-trimpath", "-buildvcs=false", f"-ldflags=-s -w -X main.release={release}"]
     environment = {**os.environ, "CGO_ENABLED": "0"}
     subprocess.run(["go", "build", *flags, "-o", binary, "./cmd/storectl"], cwd=module, env=environment, check=True)
+    notices = ["./internal/notices", str(binary), str(binary.with_name("NOTICES.txt"))]
+    subprocess.run(["go", "run", "-trimpath", *notices], cwd=module, env=environment, check=True)
 
 
 def platform_tag() -> str:
