@@ -44,7 +44,7 @@ func TestPublish(t *testing.T) {
 
 	require.NoError(t, publish(page, []string{first, second, small}))
 	published := read("page.md")
-	for _, want := range []string{"(page.svg)", "m1", "21x", "| <a> & $1 | 1 records/s | 0.4x", "(at scale 0.1)", "kept"} {
+	for _, want := range []string{"(page.svg)", "m1", "21x", "0.4x <a> & $1 (1 records/s)", "(at scale 0.1)", "kept"} {
 		assert.Contains(t, published, want)
 	}
 	assert.NotRegexp(t, "stale|33x", published)

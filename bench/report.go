@@ -46,30 +46,38 @@ func verdict(met bool) string {
 	return "missed"
 }
 
+// markdown gives each row one line, with all its peers.
 func markdown(results []result) string {
-	var table strings.Builder
-	table.WriteString("| Row | samplestore | Peer | Peer's figure | Ratio | Target | Result |\n|---|--:|---|--:|--:|--:|---|\n")
-	for _, line := range results {
-		table.WriteString(line.markdown() + "\n")
+	var order []string
+	rows := map[string][]result{}
+	for _, l := range results {
+		if rows[l.Row] == nil {
+			order = append(order, l.Row)
+		}
+		rows[l.Row] = append(rows[l.Row], l)
 	}
-	return table.String()
+	table := "| Row | samplestore | Ratio to each peer | Target |\n|---|--:|---|---|\n"
+	for _, row := range order {
+		table += markdownRow(rows[row]...) + "\n"
+	}
+	return table
 }
 
-func (l result) markdown() string {
-	var theirs, ratio, target string
-	if l.Peer != "" {
-		theirs = quantity(l.Theirs, l.Unit)
+func markdownRow(lines ...result) string {
+	var ratios, targets []string
+	for _, l := range lines {
+		if l.Peer != "" {
+			ratios = append(ratios, fmt.Sprintf("%s %s (%s)", quantity(l.Ratio, "x"), l.Peer, quantity(l.Theirs, l.Unit)))
+		}
+		switch {
+		case l.Limit != nil:
+			targets = append(targets, fmt.Sprintf("≤ %s: %s", quantity(*l.Limit, l.Unit), l.Verdict))
+		case l.Target != 0:
+			targets = append(targets, fmt.Sprintf("%s %s: %s", quantity(l.Target, "x"), l.Peer, l.Verdict))
+		}
 	}
-	if l.Ratio != 0 {
-		ratio = quantity(l.Ratio, "x")
-	}
-	switch {
-	case l.Limit != nil:
-		target = "≤ " + quantity(*l.Limit, l.Unit)
-	case l.Target != 0:
-		target = quantity(l.Target, "x")
-	}
-	return "| " + strings.Join([]string{l.Row, quantity(l.Ours, l.Unit), l.Peer, theirs, ratio, target, l.Verdict}, " | ") + " |"
+	cells := []string{lines[0].Row, quantity(lines[0].Ours, lines[0].Unit), strings.Join(ratios, "<br>"), strings.Join(targets, "<br>")}
+	return strings.ReplaceAll("| "+strings.Join(cells, " | ")+" |", ": missed", ": **missed**")
 }
 
 // quantity writes a figure to three digits, with an SI prefix for rates and

@@ -180,7 +180,7 @@ func (r *Run) add(line result) {
 	}
 	line.Suite = r.suite
 	r.results = append(r.results, line)
-	log.Print(line.markdown())
+	log.Print(markdownRow(line))
 }
 
 func median(values []float64) float64 {

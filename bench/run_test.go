@@ -33,11 +33,11 @@ func TestLines(t *testing.T) {
 	r.AtMost("heap", "B", 600<<20, 512<<20)
 	r.AtMost("allocations", "", 0, 0)
 	for i, want := range []string{
-		"| rate | 12.3 M rows/s | p | 1 M rows/s | 12.3x | 10x | met |",
-		"| time | 2 ms | p | 3 ms | 1.5x | 2x | missed |",
-		"| heap | 600 MiB |  |  |  | ≤ 512 MiB | missed |",
-		"| allocations | 0 |  |  |  | ≤ 0 | met |",
+		"| rate | 12.3 M rows/s | 12.3x p (1 M rows/s) | 10x p: met |",
+		"| time | 2 ms | 1.5x p (3 ms) | 2x p: **missed** |",
+		"| heap | 600 MiB |  | ≤ 512 MiB: **missed** |",
+		"| allocations | 0 |  | ≤ 0: met |",
 	} {
-		assert.Equal(t, want, r.results[i].markdown())
+		assert.Equal(t, want, markdownRow(r.results[i]))
 	}
 }

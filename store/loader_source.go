@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 	"iter"
-	"reflect"
 	"slices"
 	"sync"
 	"time"
@@ -28,12 +27,6 @@ type Source interface {
 	preload(ctx context.Context, from, to int)
 	// warmUp has p preload all the rows, if they fit in memory and reads are waiting for the disk.
 	warmUp(p *preloader)
-}
-
-// isNil also knows the nil pointer that comes with an error from Dataset, Subset or Mix.
-func isNil(source Source) bool {
-	v := reflect.ValueOf(source)
-	return source == nil || v.Kind() == reflect.Pointer && v.IsNil()
 }
 
 func (d *Dataset) datasets() []*Dataset         { return []*Dataset{d} }
