@@ -71,8 +71,8 @@ func (in *ingestInput) load() (int, error) {
 		return 0, err
 	}
 	result, err := ingest.Import(context.Background(), st, "data", in.paths, &in.options)
-	if err == nil && result.Sequences != in.records {
-		err = fmt.Errorf("imported %d records of %d", result.Sequences, in.records)
+	if err == nil && result.Added != in.records {
+		err = fmt.Errorf("imported %d records of %d", result.Added, in.records)
 	}
 	return in.bytes, errors.Join(err, st.Close())
 }

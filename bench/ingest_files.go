@@ -130,6 +130,6 @@ func ingestGenerateArray(dir string, size int) (*ingestInput, error) {
 	for i := range rows {
 		labels = binary.LittleEndian.AppendUint64(labels, ingestKey(i)>>32%10)
 	}
-	in.options.LabelFiles = []string{filepath.Join(dir, "labels.npy")}
-	return in, errors.Join(err, os.WriteFile(in.options.LabelFiles[0], labels, 0o600))
+	in.options.Labels = []string{filepath.Join(dir, "labels.npy")}
+	return in, errors.Join(err, os.WriteFile(in.options.Labels[0], labels, 0o600))
 }

@@ -31,8 +31,6 @@ type DatasetOptions struct {
 	// ChunkSize bounds the bytes of a chunk, the unit of a window shuffle: 0 means 32 MiB.
 	ChunkSize int
 	Schema    Schema
-	// InPlace makes a dataset that stores only an index. See DatasetWriter.AppendInPlace.
-	InPlace bool
 }
 
 // A DatasetWriter adds sequences to a dataset, all of them or none, in bounded memory.
@@ -74,7 +72,6 @@ func (s *Store) CreateDataset(name string, options *DatasetOptions) (*DatasetWri
 	}
 	w := &DatasetWriter{store: s, name: name, stage: stage, classes: &classTable{ids: map[string]int32{}}}
 	w.m.Schema, w.m.ChunkSize = o.Schema.clone(), cmp.Or(o.ChunkSize, defaultChunkSize)
-	w.m.InPlace = o.InPlace
 	if o.Schema.DType != "" {
 		w.m.Schema.Format = cmp.Or(o.Schema.Format, tensorFormat)
 	}
@@ -158,7 +155,7 @@ func (w *DatasetWriter) Len() int { return w.m.Rows }
 // and the writer can go on. Duplicate keys are found by Commit.
 func (w *DatasetWriter) Append(seq Sequence) error { return w.append(&seq, nil) }
 
-func (w *DatasetWriter) append(seq *Sequence, extents []Extent) error {
+func (w *DatasetWriter) append(seq *Sequence, extents []extent) error {
 	if w.err != nil {
 		return w.err
 	}

@@ -76,11 +76,11 @@ func writeGolden(t *testing.T, path string) {
 
 	source := filepath.Join(filepath.Dir(path), "source.txt")
 	require.NoError(t, os.WriteFile(source, []byte(goldenSource), 0o600))
-	w := must(st.CreateDataset("in-place", &DatasetOptions{InPlace: true}))(t)
-	require.NoError(t, w.UseFile(source))
+	w := must(st.CreateDataset("in-place", nil))(t)
+	require.NoError(t, w.useFile(source))
 	w.m.Files[0].Absolute = "/source.txt" // no machine's path belongs in the file
-	require.NoError(t, w.AppendInPlace(Sequence{Data: []byte("alpha")}, []Extent{{Size: 5}}))
-	require.NoError(t, w.AppendInPlace(Sequence{Data: []byte("<beta>")}, []Extent{{Offset: 6, At: 1, Size: 4}}))
+	require.NoError(t, w.appendInPlace(Sequence{Data: []byte("alpha")}, []extent{{Size: 5}}))
+	require.NoError(t, w.appendInPlace(Sequence{Data: []byte("<beta>")}, []extent{{Offset: 6, At: 1, Size: 4}}))
 	require.NoError(t, w.Commit())
 
 	for form := range intarray.Mixed {

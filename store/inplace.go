@@ -9,36 +9,38 @@ import (
 
 	"github.com/samplestore/samplestore/internal/ondisk"
 	"github.com/samplestore/samplestore/store/internal/blocks"
+	"github.com/samplestore/samplestore/store/internal/inplace"
 )
 
-// An Extent says that Size bytes of a sequence's Data, from index At, are those at Offset in a file.
-type Extent struct {
-	Offset   int64
-	At, Size int
+func init() {
+	inplace.UseFile = func(w any, path string) error { return w.(*DatasetWriter).useFile(path) }
+	inplace.Append = func(w, seq any, extents []extent) error {
+		return w.(*DatasetWriter).appendInPlace(*seq.(*Sequence), extents)
+	}
 }
 
-// UseFile names the file that the following calls of AppendInPlace refer to.
-func (w *DatasetWriter) UseFile(path string) error {
+type extent = inplace.Extent
+
+// useFile is [inplace.UseFile].
+func (w *DatasetWriter) useFile(path string) error {
 	if w.err != nil {
 		return w.err
 	}
-	if !w.m.InPlace {
+	if !w.m.InPlace && (w.base != nil || w.m.Rows > 0) {
 		return errorf(ErrInvalid, "dataset %q holds its own data, so nothing can be added to it in place", w.name)
 	}
 	file, err := w.store.describeSource(path)
 	if err != nil {
 		return about(KindDataset, w.name, err)
 	}
-	w.m.Files = append(w.m.Files, file)
+	w.m.InPlace, w.m.Files = true, append(w.m.Files, file)
 	return nil
 }
 
-// AppendInPlace is Append for a dataset in place. What the extents cover of seq.Data is not
-// stored: each read fetches it from the file, and fails with ErrCorrupt if it has changed.
-// The extents are in the order of Data, and do not overlap there.
-func (w *DatasetWriter) AppendInPlace(seq Sequence, extents []Extent) error {
+// appendInPlace is [inplace.Append].
+func (w *DatasetWriter) appendInPlace(seq Sequence, extents []extent) error {
 	if len(w.m.Files) == 0 {
-		return errorf(ErrInvalid, "AppendInPlace must follow UseFile")
+		return errorf(ErrInvalid, "no file was named for the data")
 	}
 	at, file := 0, &w.m.Files[len(w.m.Files)-1]
 	for _, e := range extents {
@@ -64,7 +66,7 @@ type locatorWriter struct {
 }
 
 // next returns a record's locator, and whether that should start a new block.
-func (l *locatorWriter) next(file int, meta, data []byte, extents []Extent) (locator []byte, full bool) {
+func (l *locatorWriter) next(file int, meta, data []byte, extents []extent) (locator []byte, full bool) {
 	const mostBlockData = 8 << 20 // Scan reads a block at a time
 	if l.blockData += len(data); l.blockData > mostBlockData {
 		l.blockData, full = len(data), true
@@ -77,7 +79,7 @@ func (l *locatorWriter) next(file int, meta, data []byte, extents []Extent) (loc
 		return l.locator, full
 	}
 	out, at := appendUvarints(out, int64(2*max(file, 0)+1), int64(len(data))), 0
-	piece := func(e Extent) {
+	piece := func(e extent) {
 		out = append(appendUvarints(out, int64(e.At-at)), data[at:e.At]...)
 		out, at = appendUvarints(out, int64(e.Size), e.Offset), e.At+e.Size
 	}
@@ -85,7 +87,7 @@ func (l *locatorWriter) next(file int, meta, data []byte, extents []Extent) (loc
 		piece(e)
 	}
 	if at < len(data) {
-		piece(Extent{At: len(data)})
+		piece(extent{At: len(data)})
 	}
 	l.locator = out
 	return out, full

@@ -19,21 +19,21 @@ func indexInPlace(t testing.TB, w *DatasetWriter, path string, seqs []Sequence) 
 	}
 	require.NoError(t, os.MkdirAll(filepath.Dir(path), 0o700))
 	require.NoError(t, os.WriteFile(path, text, 0o600))
-	require.NoError(t, w.UseFile(path))
+	require.NoError(t, w.useFile(path))
 	var offset int64
 	for i, seq := range seqs {
-		extents := []Extent{{Offset: offset, Size: len(seq.Data)}}
+		extents := []extent{{Offset: offset, Size: len(seq.Data)}}
 		if half := len(seq.Data) / 2; i%3 == 2 {
-			extents = []Extent{{offset, 0, half}, {offset + int64(half) + 1, half + 1, len(seq.Data) - half - 1}}
+			extents = []extent{{Offset: offset, At: 0, Size: half}, {Offset: offset + int64(half) + 1, At: half + 1, Size: len(seq.Data) - half - 1}}
 		}
-		require.NoError(t, w.AppendInPlace(seq, extents))
+		require.NoError(t, w.appendInPlace(seq, extents))
 		offset += int64(len(seq.Data)) + 1
 	}
 }
 
 func createInPlace(t testing.TB, st *Store, name, path string, seqs []Sequence) *Dataset {
 	t.Helper()
-	w := must(st.CreateDataset(name, &DatasetOptions{InPlace: true}))(t)
+	w := must(st.CreateDataset(name, nil))(t)
 	indexInPlace(t, w, path, seqs)
 	require.NoError(t, w.Commit())
 	return must(st.Dataset(name))(t)
@@ -132,27 +132,28 @@ func TestInPlaceRefusesBadCalls(t *testing.T) {
 	st, path := newStore(t), filepath.Join(t.TempDir(), "data")
 	require.NoError(t, os.WriteFile(path, []byte("abcdef"), 0o600))
 	plain := must(st.CreateDataset("plain", nil))(t)
-	require.ErrorIs(t, plain.UseFile(path), ErrInvalid)
+	require.NoError(t, plain.Append(Sequence{}))
+	require.ErrorIs(t, plain.useFile(path), ErrInvalid)
 	require.NoError(t, plain.Commit())
 	require.ErrorIs(t, st.Relink(t.Context(), "plain", path), ErrInvalid)
 
-	w, seq := must(st.CreateDataset("d", &DatasetOptions{InPlace: true}))(t), Sequence{Key: "k", Data: []byte("abc")}
-	require.ErrorIs(t, w.AppendInPlace(seq, nil), ErrInvalid)
-	require.NoError(t, w.UseFile(path))
-	for _, extents := range [][]Extent{{{4, 0, 3}}, {{0, 1, 3}}, {{-1, 0, 3}}, {{0, 1, 1}, {0, 0, 1}}} {
-		require.ErrorIs(t, w.AppendInPlace(seq, extents), ErrInvalid)
+	w, seq := must(st.CreateDataset("d", nil))(t), Sequence{Key: "k", Data: []byte("abc")}
+	require.ErrorIs(t, w.appendInPlace(seq, nil), ErrInvalid)
+	require.NoError(t, w.useFile(path))
+	for _, extents := range [][]extent{{{Offset: 4, At: 0, Size: 3}}, {{Offset: 0, At: 1, Size: 3}}, {{Offset: -1, At: 0, Size: 3}}, {{Offset: 0, At: 1, Size: 1}, {Offset: 0, At: 0, Size: 1}}} {
+		require.ErrorIs(t, w.appendInPlace(seq, extents), ErrInvalid)
 	}
 	for range 2 {
-		require.NoError(t, w.AppendInPlace(seq, []Extent{{0, 0, 3}}))
+		require.NoError(t, w.appendInPlace(seq, []extent{{Offset: 0, At: 0, Size: 3}}))
 	}
 	require.ErrorIs(t, w.Commit(), ErrExists)
 }
 
 func FuzzLocator(f *testing.F) {
 	var l locatorWriter
-	whole, _ := l.next(0, nil, []byte("abc"), []Extent{{5, 0, 3}})
+	whole, _ := l.next(0, nil, []byte("abc"), []extent{{Offset: 5, At: 0, Size: 3}})
 	f.Add(bytes.Clone(whole))
-	pieced, _ := l.next(0, nil, []byte("abc"), []Extent{{5, 1, 1}})
+	pieced, _ := l.next(0, nil, []byte("abc"), []extent{{Offset: 5, At: 1, Size: 1}})
 	f.Add(pieced)
 	f.Fuzz(func(t *testing.T, stored []byte) {
 		var r sourceReader

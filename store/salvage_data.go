@@ -116,14 +116,14 @@ func (s *salvager) byOwnHeaders(m datasetManifest) *Dataset {
 
 // copyRows makes a dataset of the rows of d that can be read, and returns how many there were.
 func (s *salvager) copyRows(d *Dataset, name string) (int, error) {
-	w, err := s.out.CreateDataset(name, &DatasetOptions{ChunkSize: d.m.ChunkSize, Schema: d.m.Schema, InPlace: d.m.InPlace})
+	w, err := s.out.CreateDataset(name, &DatasetOptions{ChunkSize: d.m.ChunkSize, Schema: d.m.Schema})
 	if err != nil {
 		return 0, err
 	}
 	defer w.Abort() //nolint:errcheck // it cannot fail
 	b, read := &s.workers[0].batch, d.ReadRows
 	var files *sourceSet
-	if d.m.InPlace {
+	if w.m.InPlace = d.m.InPlace; d.m.InPlace {
 		files = s.store.newSourceSet(d.m.Files)
 		read = withSources(d, files)
 	}
@@ -165,9 +165,9 @@ func appendLike(w *DatasetWriter, seq Sequence, d *Dataset, row int, files *sour
 	if err := r.plan(files, l, seq.Data, row); err != nil {
 		return err
 	}
-	var extents []Extent
+	var extents []extent
 	for _, read := range r.reads {
-		extents = append(extents, Extent{read.offset, cap(seq.Data) - cap(read.dst), len(read.dst)})
+		extents = append(extents, extent{Offset: read.offset, At: cap(seq.Data) - cap(read.dst), Size: len(read.dst)})
 	}
 	return w.append(&seq, extents)
 }

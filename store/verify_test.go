@@ -196,11 +196,11 @@ func inPlaceStore(t *testing.T) (st *Store, source string) {
 		lines = fmt.Appendf(lines, "line %d\n", n)
 	}
 	require.NoError(t, os.WriteFile(source, lines, 0o600))
-	w := must(st.CreateDataset("d", &DatasetOptions{InPlace: true}))(t)
-	require.NoError(t, w.UseFile(source))
+	w := must(st.CreateDataset("d", nil))(t)
+	require.NoError(t, w.useFile(source))
 	for n := range 10 {
 		seq := Sequence{Key: fmt.Sprint("name ", n), Data: fmt.Appendf(nil, "<line %d>", n)}
-		require.NoError(t, w.AppendInPlace(seq, []Extent{{Offset: int64(7 * n), At: 1, Size: 6}}))
+		require.NoError(t, w.appendInPlace(seq, []extent{{Offset: int64(7 * n), At: 1, Size: 6}}))
 	}
 	require.NoError(t, w.Commit())
 	return st, source

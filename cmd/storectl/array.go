@@ -36,13 +36,14 @@ stored as the number of its bin, and missing values get one more bin, the last.`
   storectl array import data.db test-age test.csv --column age --edges-of age`,
 	}
 	var options ingest.ArrayOptions
-	flags, input := cmd.Flags(), &options.Input
-	flags.StringVar(&input.Data, "column", "", "the `FIELD` of a table or of JSON records that holds the numbers")
+	var text ingest.Options
+	flags := cmd.Flags()
+	flags.StringVar(&options.Column, "column", "", "the `FIELD` of a table or of JSON records that holds the numbers")
 	bins := flags.Int("bins", 0, "store each number's bin, of at most `N` that hold about equal counts")
 	edgesOf := flags.String("edges-of", "", "store each number's bin, by the edges of this `ARRAY`")
 	form := flags.String("form", "", "use one `FORM` throughout: "+strings.Join(formNames(), ", ")+" (default: the smallest, block by block)")
-	flags.StringVar((*string)(&input.Format), "format", "", "the `FORMAT`: lines, npy, csv, tsv, jsonl, parquet or arrow (default: by name and contents)")
-	parseTextFlags := textFlags(cmd, input)
+	flags.StringVar((*string)(&options.Format), "format", "", "the `FORMAT`: lines, npy, csv, tsv, jsonl, parquet or arrow (default: by name and contents)")
+	parseTextFlags := textFlags(cmd, &text)
 	cmd.MarkFlagsMutuallyExclusive("bins", "edges-of", "form")
 	_ = cmd.RegisterFlagCompletionFunc("form", cobra.FixedCompletions(formNames(), cobra.ShellCompDirectiveNoFileComp))
 
@@ -59,6 +60,8 @@ stored as the number of its bin, and missing values get one more bin, the last.`
 		if err := parseTextFlags(); err != nil {
 			return err
 		}
+		options.Encoding, options.Separator, options.NoQuotes = text.Encoding, text.Separator, text.NoQuotes
+		options.HeaderLine, options.NoHeader, options.Columns = text.HeaderLine, text.NoHeader, text.Columns
 		return a.importArray(args[0], args[1], args[2], *edgesOf, options)
 	}
 	return cmd
@@ -82,8 +85,8 @@ func parseForm(arg string) (intarray.Form, error) {
 
 func (a *app) importArray(path, name, file, edgesOf string, options ingest.ArrayOptions) error {
 	bar := a.startProgress("import", byteSize)
-	options.Input.Stdin, options.Input.Progress = a.stdin, bar.set
-	var notes []string
+	options.Stdin, options.Progress = a.stdin, bar.set
+	var result ingest.Result
 	var made description
 	o := object{name: name, kind: store.KindArray}
 	err := createStore(path, func(st *store.Store) (err error) {
@@ -92,7 +95,7 @@ func (a *app) importArray(path, name, file, edgesOf string, options ingest.Array
 				return err
 			}
 		}
-		if notes, err = ingest.ImportArray(a.ctx, st, name, file, &options); err != nil {
+		if result, err = ingest.ImportArray(a.ctx, st, name, file, &options); err != nil {
 			return err
 		}
 		o.store = st
@@ -102,7 +105,7 @@ func (a *app) importArray(path, name, file, edgesOf string, options ingest.Array
 	if bar.stop(); err != nil {
 		return err
 	}
-	for _, note := range notes {
+	for _, note := range result.Notes {
 		a.notef("%s", note)
 	}
 	return a.result(struct {

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"crypto/rand"
 	"errors"
 	"io"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/samplestore/samplestore/internal/formats"
 	"github.com/samplestore/samplestore/store"
 	"github.com/samplestore/samplestore/store/ingest"
 )
@@ -28,13 +28,13 @@ func (a *app) exportCommand() *cobra.Command {
 		Short: "Print all of a dataset, array or reservoir",
 		Long: `Print a line for each record, as "get" does, or write a dataset in another format:
 
-  jsonl   JSON records as they came, and CSV rows as objects; other data as with --json
+  jsonl   as with --json, or plain JSON records if the dataset holds nothing else
   csv     a header and rows, with formulas made harmless to a spreadsheet
   npy     one array; --keys and --labels write the rest
   tar     a WebDataset shard
 
 With --json each line has a sequence's key, label, sample count and data. Importing
-that, or a tar export, gives the same dataset with no flags.
+that, or a jsonl or tar export, gives the same dataset with no flags.
 
 A reservoir's formats are lines, jsonl and stream.`,
 		Example: `  storectl export data.db train > train.jsonl
@@ -131,26 +131,24 @@ func (a *app) exportDataset(o object, flags exportFlags) error {
 	if err != nil {
 		return err
 	}
-	options := ingest.ExportOptions{Format: ingest.Format(flags.format), Envelope: a.json}
+	options := ingest.ExportOptions{Format: ingest.Format(flags.format), JSON: a.json}
 	if (options.Format == ingest.NPY || options.Format == ingest.Tar) && a.out.isTerminal() {
 		return usagef("%s is not text; give --output FILE, or redirect standard output", options.Format)
 	}
 	bar := a.startOutputProgress("export", number)
 	options.Progress = bar.set
-	err = ingest.Export(a.ctx, a.out, ds, &options)
+	// Each further file is open, and so not yet in its place, while the export runs.
+	alsoTo := func(path string, w *io.Writer, export func() error) error {
+		if path == "" {
+			return export()
+		}
+		return writeWhole(o, path, func(file io.Writer) error { *w = file; return export() })
+	}
+	err = alsoTo(flags.keys, &options.Keys, func() error {
+		return alsoTo(flags.labels, &options.Labels, func() error { return ingest.Export(a.ctx, a.out, ds, &options) })
+	})
 	if bar.stop(); err != nil {
 		return err
-	}
-	for _, side := range []struct {
-		path  string
-		write func(context.Context, io.Writer, *store.Dataset) error
-	}{{flags.keys, ingest.ExportKeys}, {flags.labels, ingest.ExportLabels}} {
-		if side.path == "" {
-			continue
-		}
-		if err := writeWhole(o, side.path, func(file io.Writer) error { return side.write(a.ctx, file, ds) }); err != nil {
-			return err
-		}
 	}
 	if options.Format == ingest.NPY && flags.labels == "" && ds.Stats().Classes > 0 {
 		a.notef("The array has no labels; --labels FILE writes them.")
@@ -175,7 +173,7 @@ func (a *app) getSequences(o object, keys []string, flags getFlags) error {
 	var line []byte
 	for i := 0; err == nil && i < batch.Len(); i++ {
 		if a.json {
-			line = ingest.AppendJSON(line[:0], schema, batch.Sequence(i))
+			line = formats.AppendEnvelope(line[:0], schema, batch.Sequence(i))
 		} else {
 			line = ingest.AppendText(line[:0], schema, batch.Data(i))
 		}

@@ -38,8 +38,8 @@ extension of a file in a tar shard. In CTF it is a stream.`,
 	flags.StringVar(&options.Data, "data", "", "store this `FIELD` alone (default: the whole record)")
 	flags.StringVar(&options.Samples, "samples", "", "the `FIELD` that holds its sample count, or a list of that length; in CTF, the main stream")
 	flags.StringVar(&options.DType, "dtype", "", "store the data, a list of numbers, as this `TYPE`, such as uint16 or float32")
-	flags.StringArrayVar(&options.KeyFiles, "keys", nil, "take the keys from a .npy or text `FILE` (may be repeated)")
-	flags.StringArrayVar(&options.LabelFiles, "labels", nil, "take the labels from a .npy or text `FILE` (may be repeated)")
+	flags.StringArrayVar(&options.Keys, "keys", nil, "take the keys from a .npy or text `FILE` (may be repeated)")
+	flags.StringArrayVar(&options.Labels, "labels", nil, "take the labels from a .npy or text `FILE` (may be repeated)")
 	flags.StringVar((*string)(&options.Format), "format", "", "the `FORMAT`: jsonl, lines, csv, tsv, ctf, npy, parquet, arrow, tar or folder (default: by name and contents)")
 	flags.BoolVar(&options.Append, "append", false, "add to an existing dataset")
 	flags.BoolVar(&options.InPlace, "in-place", false, "store only an index, and read the data from the files (lines, jsonl, ctf, tar)")
@@ -154,8 +154,8 @@ func (a *app) importFiles(path, name string, files []string, options ingest.Opti
 		store.DatasetStats
 		Format ingest.Format `json:"format"`
 		Added  int           `json:"added"`
-	}{object{name: name, kind: store.KindDataset}.identity(), stats, result.Format, result.Sequences},
-		"%s %s from %s to %q (%s)", verb, counted(result.Sequences, "sequence"), result.Format, name, totals)
+	}{object{name: name, kind: store.KindDataset}.identity(), stats, result.Format, result.Added},
+		"%s %s from %s to %q (%s)", verb, counted(result.Added, "sequence"), result.Format, name, totals)
 }
 
 func (a *app) relinkCommand() *cobra.Command {

@@ -67,13 +67,13 @@ func TestExportNeverHarmsAFile(t *testing.T) {
 }
 
 func TestInPlaceAndRelink(t *testing.T) {
-	const text = "one\ntwo\nthree\n"
+	const text = `{"n":1}` + "\n" + `{"n":2}` + "\n" + `{"n":3}` + "\n"
 	db, source, labels := storePath(t), tempFile(t, "a.txt", text), tempFile(t, "y.txt", "a\nb\na\n")
-	storectl.ok(t, "import", db, "d", source, "--in-place", "--labels", labels)
-	storectl.ok(t, "import", db, "copy", source, "--labels", labels)
+	storectl.ok(t, "import", db, "d", source, "--in-place", "--labels", labels, "--samples", "n")
+	storectl.ok(t, "import", db, "copy", source, "--labels", labels, "--samples", "n")
 	for _, order := range [][]string{
 		{"--batch=2"}, {"--batch=2", "--order=sequential"}, {"--batch=2", "--order=window"},
-		{"--batch=2", "--order=weighted"}, {"--order=pk", "--p=2", "--k=1"}, {"--max-samples=2"},
+		{"--batch=2", "--order=weighted"}, {"--order=pk", "--p=2", "--k=1"}, {"--max-samples=3"},
 	} {
 		sample := func(name string) string {
 			return storectl.ok(t, append([]string{"sample", db, name, "--json"}, order...)...)
@@ -84,5 +84,5 @@ func TestInPlaceAndRelink(t *testing.T) {
 	require.Contains(t, storectl.fails(t, exitDamaged, "get", db, "d", "1"), source)
 	storectl.fails(t, exitDamaged, "relink", db, "d", tempFile(t, "b.txt", strings.ToUpper(text)))
 	storectl.ok(t, "relink", db, "d", tempFile(t, "b.txt", text))
-	require.Equal(t, "two\n", storectl.ok(t, "get", db, "d", "1"))
+	require.Equal(t, `{"n":2}`+"\n", storectl.ok(t, "get", db, "d", "1"))
 }

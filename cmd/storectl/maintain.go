@@ -78,7 +78,7 @@ func (a *app) salvageCommand() *cobra.Command {
 		Long: `Copy all that is intact to a new store, and list what was lost. STORE is not
 changed, and OUT must not exist. Rows keep their keys. A checkpoint that lost a
 blob or a sample is kept as "salvaged", and a job resumes from it only after a
-rollback to it.`,
+rollback to it. If anything was lost, OUT is written and the exit status is 5.`,
 		Example: "  storectl salvage run.db rescued.db",
 		PreRunE: allAreStores,
 		RunE: func(_ *cobra.Command, args []string) error {
@@ -93,11 +93,12 @@ rollback to it.`,
 			summary := "Wrote " + args[1] + "; nothing was lost"
 			if slices.ContainsFunc(report.Damage, func(d store.Damage) bool { return d.Lost }) {
 				summary = "Wrote " + args[1] + ", without what is listed above as lost"
+				err = statusError{store.ErrCorrupt, "not all of " + args[0] + " could be salvaged"}
 			}
 			if report.Checkpoint != 0 {
 				summary += fmt.Sprintf("; a job resumes from checkpoint %d", report.Checkpoint)
 			}
-			return a.printReport(report, summary)
+			return errors.Join(a.printReport(report, summary), err)
 		},
 	}
 }

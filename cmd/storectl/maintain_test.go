@@ -2,8 +2,10 @@ package main
 
 import (
 	"bytes"
+	"encoding/json"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -31,7 +33,11 @@ func TestVerifyAndSalvageNameTheDamage(t *testing.T) {
 	storectl.fails(t, exitDamaged, "backup", path, out)
 	storectl.fails(t, exitDamaged, "compact", path)
 	require.NoFileExists(t, out)
-	lost := jsonLines[store.Damage](t, "salvage", path, out)[0]
+	got = storectl.run(t, "salvage", path, out, "--json")
+	require.Equal(t, exitDamaged, got.status)
+	var lost store.Damage
+	require.NoError(t, json.NewDecoder(strings.NewReader(got.stdout)).Decode(&lost))
+	require.Contains(t, storectl.ok(t, "salvage", out, storePath(t)), "nothing was lost")
 	require.Equal(t, []any{true, []string{"dog\x1b"}}, []any{lost.Lost, lost.Keys})
 	require.Equal(t, "purrs\n", storectl.ok(t, "export", out, "train"))
 	storectl.fails(t, exitBadInput, "salvage", path, out)

@@ -8,6 +8,7 @@ import (
 	"strconv"
 
 	"github.com/samplestore/samplestore/codec"
+	"github.com/samplestore/samplestore/internal/formats"
 	"github.com/samplestore/samplestore/internal/random"
 	"github.com/samplestore/samplestore/store"
 	"github.com/samplestore/samplestore/store/ingest"
@@ -50,7 +51,7 @@ func (p *samplePrinter) append(dst []byte, slot int, data []byte) []byte {
 		}
 	}
 	if p.a.json {
-		return ingest.AppendJSON(dst, schema, store.Sequence{Key: strconv.Itoa(slot), Data: data})
+		return formats.AppendEnvelope(dst, schema, store.Sequence{Key: strconv.Itoa(slot), Data: data})
 	}
 	return ingest.AppendText(dst, schema, data)
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/samplestore/samplestore/sampler"
 	"github.com/samplestore/samplestore/store"
 )
 
@@ -201,7 +202,45 @@ func (a *app) newLoader(st, data *store.Store, cursor, dataset string, f *sample
 		f.epochs = spec.Epochs
 	}
 	spec.Epochs = f.epochs
+	if err := a.checkCounts(spec, source); err != nil {
+		return nil, err
+	}
 	return st.Loader(cursor, source, spec, &f.options)
+}
+
+// checkCounts refuses a budget of samples over data that has no counts, where it would count sequences.
+func (a *app) checkCounts(spec sampler.Spec, source store.Source) error {
+	if spec.MaxSamples == 0 {
+		return nil
+	}
+	datasets := datasetsOf(source)
+	var uncounted []string
+	for _, ds := range datasets {
+		if stats := ds.Stats(); stats.Samples == stats.Sequences && stats.Sequences > 0 {
+			uncounted = append(uncounted, ds.Name())
+		}
+	}
+	if len(uncounted) == len(datasets) {
+		return usagef("every sequence of %s counts as 1 sample, so --max-samples would count sequences; use --batch for that, "+
+			"or import with --samples FIELD, or with --data FIELD for a list of tokens", spellList(uncounted))
+	} else if uncounted != nil {
+		a.notef("every sequence of %s counts as 1 sample towards --max-samples", spellList(uncounted))
+	}
+	return nil
+}
+
+func datasetsOf(source store.Source) (datasets []*store.Dataset) {
+	switch source := source.(type) {
+	case *store.Dataset:
+		datasets = append(datasets, source)
+	case *store.Subset:
+		datasets = append(datasets, source.Dataset())
+	case *store.Mixture:
+		for _, part := range source.Parts() {
+			datasets = append(datasets, datasetsOf(part.Source)...)
+		}
+	}
+	return datasets
 }
 
 // copyLoader returns a saved loader that can be read without moving it.

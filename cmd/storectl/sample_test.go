@@ -225,3 +225,14 @@ func TestSampleALoaderNamedAfterItsDataset(t *testing.T) {
 	require.Equal(t, want[2:3], sampled(t, path, "train --from-step 2 --steps 1"))
 	require.Len(t, sampled(t, path, "train --batch 24"), 1, "settings mean the dataset")
 }
+
+func TestMaxSamplesNeedsCounts(t *testing.T) {
+	path := storePath(t)
+	call{stdin: "one two\nthree\n"}.ok(t, "import", path, "text", "-")
+	call{stdin: "1 2\n3\n"}.ok(t, "import", path, "tokens", "-", "--dtype", "uint8")
+	require.Contains(t, storectl.fails(t, exitBadInput, "sample", path, "text", "--max-samples", "9", "--range", ":1"), "--samples")
+	require.Empty(t, storectl.run(t, "sample", path, "tokens", "--max-samples", "9").stderr)
+	mixed := storectl.run(t, "sample", path, "tokens", "--mix", "text=1", "--max-samples", "9")
+	require.Equal(t, exitDone, mixed.status)
+	require.Contains(t, mixed.stderr, "every sequence of text")
+}

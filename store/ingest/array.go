@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io"
 	"math"
 	"slices"
 	"strconv"
@@ -16,25 +17,36 @@ import (
 )
 
 // ArrayOptions say how to read the numbers of an array, and how to store them.
+// Each is the flag of "storectl array import" with its name.
 type ArrayOptions struct {
-	// Input says how to read the file. Its Data names the column of a table or of JSON records.
-	// What concerns datasets, such as keys and labels, must not be set.
-	Input Options
+	// Column is the field of a table or of JSON records that holds the numbers.
+	Column string
 	// Bins, if set, takes any numbers and stores their bins. Otherwise they must be integers.
 	Bins *store.BinOptions
 	// Form is that of [store.ArrayOptions], for an array that is not binned.
 	Form intarray.Form
+
+	// The rest are as in [Options].
+	Format     Format
+	Encoding   string
+	Separator  byte
+	HeaderLine int
+	NoHeader   bool
+	Columns    []string
+	NoQuotes   bool
+	Stdin      io.Reader
+	Progress   func(done, total int64)
 }
 
 // ImportArray stores a file's numbers as a new array, all of them or none. The file is text with
 // numbers separated by commas or white space, a .npy array (taken in C order), or a table or JSON
-// records, where a list gives each of its elements. The notes tell of rows that were left out or look like a total.
-func ImportArray(ctx context.Context, st *store.Store, name, path string, options *ArrayOptions) (notes []string, err error) {
-	o := *cmp.Or(options, &ArrayOptions{})
-	if err := o.check(); err != nil {
-		return nil, err
+// records, where a list gives each of its elements. options may be nil.
+func ImportArray(ctx context.Context, st *store.Store, name, path string, options *ArrayOptions) (_ Result, err error) {
+	o := cmp.Or(options, &ArrayOptions{})
+	if o.Bins != nil && o.Form != intarray.Auto {
+		return Result{}, invalidf("give --bins or --form, not both")
 	}
-	s := &arraySink{column: o.Input.Data, noHeader: o.Input.NoHeader}
+	s := &arraySink{}
 	var writer interface {
 		CommitContext(context.Context) error
 		Abort() error
@@ -48,28 +60,43 @@ func ImportArray(ctx context.Context, st *store.Store, name, path string, option
 		writer = s.plain
 	}
 	if err != nil {
-		return nil, err
+		return Result{}, err
 	}
 	defer func() { _ = writer.Abort() }()
-	r := &reader{ctx: ctx, opts: &o.Input, sink: s, rawJSON: true}
-	if err := r.readAll([]string{path}); err != nil {
-		return nil, err
+	result, err := s.read(ctx, path, o)
+	if err == nil {
+		err = writer.CommitContext(ctx)
 	}
-	if err := s.finish(r); err != nil {
-		return nil, err
+	if err != nil {
+		return Result{}, err
 	}
-	return r.notes, writer.CommitContext(ctx)
+	return result, nil
 }
 
-func (o *ArrayOptions) check() error {
-	in := &o.Input
-	switch {
-	case in.Key+in.Label+in.Samples+in.DType != "", len(in.KeyFiles)+len(in.LabelFiles) > 0, in.Append, in.InPlace, in.ChunkSize != 0:
-		return invalidf("an array has only values, so the options for datasets do not apply")
-	case o.Bins != nil && o.Form != intarray.Auto:
-		return invalidf("give --bins or --form, not both")
+// read passes all the numbers of a file to the sink's writer.
+func (s *arraySink) read(ctx context.Context, path string, o *ArrayOptions) (Result, error) {
+	r := &reader{ctx: ctx, sink: s, rawJSON: true, opts: &Options{
+		Data: o.Column, Format: o.Format, Encoding: o.Encoding, Separator: o.Separator, HeaderLine: o.HeaderLine,
+		NoHeader: o.NoHeader, Columns: o.Columns, NoQuotes: o.NoQuotes, Stdin: o.Stdin, Progress: o.Progress,
+	}}
+	s.column, s.noHeader = o.Column, o.NoHeader
+	if err := r.opts.check(); err != nil {
+		return Result{}, err
 	}
-	return in.check()
+	if err := r.readAll([]string{path}); err != nil {
+		return Result{}, err
+	}
+	if err := s.points.check(s.binned != nil); err != nil {
+		return Result{}, inFile(inField(r.from.locate(err, s.points.at), s.column), r.from.name)
+	}
+	if err := s.flush(); err != nil {
+		return Result{}, err
+	}
+	if s.total.found() { // which may be chance, so the value is kept
+		r.notef("the last value, %s, is the sum of the others; if that row is a total, remove it and import again",
+			strconv.FormatFloat(s.total.last, 'f', -1, 64))
+	}
+	return Result{Format: cmp.Or(r.format, Lines), Added: s.count, Notes: r.notes}, nil
 }
 
 // An arraySink passes numbers to one of its two writers, a batch at a time.
@@ -85,41 +112,16 @@ type arraySink struct {
 	floats          []float64
 	ints            []int64 // uint64 in disguise if huge is set
 	negatives, huge bool    // some value so far is below 0, or beyond int64
+	count           int
 	total           totalCheck
+	points          pointCheck
 }
 
 const arrayBatch = 4096
 
-// A totalCheck notices a column that ends with its own sum, as one from a spreadsheet often does.
-type totalCheck struct {
-	before, last float64
-	nonzero      int
-}
-
-func (c *totalCheck) add(v float64) {
-	if c.before, c.last = c.before+c.last, 0; v != 0 && !math.IsNaN(v) {
-		c.last, c.nonzero = v, c.nonzero+1
-	}
-}
-
-func (c *totalCheck) found() bool {
-	const enoughValues, rounding = 4, 1e-9
-	return c.nonzero >= enoughValues && math.Abs(c.before-c.last) < rounding*math.Abs(c.last)
-}
-
-// finish passes on the last numbers. A sum may be chance, so it is kept and noted.
-func (s *arraySink) finish(r *reader) error {
-	err := s.flush()
-	if s.total.found() {
-		r.notef("the last value, %s, is the sum of the others; if that row is a total, remove it and import again",
-			strconv.FormatFloat(s.total.last, 'f', -1, 64))
-	}
-	return err
-}
-
 func (s *arraySink) flush() error {
 	floats, ints := s.floats, s.ints
-	s.floats, s.ints = floats[:0], ints[:0]
+	s.floats, s.ints, s.count = floats[:0], ints[:0], s.count+len(floats)+len(ints)
 	if s.column != "" {
 		for _, v := range floats {
 			s.total.add(v)
@@ -163,6 +165,7 @@ func (s *arraySink) add(rec *record) (err error) {
 			err = s.addBinary(data[:s.dtype.size])
 		}
 	case s.schema.Format != layoutJSON:
+		s.points.add(bytes.TrimSpace(data), rec.at)
 		err = s.addText(bytes.TrimSpace(data))
 	case s.column == "" && data[0] == '{':
 		return invalidf("give --column; the columns are %s", list(fieldNames(data)))

@@ -57,11 +57,17 @@ func TestArraySpellings(t *testing.T) {
 		{"a.jsonl", "n", `{"n":[1,-20]}` + "\n" + `{"n":[]}` + "\n" + `{"n":[300]}`},
 		{"a.npy", "", npyFile(">i2", false, "(3,)", "\x00\x01\xff\xec\x01\x2c")},
 	} {
-		require.Equal(t, "1 -20 300", w.numbers(w.write(c.name, c.text), ArrayOptions{Input: Options{Data: c.column}}), "%q", c.text)
+		require.Equal(t, "1 -20 300", w.numbers(w.write(c.name, c.text), ArrayOptions{Column: c.column}), "%q", c.text)
 	}
 	for _, text := range []string{"", "1 2 3 4", "18446744073709551615 0", "-9223372036854775808 9223372036854775807"} {
 		require.Equal(t, text, w.numbers(w.write("a.txt", text), ArrayOptions{}))
 	}
+	for text, want := range map[string]string{
+		"12 500 7": "12 500 7", "001 123 004": "1 123 4", "12.000 0.000": "12 0", "12.000\n1234.000": "12 1234", "1, 200, 300": "1 200 300",
+	} {
+		require.Equal(t, want, w.numbers(w.write("a.txt", text), ArrayOptions{}))
+	}
+	require.Equal(t, "0 1", w.numbers(w.write("a.txt", "1.250\n2.500"), ArrayOptions{Bins: &store.BinOptions{}}))
 	require.Equal(t, "100 200 300", w.numbers(w.write("a.txt", "100,200\n300\n"), ArrayOptions{}))
 }
 
@@ -71,7 +77,7 @@ func TestArrayOnOneLongLine(t *testing.T) {
 	for i := range 200_000 {
 		text = append(strconv.AppendInt(text, int64(i*i), 10), ',')
 	}
-	a, err := w.importArray("-", ArrayOptions{Input: Options{Stdin: bytes.NewReader(text)}})
+	a, err := w.importArray("-", ArrayOptions{Stdin: bytes.NewReader(text)})
 	require.NoError(t, err)
 	require.True(t, strings.ReplaceAll(string(text), ",", "\n") == w.exportArray(a, Lines))
 }
@@ -100,9 +106,16 @@ func TestArrayRefusals(t *testing.T) {
 		{"a.txt", "1,5\n2,25\n", bins, 1},
 		{"a.txt", "1,5;2,25", bins, 1},
 		{"a.txt", "1\n" + strings.Repeat("0", 1<<20), bins, 2},
-		{"a.csv", "a,b\n1,2\n3,\n", ArrayOptions{Input: Options{Data: "b"}}, 3},
+		{"a.csv", "a,b\n1,2\n3,\n", ArrayOptions{Column: "b"}, 3},
 		{"a.csv", "a,b\n1,2\n", ArrayOptions{}, 0},
-		{"a.txt", "1", ArrayOptions{Input: Options{Key: "k"}}, 0},
+		{"a.txt", "12 000", ArrayOptions{}, 1},
+		{"a.txt", "950\n12 500\n", ArrayOptions{}, 2},
+		{"a.txt", "7 8\n12 000 13 000\n", ArrayOptions{}, 2},
+		{"a.txt", "7, 112 500, 13 200", ArrayOptions{}, 1},
+		{"a.txt", "7,000, 8,000", ArrayOptions{}, 1},
+		{"a.txt", "950\n12.000\n", ArrayOptions{}, 2},
+		{"a.txt", "950\n1.234\n12.500\n", bins, 3},
+		{"a.csv", "a;b\nx;1.000\ny;2.000\n", ArrayOptions{Column: "b"}, 2},
 	} {
 		_, err := w.importArray(w.write(c.name, c.text), c.opts)
 		var bad *InputError
@@ -126,7 +139,7 @@ func TestArrayExportsReadBack(t *testing.T) {
 		require.NoError(t, err)
 		for format, column := range map[Format]string{Lines: "", NPY: "", CSV: "", JSONL: "value"} {
 			path := w.write("back."+string(format), w.exportArray(a, format))
-			require.Equal(t, text, w.numbers(path, ArrayOptions{Input: Options{Data: column}}), format)
+			require.Equal(t, text, w.numbers(path, ArrayOptions{Column: column}), format)
 		}
 		require.ErrorIs(t, ExportArray(t.Context(), new(bytes.Buffer), a, Tar), store.ErrInvalid)
 	}
@@ -140,11 +153,11 @@ func FuzzNumberScanner(f *testing.F) {
 		text = text[:min(len(text), arrayBatch-1)]
 		s := numberScanner{sink: new(arraySink), line: 1, awaited: true}
 		failure := s.scan([]byte(text))
-		_ = checkCommas([]byte(text), true)
+		_ = checkGroups([]byte(text), ',', true)
 		var want []int64
 		for _, field := range strings.FieldsFunc(text, func(c rune) bool { return c == ' ' }) {
 			v, err := strconv.ParseInt(field, 10, 64)
-			if err != nil {
+			if err != nil || len(field) == 3 && field[0] == '0' {
 				return
 			}
 			want = append(want, v)
@@ -167,12 +180,12 @@ func TestArrayKeepsEmptyFieldsInPlace(t *testing.T) {
 		{"a.csv", "#N/A\n1\n", "[NaN 1]"},
 		{"a.csv", "<NA>\n1\n", "[NaN 1]"},
 	} {
-		got, _, err := ReadNumbers(t.Context(), w.write(c.name, c.text), nil)
+		got, _, err := readNumberFile(t.Context(), w.write(c.name, c.text), "", nil)
 		require.NoError(t, err, "%q", c.text)
 		require.Equal(t, c.want, fmt.Sprint(got), "%q", c.text)
 	}
 	for text, line := range map[string]int{"1,2,3\n4,5,\n7,8,9": 2, "1,2,\n4,5,6\n7,8,9": 1, "1,2,3\n4,5,": 2, "1 2\n+-5": 2} {
-		_, _, err := ReadNumbers(t.Context(), w.write("a.csv", text), nil)
+		_, _, err := readNumberFile(t.Context(), w.write("a.csv", text), "", nil)
 		var bad *InputError
 		require.ErrorAs(t, err, &bad, "%q", text)
 		require.Equal(t, line, bad.Line, "%v", err)
@@ -181,19 +194,19 @@ func TestArrayKeepsEmptyFieldsInPlace(t *testing.T) {
 
 func TestArrayOfOneColumnWithNoHeader(t *testing.T) {
 	w := newWorkspace(t)
-	require.Equal(t, "5 6", w.numbers(w.write("a.csv", "5\n6\n"), ArrayOptions{Input: Options{NoHeader: true}}))
+	require.Equal(t, "5 6", w.numbers(w.write("a.csv", "5\n6\n"), ArrayOptions{NoHeader: true}))
 }
 
 func TestArrayImportCancelledAfterReading(t *testing.T) {
 	w := newWorkspace(t)
 	for _, bins := range []*store.BinOptions{nil, {}} {
 		ctx, cancel := context.WithCancel(t.Context())
-		input := Options{Progress: func(done, total int64) {
+		options := ArrayOptions{Bins: bins, Progress: func(done, total int64) {
 			if done == total {
 				cancel()
 			}
 		}}
-		_, err := ImportArray(ctx, w.store, "a", w.write("a.txt", "1 2 3"), &ArrayOptions{Input: input, Bins: bins})
+		_, err := ImportArray(ctx, w.store, "a", w.write("a.txt", "1 2 3"), &options)
 		cancel()
 		require.ErrorIs(t, err, context.Canceled)
 		_, err = w.store.Array("a")
@@ -213,10 +226,11 @@ func TestArrayNotesATotalRow(t *testing.T) {
 		{"a,1\nb,20\nc,300\nd,322\n", nil, 0},
 		{"a,0\nb,1\nc,0\nd,1\n", nil, 0},
 	} {
-		options := ArrayOptions{Input: Options{Data: "n"}, Bins: c.bins}
-		notes, err := ImportArray(t.Context(), w.store, strconv.Itoa(i), w.write("a.csv", "id,n\n"+c.rows), &options)
+		options := ArrayOptions{Column: "n", Bins: c.bins}
+		result, err := ImportArray(t.Context(), w.store, strconv.Itoa(i), w.write("a.csv", "id,n\n"+c.rows), &options)
 		require.NoError(t, err)
-		require.Len(t, notes, c.notes, c.rows)
+		require.Len(t, result.Notes, c.notes, c.rows)
+		require.Equal(t, strings.Count(c.rows, "\n"), result.Added)
 	}
 }
 
@@ -227,7 +241,7 @@ func TestArrayColumnsKeepMissingValues(t *testing.T) {
 		"b.csv":   "x\r\n1.5\r\n\"\"\r\n\r\n3\r\n",
 		"a.jsonl": `{"x":"1.50"}` + "\n" + `{"x":null}` + "\n" + `{"x":"3"}`,
 	} {
-		got, _, err := ReadNumbers(t.Context(), w.write(name, text), &Options{Data: "x"})
+		got, _, err := readNumberFile(t.Context(), w.write(name, text), "x", nil)
 		require.NoError(t, err, name)
 		require.Equal(t, "[1.5 NaN 3]", fmt.Sprint(got), name)
 	}

@@ -2,6 +2,7 @@ package ingest
 
 import (
 	"bytes"
+	"cmp"
 	"regexp"
 	"unicode"
 )
@@ -11,9 +12,6 @@ const maxNumberSize = 4096
 
 var (
 	numberStart = regexp.MustCompile(`(?i)^(?:# .*\n)*[\s\[",;]*(?:[-+]?(?:\.?\d[-+.\de]*|inf|infinity)|\?|na|#?n/a|<na>|nan|null|none|true|false)(?:[\s\]",;]|$)`)
-
-	groupedLine      = regexp.MustCompile(`^"?[-+]?(\d{1,3})(,\d{3})*(?:\.\d+)?"?$`)
-	decimalCommaLine = regexp.MustCompile(`^"?[-+]?\d+(?:,\d+)?"?$`)
 )
 
 // listsNumbers reports whether text that starts with head is bare numbers, and not records with fields.
@@ -25,47 +23,6 @@ func (r *reader) listsNumbers(head []byte) bool {
 		return textFormat(head, r.opts) == Lines
 	}
 	return textFormat(head, r.opts) == Lines && numberStart.Match(head[:min(len(head), peekSize)])
-}
-
-// checkCommas refuses a number a line whose commas seem to be part of it. Read as separators,
-// they would silently give other values.
-func checkCommas(head []byte, fractions bool) error {
-	const enoughLines = 10
-	var example []byte
-	var lines, at int
-	grouped, decimal := true, fractions
-	var zeroGroup, shortFirst bool
-	head = head[:min(len(head), peekSize)]
-	if len(head) == peekSize {
-		head = head[:bytes.LastIndexByte(head, '\n')+1]
-	}
-	for i, line := range bytes.Split(head, newline) {
-		if line = bytes.TrimSpace(line); len(line) == 0 {
-			continue
-		}
-		match := groupedLine.FindSubmatch(line)
-		grouped, decimal = grouped && match != nil, decimal && decimalCommaLine.Match(line)
-		if !grouped && !decimal {
-			return nil
-		}
-		if lines++; bytes.IndexByte(line, ',') < 0 {
-			continue
-		}
-		if example == nil {
-			example, at = line, i+1
-		}
-		if grouped && line[0] != '0' {
-			zeroGroup, shortFirst = zeroGroup || bytes.Contains(line, []byte(",0")), shortFirst || len(match[1]) < 3
-		}
-	}
-	if example == nil || lines < 2 {
-		return nil
-	}
-	if decimal || zeroGroup || shortFirst && lines >= enoughLines {
-		return afterLines(invalidf("%s may be one number or several; write numbers with a decimal point and no thousands separator, "+
-			"or put a space after each comma that separates them", quote(example)), at)
-	}
-	return nil
 }
 
 // A numberScanner reads numbers that are separated by white space, commas or semicolons.
@@ -94,7 +51,7 @@ var endsNumber = [256]bool{' ': true, '\t': true, '\r': true, '\n': true, '\f': 
 
 // readNumbers holds a block of t at a time, however long its lines.
 func (r *reader) readNumbers(t *text, sink *arraySink) error {
-	if err := checkCommas(t.pending, sink.binned != nil); err != nil {
+	if err := cmp.Or(checkGroups(t.pending, ',', sink.binned != nil), checkGroups(t.pending, ' ', false)); err != nil {
 		return err
 	}
 	s := numberScanner{sink: sink, line: 1, awaited: true, tabs: r.format == TSV}
@@ -157,7 +114,13 @@ func (s *numberScanner) scan(text []byte) (err error) {
 		for ; i < len(text) && text[i]-'0' <= 9; i++ {
 			v = v*10 + int64(text[i]-'0')
 		}
+		if i-start == 3 && (text[start] == '0' || s.separator != 0 && start > 0 && text[start-1] == ' ') {
+			if err := s.checkGroup(text[:i]); err != nil {
+				return err
+			}
+		}
 		if i-start <= safeDigits && (i == len(text) || endsNumber[text[i]]) {
+			s.sink.points.whole = true
 			err = s.sink.addInt(v)
 		} else {
 			for i < len(text) && !endsNumber[text[i]] {
@@ -184,6 +147,7 @@ func (s *numberScanner) addText(text []byte) error {
 	if len(text) > maxNumberSize {
 		return invalidf("%s is too long to be a number", quote(text))
 	}
+	s.sink.points.add(text, s.line)
 	err := s.sink.addText(text)
 	if err != nil && s.valueLine == 0 && bytes.ContainsFunc(text, unicode.IsLetter) && !numberStart.Match(text) {
 		return invalidf("%w; if it is a header, name the column with --column", err)

@@ -45,11 +45,11 @@ func TestKeysAndLabelsFromOtherFiles(t *testing.T) {
 		npyFile("|i1", false, "(2, 1)", "\x03\xff"), npyFile("<f2", false, "(2,)", "\x00\x42\x00\xbc"),
 		npyFile("<U2", false, "(2,)", "3\x00\x00\x00\x00\x00\x00\x00-\x00\x00\x001\x00\x00\x00"), "3\r\n-1\r\n",
 	} {
-		opts := Options{LabelFiles: []string{w.write("y", labels)}, KeyFiles: []string{w.write("k1", "p"), w.write("k2", "q")}}
+		opts := Options{Labels: []string{w.write("y", labels)}, Keys: []string{w.write("k1", "p"), w.write("k2", "q")}}
 		require.Equal(t, []store.Sequence{seq("p", "3", 1, "a"), seq("q", "-1", 1, "b")}, w.all(w.load(opts, data)))
 	}
 	for _, labels := range []string{"1\n", "1\n2\n3\n", npyFile("|u1", false, "(2, 2)", "abcd")} {
-		bad := w.refuse(Options{LabelFiles: []string{w.write("labels", labels)}}, data)
+		bad := w.refuse(Options{Labels: []string{w.write("labels", labels)}}, data)
 		require.ErrorContains(t, &bad, filepath.Join(w.dir, "labels"))
 	}
 }
@@ -107,7 +107,7 @@ func TestArrayOfAColumn(t *testing.T) {
 		"a.csv":   {"x; n\na; 1\nb; -2\nc; 3\nd; 4\n", "N"},
 		"a.jsonl": {"{\"n\":[1,-2]}\n{\"n\":3}\n{\"n\":[4]}", "n"},
 	} {
-		require.Equal(t, "1 -2 3 4", w.numbers(w.write(name, file.contents), ArrayOptions{Input: Options{Data: file.column}}), name)
+		require.Equal(t, "1 -2 3 4", w.numbers(w.write(name, file.contents), ArrayOptions{Column: file.column}), name)
 	}
 }
 
@@ -132,7 +132,7 @@ func FuzzRead(f *testing.F) {
 		in := &input{Reader: source, interrupt: func() {}}
 		defer in.close()
 		r := &reader{ctx: context.Background(), opts: &opts, sink: &sinkFunc{each: func(schema store.Schema, rec *record) error {
-			require.True(t, isJSON(AppendJSON(nil, schema, rec.Sequence)))
+			require.True(t, isJSON(appendEnvelope(nil, schema, rec.Sequence)))
 			for _, e := range rec.extents {
 				if opts.InPlace {
 					require.Equal(t, string(contents[e.Offset:][:e.Size]), string(rec.Data[e.At:][:e.Size]))

@@ -26,8 +26,8 @@ func (s *sinkFunc) add(rec *record) error                     { return s.each(s.
 // The options that concern a dataset are refused. options may be nil.
 func Read(ctx context.Context, paths []string, options *Options, each func(store.Sequence) error) error {
 	opts := cmp.Or(options, &Options{})
-	if opts.Append || opts.InPlace || opts.ChunkSize != 0 || len(opts.KeyFiles)+len(opts.LabelFiles) > 0 {
-		return invalidf("Append, InPlace, ChunkSize, KeyFiles and LabelFiles are for Import")
+	if opts.Append || opts.InPlace || opts.ChunkSize != 0 || len(opts.Keys)+len(opts.Labels) > 0 {
+		return invalidf("Append, InPlace, ChunkSize, Keys and Labels are for Import")
 	}
 	if err := opts.check(); err != nil {
 		return err

@@ -97,8 +97,13 @@ func (r *reader) readHeader(t *text, p *csvParser) (line int, err error) {
 		p.columns, p.header = columnNames(cells), cells
 		t.skip(first.end)
 	}
+	// A header is certain if the user or an earlier file has named it, or it has a word above a number.
+	certain := r.headerless() || r.opts.HeaderLine > 0 || r.opts.namesFields() || r.schema != nil ||
+		len(below) > 0 && looksLikeHeader(first.cells, below[0].cells)
 	if at > 0 {
 		r.notef("took line %d as the header, and left out %s above it", first.line, count(at, "row"))
+	} else if !certain {
+		r.notef("took line %d as the header: %s; if it is a record, give --no-header", first.line, list(p.columns))
 	}
 	return first.line, nil
 }
@@ -128,10 +133,10 @@ func (p *csvParser) cut(b *block, text []byte, atEOF bool) (n int) {
 	for n < min(len(text), blockSize) {
 		err := p.scan(text[n:], atEOF, &b.arena)
 		if err == nil && p.row.size == 0 {
-			if len(text)-n <= MaxTextRecordSize {
+			if len(text)-n <= maxTextRecordSize {
 				break
 			}
-			err = invalidf("%w; is a quote left open?", tooLarge(MaxTextRecordSize))
+			err = invalidf("%w; is a quote left open?", tooLarge(maxTextRecordSize))
 		}
 		if err == nil {
 			err = p.add(b)

@@ -178,7 +178,7 @@ func (r *reader) findHeader(p preview) (int, error) {
 		return named, nil
 	}
 	switch line, rest := p.rows[at].line, p.rows[at:]; {
-	case len(rest) > 1 && (looksLikeData(rest[0].cells, rest[1].cells) || recursBelow(rest[0].cells, rest[1:])):
+	case len(rest) > 1 && (looksLikeData(rest[0].cells, rest[1].cells) || recursBelow(rest[0].cells, rest[1:]) || resemblesBelow(rest[0].cells, rest[1:])):
 		return 0, afterLines(invalidf("this looks like a row of data, not a header; give --no-header or --columns, "+
 			"or --header-line %d if it is the header", line), line)
 	case len(rest) > 2 && rest[0].beforeGap && !rest[1].beforeGap && looksLikeHeader(rest[1].cells, rest[2].cells):
@@ -217,51 +217,6 @@ func (p preview) isTitle(i int) bool {
 	return strings.TrimSpace(row.cells[0]) != "" && strings.TrimSpace(row.cells[len(row.cells)-1]) == "" &&
 		sparse && slices.ContainsFunc(p.rows[i+1:min(i+6, len(p.rows))], func(r previewRow) bool {
 		return r.filled() > filled
-	})
-}
-
-func isNumber(cell string) bool {
-	_, err := strconv.ParseFloat(strings.TrimSpace(cell), 64)
-	return err == nil && strings.ContainsAny(cell, "0123456789")
-}
-
-// looksLikeHeader reports whether first has no numbers, and a word where second has one.
-func looksLikeHeader(first, second []string) bool {
-	return len(first) == len(second) && !slices.ContainsFunc(first, isNumber) && !slices.Contains(first, "") &&
-		slices.ContainsFunc(second, isNumber)
-}
-
-// looksLikeData reports whether first has numbers wherever second does.
-// A header that numbers its columns does not count.
-func looksLikeData(first, second []string) bool {
-	var numbers []string
-	for i := range min(len(first), len(second)) {
-		if isNumber(first[i]) {
-			numbers = append(numbers, first[i])
-		} else if isNumber(second[i]) {
-			return false
-		}
-	}
-	counts := len(numbers) > 2 || len(numbers) == 2 && len(first) == 2
-	for i, number := range numbers {
-		counts = counts && number == strconv.Itoa(i)
-	}
-	return len(numbers) > 0 && !counts
-}
-
-// recursBelow reports whether a cell of first comes again in its own column, as a class does and
-// a name does not. A repeat of the whole row is the header again, and numbers may be names.
-func recursBelow(first []string, below []previewRow) bool {
-	return slices.ContainsFunc(below, func(row previewRow) bool {
-		recurs, differs := false, false
-		for i := range min(len(first), len(row.cells)) {
-			if !sameName(row.cells[i], first[i]) {
-				differs = true
-			} else if row.cells[i] == first[i] && strings.TrimSpace(first[i]) != "" && !isNumber(first[i]) {
-				recurs = true
-			}
-		}
-		return recurs && differs
 	})
 }
 

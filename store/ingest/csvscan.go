@@ -53,7 +53,7 @@ func (d dialect) scan(r *row, text []byte, atEOF bool, a *arena) error {
 		return d.split(r, line)
 	}
 	for at, stored := start, d == storedDialect; ; at++ {
-		if len(r.fields) == MaxColumns {
+		if len(r.fields) == maxColumns {
 			return tooManyColumns()
 		}
 		var field []byte
@@ -99,7 +99,7 @@ func (d dialect) scan(r *row, text []byte, atEOF bool, a *arena) error {
 
 // split reads a line in which quotes mean nothing.
 func (d dialect) split(r *row, line []byte) error {
-	for len(r.fields) < MaxColumns {
+	for len(r.fields) < maxColumns {
 		if d.spaced {
 			line = line[d.skipPadding(line, 0):]
 		}
@@ -114,7 +114,7 @@ func (d dialect) split(r *row, line []byte) error {
 }
 
 func tooManyColumns() error {
-	return invalidf("the row has more than the limit of %d fields", MaxColumns)
+	return invalidf("the row has more than the limit of %d fields", maxColumns)
 }
 
 func (d dialect) skipPadding(line []byte, i int) int {

@@ -28,8 +28,8 @@ func (r *reader) readCTF(t *text) error {
 			break
 		}
 		if next == len(t.pending) && !t.atEOF {
-			if len(t.pending) > MaxTextRecordSize {
-				return afterLines(tooLarge(MaxTextRecordSize), t.lines+1)
+			if len(t.pending) > maxTextRecordSize {
+				return afterLines(tooLarge(maxTextRecordSize), t.lines+1)
 			}
 			if err := t.fill(); err != nil {
 				return err
@@ -93,24 +93,17 @@ type ctfSequence struct {
 func (p ctfParser) parse(b *block) error {
 	var seq ctfSequence
 	samples := make([]ctfSample, 0, 8)
-	for next := 0; next < len(b.text); {
-		var start, end int
-		start, end, next = lineAt(b.text, next)
-		b.lines++
-		line := b.text[start:end]
-		if isBlank(line) {
-			continue
-		}
+	for at, line := range b.eachLine {
 		id := ctfID(line)
 		if key := view(ctfKey(id)); !p.hasIDs || seq.line == 0 || key != "" && key != seq.Key {
 			if err := p.finish(b, &seq); err != nil {
 				return err
 			}
-			if seq = (ctfSequence{line: b.lines, start: start, end: start, tidy: !p.crEnds}); p.hasIDs {
+			if seq = (ctfSequence{line: b.lines, start: at.start, end: at.start, tidy: !p.crEnds}); p.hasIDs {
 				seq.Key = key
 			}
 		}
-		seq.tidy, seq.end = seq.tidy && start == seq.end && next == end+1 && b.text[end] == '\n', next
+		seq.tidy, seq.end = seq.tidy && at.start == seq.end && at.next == at.end+1 && b.text[at.end] == '\n', at.next
 		var err error
 		if samples, err = appendCTFSamples(samples[:0], line[len(id):]); err == nil {
 			err = p.count(&seq, samples)

@@ -12,6 +12,7 @@
 // the file, the line and the field, and matches [store.ErrInvalid].
 //
 // A dataset's schema says how its records are laid out. [Fields], [Members] and
-// [ParseCTF] take records apart, [AppendText] and [AppendJSON] show them, and
-// [Export] writes them to files.
+// [ParseCTF] take records apart, [AppendText] shows them, and [Export] writes them
+// to files. [Read] reads files without storing them. [ImportArray] and [ExportArray]
+// are for arrays.
 package ingest

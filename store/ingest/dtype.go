@@ -71,8 +71,8 @@ func (t dtype) decodeList(seq *store.Sequence, text []byte, a *arena) (err error
 		} else if out, err = t.appendParsed(out, text[i:end]); err != nil {
 			return err
 		}
-		if len(out)-len(*a) > MaxTextRecordSize {
-			return tooLarge(MaxTextRecordSize)
+		if len(out)-len(*a) > maxTextRecordSize {
+			return tooLarge(maxTextRecordSize)
 		}
 		if i = jsontext.SkipSpace(text, end); i < len(text) && text[i] == ',' {
 			i = jsontext.SkipSpace(text, i+1)

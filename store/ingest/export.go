@@ -13,18 +13,22 @@ import (
 	"github.com/samplestore/samplestore/store"
 )
 
-// ExportOptions say how to write a dataset.
+// ExportOptions say how to write a dataset. Each is the flag of "storectl export" with its name.
 type ExportOptions struct {
 	// Format is one of these:
 	//   - Lines, the default: each record as [AppendText] shows it.
-	//   - JSONL: records that are JSON objects or CSV rows as objects; any other as with Envelope.
+	//   - JSONL: lines from which [Import] restores the dataset. They are the records
+	//     themselves if it holds nothing else, and otherwise as with JSON.
 	//   - CSV: a header and a row for each record, safe to open in a spreadsheet.
 	//   - NPY: tensors as the rows of one array.
 	//   - Tar: a WebDataset shard, from which [Import] restores the dataset.
 	Format Format
-	// Envelope writes JSON Lines in which each sequence is as [AppendJSON] shows it.
-	// The first line also has the schema, so that [Import] restores the dataset.
-	Envelope bool
+	// JSON writes each sequence as an object with "key", "label" if there is one, "samples",
+	// and "data", or "base64" for what JSON cannot show exactly. The first also has the schema.
+	JSON bool
+	// Keys and Labels, if set, are each given a .npy array, for the [Options] of those names:
+	// of int64 if all the values are integers, and otherwise of strings.
+	Keys, Labels io.Writer
 	// Progress is told how many of the sequences have been written.
 	Progress func(done, total int64)
 }
@@ -48,9 +52,9 @@ func Export(ctx context.Context, w io.Writer, ds *store.Dataset, options *Export
 	e := newExporter(ctx, w, ds)
 	e.progress = opts.Progress
 	switch format := opts.Format; {
-	case opts.Envelope && format != "" && format != JSONL:
+	case opts.JSON && format != "" && format != JSONL:
 		return invalidf("--json writes JSON Lines, and not %s", format)
-	case opts.Envelope, format == JSONL && !e.holdsObjects():
+	case opts.JSON, format == JSONL && !e.holdsOnlyJSON():
 		err = e.writeEnvelopes()
 	case format == "", format == Lines, format == JSONL:
 		err = e.writeLines(func(dst []byte, seq store.Sequence) []byte { return AppendText(dst, e.schema, seq.Data) })
@@ -63,10 +67,16 @@ func Export(ctx context.Context, w io.Writer, ds *store.Dataset, options *Export
 	default:
 		return invalidf("cannot export as %q; the formats are %s", format, list([]Format{Lines, JSONL, CSV, NPY, Tar}))
 	}
-	if err != nil {
-		return err
+	if err == nil {
+		err = e.out.Flush()
 	}
-	return e.out.Flush()
+	if err == nil && opts.Keys != nil {
+		err = newExporter(ctx, opts.Keys, ds).writeStrings(func(seq store.Sequence) string { return seq.Key })
+	}
+	if err == nil && opts.Labels != nil {
+		err = newExporter(ctx, opts.Labels, ds).writeStrings(func(seq store.Sequence) string { return seq.Label })
+	}
+	return err
 }
 
 // each visits every sequence, which is valid during the call.
@@ -97,8 +107,25 @@ func (e *exporter) survey(visit func(seq store.Sequence) error) error {
 }
 
 // holdsObjects reports whether the records are whole rows, with fields of their own.
-func (e *exporter) holdsObjects() bool {
-	return e.schema.Format == layoutCSV || e.schema.Format == layoutJSON && e.schema.Attrs[partAttr] == ""
+func holdsObjects(schema store.Schema) bool {
+	return schema.Format == layoutCSV || schema.Format == layoutJSON && schema.Attrs[partAttr] == ""
+}
+
+// holdsOnlyJSON reports whether the records, a line each, are all there is to the dataset.
+// A failure to read is left for the export to meet.
+func (e *exporter) holdsOnlyJSON() bool {
+	stats, row := e.dataset.Stats(), 0
+	if !sameSchema(e.schema, store.Schema{Format: layoutJSON}) || stats.Classes > 0 || stats.Samples != stats.Sequences {
+		return false
+	}
+	var number []byte
+	return e.survey(func(seq store.Sequence) error {
+		number = strconv.AppendInt(number[:0], int64(row), 10)
+		if row++; seq.Key != view(number) || !bytes.HasPrefix(seq.Data, []byte("{")) || bytes.Contains(seq.Data, newline) {
+			return errStopped
+		}
+		return nil
+	}) == nil
 }
 
 func (e *exporter) writeLines(render func(dst []byte, seq store.Sequence) []byte) error {
@@ -113,7 +140,7 @@ func (e *exporter) writeLines(render func(dst []byte, seq store.Sequence) []byte
 func (e *exporter) writeEnvelopes() error {
 	first := true
 	return e.writeLines(func(dst []byte, seq store.Sequence) []byte {
-		if dst = AppendJSON(dst, e.schema, seq); first {
+		if dst = appendEnvelope(dst, e.schema, seq); first {
 			dst, first = append(appendExportMark(append(dst[:len(dst)-1], ','), e.schema), '}'), false
 		}
 		return dst
@@ -158,7 +185,7 @@ func (e *exporter) table() (columns []string, cells func(row []string, seq store
 			return nil
 		}, nil
 	}
-	if e.holdsObjects() {
+	if holdsObjects(e.schema) {
 		if columns, cells, err = e.objectTable(); err != nil || len(columns) > 0 {
 			return columns, cells, err
 		}
@@ -191,7 +218,7 @@ func (e *exporter) objectTable() (columns []string, cells func(row []string, seq
 				places[string(name)], columns = len(columns), append(columns, string(name))
 			}
 		})
-		if allObjects = allObjects && err == nil && bytes.TrimSpace(seq.Data)[0] == '{'; len(columns) > MaxColumns {
+		if allObjects = allObjects && err == nil && bytes.TrimSpace(seq.Data)[0] == '{'; len(columns) > maxColumns {
 			return tooManyColumns()
 		}
 		return nil

@@ -2,10 +2,8 @@ package ingest
 
 import (
 	"cmp"
-	"context"
 	"encoding/binary"
 	"fmt"
-	"io"
 	"slices"
 	"strconv"
 	"unicode/utf8"
@@ -44,17 +42,6 @@ func (e *exporter) writeNPY() error {
 		_, err := e.out.Write(seq.Data)
 		return err
 	})
-}
-
-// ExportKeys writes a dataset's keys as a .npy array, for [Options.KeyFiles]: of
-// int64 if all of them are integers, and otherwise of strings.
-func ExportKeys(ctx context.Context, w io.Writer, ds *store.Dataset) error {
-	return newExporter(ctx, w, ds).writeStrings(func(seq store.Sequence) string { return seq.Key })
-}
-
-// ExportLabels is like [ExportKeys], for the labels.
-func ExportLabels(ctx context.Context, w io.Writer, ds *store.Dataset) error {
-	return newExporter(ctx, w, ds).writeStrings(func(seq store.Sequence) string { return seq.Label })
 }
 
 func (e *exporter) writeStrings(text func(store.Sequence) string) error {

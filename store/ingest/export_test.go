@@ -23,6 +23,9 @@ func TestImportingAnExportGivesTheSameDataset(t *testing.T) {
 		w.load(Options{Encoding: "bytes"}, w.write("a.txt", "\xff\n")),
 		w.load(Options{Key: "id", Label: "y", Samples: "t"}, jsonl),
 		w.load(Options{Key: "id", Data: "t"}, jsonl),
+		w.load(Options{Key: "a"}, w.write("b.jsonl", `{"a":0}`+"\n"+`{"a":5}`)),
+		w.load(Options{}, w.write("b.jsonl", `{"a":0}`)),
+		w.load(Options{}, w.write("b.jsonl", "[1]\n[2]")),
 		w.load(Options{Label: "y", Data: "s"}, jsonl),
 		w.load(Options{Label: "y", Data: "o"}, jsonl),
 		w.load(Options{Label: "b"}, w.write("a.csv", "a,b\n\"x\n\"\"y\",007\n,null\n")),
@@ -33,11 +36,7 @@ func TestImportingAnExportGivesTheSameDataset(t *testing.T) {
 		w.load(Options{Label: "txt"}, w.write("a.tar", tarFile(t, "d/a.png", "\xff", "d/a.cls", "1", "d/a.txt", "hi"))),
 		w.load(Options{}, path.Join(w.dir, "folder")),
 	} {
-		exports := []ExportOptions{{Envelope: true}, {Format: Tar}}
-		if !newExporter(t.Context(), nil, ds).holdsObjects() {
-			exports = append(exports, ExportOptions{Format: JSONL})
-		}
-		for _, opts := range exports {
+		for _, opts := range []ExportOptions{{JSON: true}, {Format: JSONL}, {Format: Tar}} {
 			exported := w.export(ds, opts)
 			again := w.load(Options{}, w.write("exported", exported))
 			require.Equal(t, w.all(ds), w.all(again), exported)
@@ -46,6 +45,20 @@ func TestImportingAnExportGivesTheSameDataset(t *testing.T) {
 				require.True(t, opts.Format == Tar || json.Valid([]byte(line)), line)
 			}
 		}
+	}
+}
+
+func TestAnExportTakesTheFieldsOfTheFirstImport(t *testing.T) {
+	w := newWorkspace(t)
+	opts := Options{Key: "id", Label: "label"}
+	for name, text := range map[string]string{"a.jsonl": `{"id":"k","label":"p","other":"q"}`, "a.csv": "ID,Label,other\nk,p,q\n"} {
+		ds := w.load(opts, w.write(name, text))
+		path := w.write("export.jsonl", w.export(ds, ExportOptions{Format: JSONL}))
+		again := w.load(opts, path)
+		require.Equal(t, w.all(ds), w.all(again))
+		require.Equal(t, ds.Schema(), again.Schema())
+		require.Equal(t, "q", w.all(w.load(Options{Label: "other"}, path))[0].Label)
+		require.Equal(t, "q", string(w.all(w.load(Options{Data: "data.other"}, path))[0].Data))
 	}
 }
 
@@ -65,14 +78,13 @@ func TestExportKeepsRecordsAsTheyCame(t *testing.T) {
 
 func TestNPYExportWithKeysAndLabels(t *testing.T) {
 	w := newWorkspace(t)
-	ds := w.load(Options{KeyFiles: []string{w.write("k", "007\né")}, LabelFiles: []string{w.write("y", "-3\n4")}},
+	ds := w.load(Options{Keys: []string{w.write("k", "007\né")}, Labels: []string{w.write("y", "-3\n4")}},
 		w.write("a.npy", npyFile("<i2", false, "(2, 1, 2)", "a1b1c1d1")))
 	var keys, labels bytes.Buffer
-	require.NoError(t, ExportKeys(t.Context(), &keys, ds))
-	require.NoError(t, ExportLabels(t.Context(), &labels, ds))
+	array := w.export(ds, ExportOptions{Format: NPY, Keys: &keys, Labels: &labels})
 	require.Contains(t, labels.String(), "'<i8'")
-	again := w.load(Options{KeyFiles: []string{w.write("k.npy", keys.String())}, LabelFiles: []string{w.write("y.npy", labels.String())}},
-		w.write("b.npy", w.export(ds, ExportOptions{Format: NPY})))
+	again := w.load(Options{Keys: []string{w.write("k.npy", keys.String())}, Labels: []string{w.write("y.npy", labels.String())}},
+		w.write("b.npy", array))
 	require.Equal(t, w.all(ds), w.all(again))
 	require.Equal(t, ds.Schema(), again.Schema())
 

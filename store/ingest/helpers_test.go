@@ -50,7 +50,7 @@ func (w *workspace) load(opts Options, paths ...string) *store.Dataset {
 	require.NoError(w, err)
 	ds, err := w.store.Dataset(name)
 	require.NoError(w, err)
-	require.Equal(w, ds.Len(), result.Sequences)
+	require.Equal(w, ds.Len(), result.Added)
 	return ds
 }
 

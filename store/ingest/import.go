@@ -10,13 +10,14 @@ import (
 	"strconv"
 
 	"github.com/samplestore/samplestore/store"
+	"github.com/samplestore/samplestore/store/internal/inplace"
 )
 
 // A Result describes an import that was committed.
 type Result struct {
-	Format    Format `json:"format"`    // of the last file
-	Sequences int    `json:"sequences"` // that were added
-	// Notes tell of what the files held beside records, such as a title above a header.
+	Format Format `json:"format"` // of the last file
+	Added  int    `json:"added"`  // sequences of a dataset, or values of an array
+	// Notes are for the user. They tell what was taken for a header, or left out as a title.
 	Notes []string `json:"notes,omitempty"`
 }
 
@@ -41,7 +42,7 @@ func Import(ctx context.Context, st *store.Store, name string, paths []string, o
 		}
 		r.schema = new(ds.Schema())
 	}
-	im.keys, im.labels = openSideFiles(ctx, "keys", opts.KeyFiles, opts), openSideFiles(ctx, "labels", opts.LabelFiles, opts)
+	im.keys, im.labels = openSideFiles(ctx, "keys", opts.Keys, opts), openSideFiles(ctx, "labels", opts.Labels, opts)
 	if err := r.readAll(paths); err != nil {
 		return Result{}, err
 	}
@@ -57,7 +58,7 @@ func Import(ctx context.Context, st *store.Store, name string, paths []string, o
 	if err := im.commit(ctx, r.format); err != nil {
 		return Result{}, err
 	}
-	return Result{Format: r.format, Sequences: r.count, Notes: r.notes}, nil
+	return Result{Format: r.format, Added: r.count, Notes: r.notes}, nil
 }
 
 // An importer is the sink that writes a dataset.
@@ -76,10 +77,10 @@ func (im *importer) begin(from origin, schema store.Schema) (err error) {
 	case im.opts.Append:
 		im.writer, err = im.store.AppendDataset(im.name)
 	default:
-		im.writer, err = im.store.CreateDataset(im.name, &store.DatasetOptions{ChunkSize: im.opts.ChunkSize, Schema: schema, InPlace: im.opts.InPlace})
+		im.writer, err = im.store.CreateDataset(im.name, &store.DatasetOptions{ChunkSize: im.opts.ChunkSize, Schema: schema})
 	}
 	if err == nil && im.opts.InPlace {
-		err = im.writer.UseFile(from.path)
+		err = inplace.UseFile(im.writer, from.path)
 	}
 	if err != nil {
 		return err
@@ -103,7 +104,7 @@ func (im *importer) add(rec *record) (err error) {
 		}
 	}
 	if im.opts.InPlace {
-		err = im.writer.AppendInPlace(rec.Sequence, rec.extents)
+		err = inplace.Append(im.writer, &rec.Sequence, rec.extents)
 	} else {
 		err = im.writer.Append(rec.Sequence)
 	}

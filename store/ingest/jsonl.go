@@ -2,26 +2,35 @@ package ingest
 
 import (
 	"bytes"
-	"encoding/json"
-	"errors"
-	"io"
 	"math"
-	"regexp"
 	"strconv"
-	"unicode/utf8"
 
 	"github.com/samplestore/samplestore/store"
 )
 
-// A jsonDecoder makes sequences of JSON records.
-type jsonDecoder struct {
-	paths  [fieldCount]string
-	schema store.Schema
-	dtype  dtype // of a tensor
+// maxLookahead bounds the bytes that are searched for a record whose data tells its layout.
+const maxLookahead = 16 << 20
+
+// jsonFields say where in a JSON record the parts of a sequence are.
+type jsonFields struct {
+	paths [fieldCount]string
 	// binary marks the fields whose strings are base64, as a table's bytes are.
 	binary [fieldCount]bool
+}
+
+// A jsonDecoder makes sequences of JSON records.
+type jsonDecoder struct {
+	jsonFields
+	schema store.Schema
+	dtype  dtype // of a tensor
 	// afterNull says that the first record's data was null, and so told no layout.
 	afterNull bool
+}
+
+// hasEmptyList reports whether a record's data is [], which could be a list of anything.
+func (f *jsonFields) hasEmptyList(record []byte) bool {
+	values, err := f.pick(record, new(arena))
+	return err == nil && emptyList.Match(values[dataField])
 }
 
 // isIntegerList reports whether a JSON value is a list that holds nothing but integers.
@@ -29,9 +38,9 @@ func isIntegerList(value []byte) bool {
 	return value[0] == '[' && len(bytes.Trim(value[1:], "0123456789-, \t\r\n")) == 1
 }
 
-// newJSONDecoder chooses the layout of the data by the first record.
-func (r *reader) newJSONDecoder(first []byte, binary [fieldCount]bool) (*jsonDecoder, error) {
-	d := &jsonDecoder{paths: r.opts.fields(), schema: store.Schema{Format: layoutJSON}, binary: binary}
+// newJSONDecoder chooses the layout of the data by one record: the first, or the one after some empty lists.
+func (r *reader) newJSONDecoder(fields jsonFields, first []byte, afterLists bool) (*jsonDecoder, error) {
+	d := &jsonDecoder{jsonFields: fields, schema: store.Schema{Format: layoutJSON}}
 	values, err := d.pick(first, new(arena))
 	if err != nil {
 		return nil, err
@@ -42,12 +51,12 @@ func (r *reader) newJSONDecoder(first []byte, binary [fieldCount]bool) (*jsonDec
 	case data == nil:
 	case r.opts.InPlace:
 		return nil, invalidf("--in-place keeps whole JSON records, so it cannot take --data")
-	case binary[dataField]:
+	case d.binary[dataField]:
 		d.schema.Format = layoutBytes
 	case r.schema != nil && r.schema.Format == layoutTensor && data[0] == '[':
 		d.dtype = dtypeNamed(r.schema.DType)
 	case r.schema != nil && r.schema.Format == layoutJSON:
-	case r.rawJSON:
+	case r.rawJSON, afterLists && data[0] == '"':
 	case data[0] == 'n':
 		d.afterNull = true
 	case data[0] == '"':
@@ -64,7 +73,7 @@ func (r *reader) newJSONDecoder(first []byte, binary [fieldCount]bool) (*jsonDec
 }
 
 // pick checks a record, and returns the values of the fields that were named.
-func (d *jsonDecoder) pick(line []byte, a *arena) (values [fieldCount][]byte, err error) {
+func (f *jsonFields) pick(line []byte, a *arena) (values [fieldCount][]byte, err error) {
 	err = scanJSON(line, func(quoted, value []byte) {
 		if quoted == nil {
 			return
@@ -76,7 +85,7 @@ func (d *jsonDecoder) pick(line []byte, a *arena) (values [fieldCount][]byte, er
 				break
 			}
 		}
-		for i, path := range &d.paths {
+		for i, path := range &f.paths {
 			if path == "" || len(name) > len(path) || len(name) > 0 && name[0] != path[0] {
 				continue
 			}
@@ -88,7 +97,7 @@ func (d *jsonDecoder) pick(line []byte, a *arena) (values [fieldCount][]byte, er
 	if err != nil {
 		return values, err
 	}
-	for i, path := range &d.paths {
+	for i, path := range &f.paths {
 		if path != "" && values[i] == nil {
 			// The record may be a list, whose elements go by number.
 			if values[i] = lookup(line, path, a); values[i] == nil {
@@ -204,123 +213,56 @@ func (r *reader) readJSON(t *text) error {
 	if isJSONDocument(t.pending) {
 		return r.readJSONDocument(t)
 	}
-	for {
-		start, end, next := lineAt(t.pending, 0)
-		first := t.pending[start:end]
-		if isBlank(first) && next > 0 {
-			t.skip(next)
-			continue
-		}
-		schema, decode, err := r.jsonLineDecoder(first)
-		if err != nil {
-			return afterLines(err, t.lines+1)
-		}
-		if err := r.begin(schema); err != nil {
-			return err
-		}
-		_, err = r.parseBlocks(t, lineParser{decode: decode, inPlace: r.opts.InPlace})
+	first, line, err := t.findLine(func([]byte) bool { return true })
+	if err != nil {
 		return err
 	}
+	fields := jsonFields{paths: r.opts.fields()}
+	schema, decode := r.exportDecoder(first, fields)
+	if decode != nil && r.opts.InPlace {
+		return afterLines(invalidf("an export that has keys and labels beside the data cannot be read in place; import a copy, or export as tar"), line)
+	}
+	if decode == nil {
+		afterLists := fields.hasEmptyList(first)
+		if afterLists {
+			if first, line, err = t.findLine(func(record []byte) bool { return !fields.hasEmptyList(record) }); err != nil {
+				return err
+			}
+		}
+		d, err := r.newJSONDecoder(fields, first, afterLists)
+		if err != nil {
+			return afterLines(err, line)
+		}
+		schema, decode = d.schema, d.decode
+	}
+	if err := r.begin(schema); err != nil {
+		return err
+	}
+	_, err = r.parseBlocks(t, lineParser{decode: decode, inPlace: r.opts.InPlace})
+	return err
 }
 
-func (r *reader) jsonLineDecoder(first []byte) (store.Schema, func(*store.Sequence, []byte, *arena) error, error) {
-	if schema, ok := exportedSchema(first); ok && !r.opts.namesFields() {
-		if r.opts.InPlace {
-			return schema, nil, invalidf("an export with --json cannot be read in place; import a copy, or export as tar")
+// findLine reads ahead for the first line that is not blank and is wanted, and returns it
+// with its number. If none starts within maxLookahead, it returns the last that it tried.
+func (t *text) findLine(wanted func(line []byte) bool) (line []byte, number int, err error) {
+	for at, n := 0, t.lines+1; at < maxLookahead || line == nil; {
+		start, end, next := lineAt(t.pending, at)
+		switch whole := next > at && t.pending[next-1] == '\n'; {
+		case !whole && len(t.pending)-at > maxTextRecordSize:
+			return nil, 0, afterLines(tooLarge(maxTextRecordSize), n)
+		case !whole && !t.atEOF:
+			if err := t.fill(); err != nil {
+				return nil, 0, err
+			}
+			continue
+		case next == at:
+			return line, number, nil
+		case !isBlank(t.pending[start:end]):
+			if line, number = t.pending[start:end], n; wanted(line) {
+				return line, number, nil
+			}
 		}
-		return schema, envelopeDecoder(schema), nil
+		at, n = next, n+1
 	}
-	d, err := r.newJSONDecoder(first, [fieldCount]bool{})
-	if err != nil {
-		return store.Schema{}, nil, err
-	}
-	return d.schema, d.decode, nil
-}
-
-var (
-	emptyList      = regexp.MustCompile(`^\s*\[\s*\]\s*$`)
-	listOfObjects  = regexp.MustCompile(`^\s*\[\s*\{`)
-	indentedObject = regexp.MustCompile(`^\s*\{[ \t\r]*\n`)
-)
-
-// isJSONDocument reports whether head starts one list of objects, or objects that
-// are spread over lines, rather than a record a line.
-func isJSONDocument(head []byte) bool {
-	first, rest, _ := bytes.Cut(bytes.TrimSpace(head), newline)
-	start := head[:min(len(head), peekSize)]
-	return indentedObject.Match(start) || listOfObjects.Match(start) && (len(rest) == 0 || !isJSON(first))
-}
-
-// readJSONDocument reads what isJSONDocument found. Each record is put on one line.
-func (r *reader) readJSONDocument(t *text) error {
-	if r.opts.InPlace {
-		return invalidf("--in-place needs one JSON record a line")
-	}
-	r.from.hasLines = false
-	source := &io.LimitedReader{R: io.MultiReader(bytes.NewReader(t.pending), t.source), N: MaxTextRecordSize}
-	stream := json.NewDecoder(source)
-	isList := bytes.TrimSpace(t.pending)[0] == '['
-	if isList {
-		_, _ = stream.Token() // the bracket that was just seen
-	}
-	rows := rowReader{reader: r}
-	var raw json.RawMessage
-	var compact bytes.Buffer
-	for stream.More() {
-		compact.Reset()
-		if err := stream.Decode(&raw); err != nil && source.N == 0 {
-			return inRecord(tooLarge(MaxTextRecordSize), rows.count+1)
-		} else if err != nil {
-			return inRecord(damaged("JSON", err), rows.count+1)
-		}
-		if err := json.Compact(&compact, raw); err != nil {
-			return err
-		}
-		if r.opts.Encoding != rawEncoding && !utf8.Valid(raw) {
-			return inRecord(errNotUTF8(), rows.count+1)
-		}
-		if err := rows.add(compact.Bytes()); err != nil {
-			return err
-		}
-		source.N = MaxTextRecordSize
-	}
-	if isList {
-		if _, err := stream.Token(); err != nil {
-			return damaged("JSON", err)
-		}
-	}
-	if _, err := stream.Token(); err == nil {
-		return invalidf("more JSON follows the list of records")
-	} else if !errors.Is(err, io.EOF) {
-		return damaged("JSON", err)
-	}
-	return nil
-}
-
-// A rowReader passes on JSON records that come one at a time.
-type rowReader struct {
-	reader  *reader
-	binary  [fieldCount]bool
-	decoder *jsonDecoder
-	count   int
-	arena   arena
-	record  record
-}
-
-func (rr *rowReader) add(object []byte) (err error) {
-	rr.count++
-	if rr.decoder == nil {
-		if rr.decoder, err = rr.reader.newJSONDecoder(object, rr.binary); err != nil {
-			return inRecord(err, rr.count)
-		}
-		if err := rr.reader.begin(rr.decoder.schema); err != nil {
-			return err
-		}
-	}
-	rr.arena.reset()
-	rr.record = record{at: rr.count}
-	if err := rr.decoder.decode(&rr.record.Sequence, object, &rr.arena); err != nil {
-		return inRecord(err, rr.count)
-	}
-	return rr.reader.add(&rr.record)
+	return line, number, nil
 }

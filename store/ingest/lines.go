@@ -7,10 +7,12 @@ import (
 	"github.com/samplestore/samplestore/store/ingest/internal/jsontext"
 )
 
+type lineDecoder func(seq *store.Sequence, line []byte, a *arena) error
+
 // A lineParser reads a format that has a record on each line.
 type lineParser struct {
 	// decode makes a sequence of a line. If it is nil, the line is the data.
-	decode  func(seq *store.Sequence, line []byte, a *arena) error
+	decode  lineDecoder
 	inPlace bool
 }
 
@@ -45,15 +47,22 @@ func cutLines(text []byte, atEOF bool) int {
 	return 0
 }
 
-func (p lineParser) parse(b *block) error {
-	for next := 0; next < len(b.text); {
-		var start, end int
-		start, end, next = lineAt(b.text, next)
+// A span is a line of a block: its bounds without the line end, and the start of the next.
+type span struct{ start, end, next int }
+
+// eachLine yields the lines that are not blank, and counts all of them in b.lines.
+func (b *block) eachLine(yield func(span, []byte) bool) {
+	for at := (span{}); at.next < len(b.text); {
+		at.start, at.end, at.next = lineAt(b.text, at.next)
 		b.lines++
-		line := b.text[start:end]
-		if isBlank(line) {
-			continue
+		if line := b.text[at.start:at.end]; !isBlank(line) && !yield(at, line) {
+			return
 		}
+	}
+}
+
+func (p lineParser) parse(b *block) error {
+	for at, line := range b.eachLine {
 		rec := b.newRecord(b.lines)
 		rec.Data = line
 		if p.decode != nil {
@@ -63,7 +72,7 @@ func (p lineParser) parse(b *block) error {
 			}
 		}
 		if p.inPlace {
-			rec.extents = b.locate(start, line)
+			rec.extents = b.locate(at.start, line)
 		}
 	}
 	return nil

@@ -3,6 +3,8 @@ package ingest
 import (
 	"os"
 	"path/filepath"
+	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -45,16 +47,67 @@ func TestCSVOfWordsWithNoHeaderIsRefused(t *testing.T) {
 	require.Equal(t, 2, w.load(Options{HeaderLine: 1}, path).Len())
 }
 
+func TestCSVWhoseFirstRowIsLikeTheRestIsRefused(t *testing.T) {
+	w := newWorkspace(t)
+	for _, text := range []string{
+		"I am still waiting on my card,arrival\nWhat can I do about this fee?,fees\nWhere is the nearest branch?,places\n",
+		"Where now?,a\nWhy not?,b\n",
+		"cat.jpg,cat\ndog.png,dog\n",
+		"ann,ann@example.com\nbo,bo@example.org\n",
+		"doc-0001,red\ndoc-0002,green\n",
+		"2026-01-02,red\n2026-01-03,green\n",
+	} {
+		require.ErrorContains(t, w.refuse(Options{}, w.write("a.csv", text)).Err, "--no-header", text)
+	}
+}
+
+func TestAHeaderThatIsAGuessIsNoted(t *testing.T) {
+	w := newWorkspace(t)
+	for i, c := range []struct {
+		text  string
+		opts  Options
+		noted bool
+	}{
+		{"apple,fruit\nleek,vegetable\n", Options{}, true},
+		{"How did you like the food?,name\ngood,ann\n", Options{}, true},
+		{"apple,fruit\nleek,vegetable\n", Options{Label: "fruit"}, false},
+		{"apple,fruit\nleek,vegetable\n", Options{HeaderLine: 1}, false},
+		{"What did you like about it?,age\nI liked all of it very much,31\n", Options{}, false},
+	} {
+		result, err := Import(t.Context(), w.store, strconv.Itoa(i), []string{w.write("a.csv", c.text)}, &c.opts)
+		require.NoError(t, err, c.text)
+		require.Equal(t, 1, result.Added)
+		require.Equal(t, c.noted, strings.Contains(strings.Join(result.Notes, ""), "took line 1 as the header"), c.text)
+	}
+}
+
+func TestEmptyListsDoNotChooseTheLayout(t *testing.T) {
+	w := newWorkspace(t)
+	for _, empties := range []int{1, 50_000} {
+		for value, want := range map[string]string{`["a"]`: layoutJSON, `[[1]]`: layoutJSON, `"a"`: layoutJSON, `[1]`: layoutTensor, `[]`: layoutTensor} {
+			for _, text := range []string{
+				strings.Repeat(`{"t":[]}`+"\n", empties) + `{"t":` + value + "}",
+				"[" + strings.Repeat(`{"t":[]},`, min(empties, 100)) + `{"t":` + value + "}]",
+			} {
+				ds := w.load(Options{Data: "t"}, w.write("a.json", text))
+				require.Equal(t, want, ds.Schema().Format)
+				require.Equal(t, strings.Count(text, `"t"`), ds.Len())
+				require.True(t, strings.HasSuffix(w.export(ds, ExportOptions{}), "[]\n"+value+"\n"))
+			}
+		}
+	}
+}
+
 func TestLabelsDoNotSlipPastBlankLines(t *testing.T) {
 	w := newWorkspace(t)
 	texts := w.write("texts.txt", "a\n\nb\nc\n")
-	require.ErrorContains(t, w.refuse(Options{LabelFiles: []string{w.write("l.txt", "1\n2\n\n3\n")}}, texts).Err, "blank lines")
+	require.ErrorContains(t, w.refuse(Options{Labels: []string{w.write("l.txt", "1\n2\n\n3\n")}}, texts).Err, "blank lines")
 	want := []store.Sequence{seq("0", "1", 1, "a"), seq("1", "2", 1, "b"), seq("2", "3", 1, "c")}
 	for _, labels := range []string{"1\n2\n3\n", "1\n\n2\n3\n"} {
-		require.Equal(t, want, w.all(w.load(Options{LabelFiles: []string{w.write("l.txt", labels)}}, texts)))
+		require.Equal(t, want, w.all(w.load(Options{Labels: []string{w.write("l.txt", labels)}}, texts)))
 	}
 	missing := w.write("l.npy", npyFile("<f4", false, "(1,)", "\x00\x00\xc0\x7f"))
-	require.Equal(t, []store.Sequence{seq("0", "", 1, "a")}, w.read("a.txt", "a\n", Options{LabelFiles: []string{missing}}))
+	require.Equal(t, []store.Sequence{seq("0", "", 1, "a")}, w.read("a.txt", "a\n", Options{Labels: []string{missing}}))
 }
 
 func TestNullFirstDoesNotTurnDataIntoJSON(t *testing.T) {
@@ -79,7 +132,7 @@ func TestEmptyJSONListHasNoRecords(t *testing.T) {
 
 func TestEnvelopesAreNotIndexedInPlace(t *testing.T) {
 	w := newWorkspace(t)
-	exported := w.export(w.load(Options{}, w.write("a.txt", "one\n")), ExportOptions{Envelope: true})
+	exported := w.export(w.load(Options{}, w.write("a.txt", "one\n")), ExportOptions{JSON: true})
 	require.ErrorContains(t, w.refuse(Options{InPlace: true}, w.write("a.jsonl", exported)).Err, "in place")
 }
 

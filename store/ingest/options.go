@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/samplestore/samplestore/store"
-	"github.com/samplestore/samplestore/store/ingest/internal/jsontext"
 )
 
 // A Format is a kind of file.
@@ -38,19 +37,15 @@ const (
 	layoutBytes      = "bytes"
 )
 
-// Limits on input, beside [store.MaxKeySize] and [store.MaxDataSize].
+// Limits on input, beside store.MaxKeySize, store.MaxDataSize and jsontext.MaxNesting.
 const (
-	// MaxTextRecordSize bounds one record of a text format, in bytes.
-	MaxTextRecordSize = min(128<<20, store.MaxDataSize)
-	// MaxNesting bounds the depth of lists and objects in a JSON record.
-	MaxNesting = jsontext.MaxNesting
-	// MaxColumns bounds the fields of a CSV row.
-	MaxColumns = 1 << 17
+	maxTextRecordSize = min(128<<20, store.MaxDataSize)
+	maxColumns        = 1 << 17 // of a CSV row
 )
 
-// Options says how to read the files. The zero value tells each file's format
-// from its name and contents, keeps whole records and numbers them.
-// An option that means nothing for a file's format is refused.
+// Options say how to read the files. Each is the flag of "storectl import" with its name.
+// The zero value tells each file's format from its name and contents, keeps whole records
+// and numbers them. An option that means nothing for a file's format is refused.
 type Options struct {
 	Format Format
 
@@ -64,9 +59,9 @@ type Options struct {
 	// such as "uint16". A JSON list of integers becomes "int32" by default.
 	DType string
 
-	// KeyFiles and LabelFiles hold a key or a label for each record, in order,
-	// as .npy arrays or as lines of text.
-	KeyFiles, LabelFiles []string
+	// Keys and Labels name files that hold a key or a label for each record,
+	// in order, as .npy arrays or as lines of text.
+	Keys, Labels []string
 
 	// Encoding names the character set of text files, such as "windows-1252".
 	// The default is UTF-8, or what a byte order mark says. "bytes" takes
@@ -127,9 +122,9 @@ func (o *Options) check() error {
 		return invalidf("unknown format %q; the formats are %s", o.Format, list(formats))
 	case o.DType != "" && !dtypeNamed(o.DType).parsable():
 		return invalidf("unknown --dtype %q; use int8 to int64, uint8 to uint64, float32 or float64", o.DType)
-	case o.Key != "" && len(o.KeyFiles) > 0:
+	case o.Key != "" && len(o.Keys) > 0:
 		return invalidf("give --key or --keys, not both")
-	case o.Label != "" && len(o.LabelFiles) > 0:
+	case o.Label != "" && len(o.Labels) > 0:
 		return invalidf("give --label or --labels, not both")
 	case o.HeaderLine < 0:
 		return invalidf("--header-line counts from 1")

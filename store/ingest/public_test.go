@@ -46,7 +46,7 @@ func TestPublicFilesGiveTheirKnownCounts(t *testing.T) {
 		ds := w.load(c.opts, publicFile(t, c.name))
 		stats := ds.Stats()
 		require.Equal(t, []int{c.sequences, c.samples, c.classes}, []int{stats.Sequences, stats.Samples, stats.Classes}, c.name)
-		require.Equal(t, w.all(ds), w.all(w.load(Options{}, w.write("export", w.export(ds, ExportOptions{Envelope: true})))), c.name)
+		require.Equal(t, w.all(ds), w.all(w.load(Options{}, w.write("export", w.export(ds, ExportOptions{JSON: true})))), c.name)
 	}
 	require.Equal(t, 26, w.load(Options{ChunkSize: 64 << 10}, publicFile(t, "ctf/cmudict/cmudict-0.7b.train-dev-1-21.ctf")).Stats().Chunks)
 	require.Equal(t, "[0,2,4]\n[1,3,5]\n", w.export(w.load(Options{}, publicFile(t, "npy/data_float64_2x3_forder.npy")), ExportOptions{}))

@@ -8,6 +8,7 @@ import (
 	"unsafe"
 
 	"github.com/samplestore/samplestore/store"
+	"github.com/samplestore/samplestore/store/internal/inplace"
 )
 
 // A record is a sequence on its way from a file. Its strings and slices are
@@ -18,7 +19,7 @@ type record struct {
 	// leftOut counts the records before it that were dropped, and that its default key must still count.
 	leftOut int
 	// extents locate the data in the file, for an import in place.
-	extents []store.Extent
+	extents []inplace.Extent
 }
 
 // A sink takes what a reader finds.

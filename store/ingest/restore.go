@@ -29,8 +29,41 @@ func exportedSchema(object []byte) (schema store.Schema, ok bool) {
 	return schema, bytes.HasPrefix(mark, []byte("{")) && decoder.Decode(&schema) == nil
 }
 
-// envelopeDecoder returns the inverse of [AppendJSON].
-func envelopeDecoder(schema store.Schema) func(*store.Sequence, []byte, *arena) error {
+// exportDecoder returns the decoder that restores an export, or nil if first does not start one.
+// A key, label or count that is named is taken from the record inside, as by the import that made
+// the dataset. If that lacks the field, the lines are ordinary JSON records.
+func (r *reader) exportDecoder(first []byte, fields jsonFields) (store.Schema, lineDecoder) {
+	schema, ok := exportedSchema(first)
+	if !ok || r.opts.Data != "" {
+		return schema, nil
+	}
+	restore := envelopeDecoder(schema)
+	if !r.opts.namesFields() {
+		return schema, restore
+	}
+	for i, path := range fields.paths {
+		if column := findColumn(schema.Columns, path); path != "" && column >= 0 {
+			fields.paths[i] = schema.Columns[column]
+		}
+	}
+	inner := &jsonDecoder{jsonFields: fields, schema: store.Schema{Format: layoutJSON}}
+	decode := func(seq *store.Sequence, line []byte, a *arena) error {
+		if err := restore(seq, line, a); err != nil {
+			return err
+		}
+		data := seq.Data
+		err := inner.decode(seq, a.keep(AppendText(*a, schema, data)), a)
+		seq.Data = data
+		return err
+	}
+	if !holdsObjects(schema) || decode(new(store.Sequence), first, new(arena)) != nil {
+		return schema, nil
+	}
+	return schema, decode
+}
+
+// envelopeDecoder returns the inverse of appendEnvelope.
+func envelopeDecoder(schema store.Schema) lineDecoder {
 	return func(seq *store.Sequence, line []byte, a *arena) error {
 		var fault error
 		hasData := false

@@ -2,31 +2,10 @@ package ingest
 
 import (
 	"cmp"
-	"context"
 	"io"
-	"iter"
-	"strings"
+
+	"github.com/samplestore/samplestore/store/ingest/internal/table"
 )
-
-// A Table is a file of typed columns. Package columnar implements it.
-type Table interface {
-	// Columns returns the names of the top-level columns.
-	Columns() []string
-	// IsBinary reports whether the field at a dotted path holds bytes.
-	IsBinary(path string) bool
-	// Rows yields each row as a JSON object, valid until the next, with bytes in
-	// base64. It may leave out all but the given columns, unless those are nil.
-	Rows(ctx context.Context, columns []string) iter.Seq2[[]byte, error]
-}
-
-// A TableOpener opens a table. It reads the file as it goes.
-type TableOpener func(file *io.SectionReader) (Table, error)
-
-var tableOpeners = map[Format]TableOpener{}
-
-// RegisterTable supplies the reader of [Parquet] or [Arrow] files.
-// It is for the init function of package columnar.
-func RegisterTable(format Format, open TableOpener) { tableOpeners[format] = open }
 
 // A meteredFile counts what is read from anywhere in a file.
 type meteredFile struct {
@@ -41,7 +20,10 @@ func (m meteredFile) ReadAt(p []byte, offset int64) (int, error) {
 }
 
 func (r *reader) readTable(in *input) error {
-	open := tableOpeners[r.format]
+	open := table.OpenParquet
+	if r.format == Arrow {
+		open = table.OpenArrow
+	}
 	if open == nil {
 		return invalidf("to read %s files, a program must import package store/ingest/columnar", r.format)
 	}
@@ -49,7 +31,7 @@ func (r *reader) readTable(in *input) error {
 		return err
 	}
 	what := string(r.format) + " file"
-	table, err := open(io.NewSectionReader(meteredFile{in.file, r}, 0, in.size))
+	file, err := open(io.NewSectionReader(meteredFile{in.file, r}, 0, in.size))
 	if err != nil {
 		return damaged(what, err)
 	}
@@ -59,21 +41,16 @@ func (r *reader) readTable(in *input) error {
 		if path == "" {
 			continue
 		}
-		before := len(needed)
-		for _, column := range table.Columns() {
-			if path == column || strings.HasPrefix(path, column+".") {
-				needed = append(needed, column)
-			}
+		var columns []string
+		if rows.fields.paths[i], columns = resolvePath(file.Columns(), path); columns == nil {
+			return missingField(path, file.Columns())
 		}
-		if len(needed) == before {
-			return missingField(path, table.Columns())
-		}
-		rows.binary[i] = table.IsBinary(path)
+		needed, rows.fields.binary[i] = append(needed, columns...), file.IsBinary(rows.fields.paths[i])
 	}
 	if r.opts.Data == "" {
 		needed = nil
 	}
-	for object, err := range table.Rows(r.ctx, needed) {
+	for object, err := range file.Rows(r.ctx, needed) {
 		if err != nil {
 			return inRecord(damaged(what, err), rows.count+1)
 		}
@@ -81,5 +58,25 @@ func (r *reader) readTable(in *input) error {
 			return err
 		}
 	}
-	return nil
+	return rows.flush()
+}
+
+// resolvePath returns the columns in which a dotted path may start, and the path as the file
+// spells it. Failing an exact match, a column's name is matched as in CSV.
+func resolvePath(columns []string, path string) (spelled string, found []string) {
+	loose, looseColumn := "", -1
+	for end := range len(path) + 1 {
+		if end < len(path) && path[end] != '.' {
+			continue
+		}
+		if i := findColumn(columns, path[:end]); i >= 0 && columns[i] == path[:end] {
+			found = append(found, columns[i])
+		} else if i >= 0 {
+			loose, looseColumn = columns[i]+path[end:], i
+		}
+	}
+	if found == nil && looseColumn >= 0 {
+		return loose, []string{columns[looseColumn]}
+	}
+	return path, found
 }

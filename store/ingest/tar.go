@@ -16,6 +16,7 @@ import (
 	"github.com/vmihailenco/msgpack/v5"
 
 	"github.com/samplestore/samplestore/store"
+	"github.com/samplestore/samplestore/store/internal/inplace"
 )
 
 const (
@@ -231,7 +232,7 @@ func (t *tarReader) finishSample() error {
 // decode fills t.record from the members, and returns the schema that it has.
 func (t *tarReader) decode() (schema store.Schema, err error) {
 	seq := &t.record.Sequence
-	if class := t.member(classMember); class != nil && t.opts.Label == "" && len(t.opts.LabelFiles) == 0 {
+	if class := t.member(classMember); class != nil && t.opts.Label == "" && len(t.opts.Labels) == 0 {
 		seq.Label = view(bytes.TrimSpace(class.Data))
 	}
 	if t.exported != nil {
@@ -290,13 +291,13 @@ func (t *tarReader) decodeData() (store.Schema, error) {
 // setData makes a member, from the given byte on, the record's data.
 func (t *tarReader) setData(member *Member, from int) {
 	t.record.Data = member.Data[from:]
-	t.record.extents = append(t.record.extents, store.Extent{Offset: t.offsets[member.Ext] + int64(from), Size: len(t.record.Data)})
+	t.record.extents = append(t.record.extents, inplace.Extent{Offset: t.offsets[member.Ext] + int64(from), Size: len(t.record.Data)})
 }
 
 func (t *tarReader) packMembers() {
 	t.record.Data = t.arena.keep(appendMembers(t.arena, t.members, func(i, at int) {
 		member := t.members[i]
-		t.record.extents = append(t.record.extents, store.Extent{Offset: t.offsets[member.Ext], At: at, Size: len(member.Data)})
+		t.record.extents = append(t.record.extents, inplace.Extent{Offset: t.offsets[member.Ext], At: at, Size: len(member.Data)})
 	}))
 }
 

@@ -14,7 +14,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/samplestore/samplestore/store"
+	"github.com/samplestore/samplestore/store/internal/inplace"
 )
 
 const (
@@ -51,7 +51,7 @@ type block struct {
 
 	buffer  []byte
 	arena   arena
-	extents []store.Extent
+	extents []inplace.Extent
 	parsed  chan struct{}
 }
 
@@ -149,11 +149,11 @@ func openText(in *input, encoding string) (*text, error) {
 // fillFirstLine reads ahead to the end of the first line that is not blank.
 func (t *text) fillFirstLine() error {
 	for !t.atEOF && bytes.IndexByte(bytes.TrimLeft(t.pending, " \t\r\n"), '\n') < 0 {
-		if len(t.pending) > MaxTextRecordSize+blockSize {
+		if len(t.pending) > maxTextRecordSize+blockSize {
 			if isJSONDocument(t.pending) {
 				break
 			}
-			return afterLines(tooLarge(MaxTextRecordSize), 1)
+			return afterLines(tooLarge(maxTextRecordSize), 1)
 		}
 		if err := t.fill(); err != nil {
 			return err
@@ -165,7 +165,7 @@ func (t *text) fillFirstLine() error {
 // fill reads more into t.pending: a block's worth, or as much again.
 func (t *text) fill() error {
 	have := len(t.pending)
-	want := min(max(blockSize+blockSlack, 2*have), max(MaxTextRecordSize+2*blockSize, have+1))
+	want := min(max(blockSize+blockSlack, 2*have), max(maxTextRecordSize+2*blockSize, have+blockSize))
 	if want > cap(t.pending) {
 		t.pending = append(make([]byte, 0, want), t.pending...)
 	}
@@ -228,8 +228,8 @@ func (t *text) next(b *block, p textParser) {
 				return
 			}
 		}
-		if len(t.pending) > MaxTextRecordSize+blockSize {
-			b.err = afterLines(tooLarge(MaxTextRecordSize), 1+bytes.Count(t.pending[:blockSize], newline))
+		if len(t.pending) > maxTextRecordSize+blockSize {
+			b.err = afterLines(tooLarge(maxTextRecordSize), 1+bytes.Count(t.pending[:blockSize], newline))
 			return
 		}
 		b.err = t.fill()
@@ -268,8 +268,8 @@ func (r *reader) parseBlocks(t *text, p textParser) (dropped int, err error) {
 		for i := range b.records {
 			b.records[i].at += line
 			b.records[i].leftOut += r.leftOut
-			if len(b.records[i].Data) > MaxTextRecordSize {
-				return 0, afterLines(tooLarge(MaxTextRecordSize), b.records[i].at)
+			if len(b.records[i].Data) > maxTextRecordSize {
+				return 0, afterLines(tooLarge(maxTextRecordSize), b.records[i].at)
 			}
 			if err := r.add(&b.records[i]); err != nil {
 				return 0, err
@@ -340,7 +340,7 @@ func errNotUTF8() error {
 }
 
 // locate notes that data, to be found at start in b.text, is a record's whole data.
-func (b *block) locate(start int, data []byte) []store.Extent {
-	b.extents = append(b.extents, store.Extent{Offset: b.offset + int64(start), Size: len(data)})
+func (b *block) locate(start int, data []byte) []inplace.Extent {
+	b.extents = append(b.extents, inplace.Extent{Offset: b.offset + int64(start), Size: len(data)})
 	return b.extents[len(b.extents)-1:]
 }

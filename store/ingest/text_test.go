@@ -15,6 +15,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/samplestore/samplestore/store"
+	"github.com/samplestore/samplestore/store/ingest/internal/jsontext"
 )
 
 func gzipped(t testing.TB, text string) string {
@@ -127,7 +128,7 @@ func TestJSONFields(t *testing.T) {
 
 func TestBadInputNamesItsPlace(t *testing.T) {
 	w := newWorkspace(t)
-	deep := strings.Repeat("[", MaxNesting+1) + strings.Repeat("]", MaxNesting+1)
+	deep := strings.Repeat("[", jsontext.MaxNesting+1) + strings.Repeat("]", jsontext.MaxNesting+1)
 	for _, c := range []struct {
 		name, text  string
 		opts        Options

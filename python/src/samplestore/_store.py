@@ -139,7 +139,7 @@ class Store:
         options = {
             "Format": format, "Key": key, "Label": label, "Data": data, "Samples": samples,
             "DType": "" if dtype is None else str(tensor_schema(dtype, ()).dtype),
-            "KeyFiles": _all_absolute(key_files) or None, "LabelFiles": _all_absolute(label_files) or None,
+            "Keys": _all_absolute(key_files) or None, "Labels": _all_absolute(label_files) or None,
             "Encoding": encoding, "Separator": ord(separator or "\0"), "HeaderLine": header_line,
             "NoHeader": no_header, "Columns": columns, "NoQuotes": no_quotes, "SkipIDs": skip_ids,
             "Append": append, "InPlace": in_place, "ChunkSize": chunk_size,

@@ -10,7 +10,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/ipc"
 	flatbuffers "github.com/google/flatbuffers/go"
 
-	"github.com/samplestore/samplestore/store/ingest"
+	"github.com/samplestore/samplestore/store/ingest/internal/jsontext"
+	"github.com/samplestore/samplestore/store/ingest/internal/table"
 )
 
 const (
@@ -18,8 +19,8 @@ const (
 	maxMetadata = 64 << 20
 )
 
-func openArrow(source *io.SectionReader) (ingest.Table, error) {
-	t := &table{}
+func openArrow(source *io.SectionReader) (table.Table, error) {
+	t := &batchTable{}
 	return t, guard(func() error {
 		start, err := readPart(source, 0, 8)
 		if err != nil {
@@ -34,7 +35,7 @@ func openArrow(source *io.SectionReader) (ingest.Table, error) {
 	})
 }
 
-func (t *table) openArrowFile(source *io.SectionReader, options []ipc.Option) error {
+func (t *batchTable) openArrowFile(source *io.SectionReader, options []ipc.Option) error {
 	const footerSchema = 1
 	end := source.Size() - 4 - int64(len(arrowMagic))
 	tail, err := readPart(source, end, 4+len(arrowMagic))
@@ -61,7 +62,7 @@ func (t *table) openArrowFile(source *io.SectionReader, options []ipc.Option) er
 	return nil
 }
 
-func (t *table) openArrowStream(source *io.SectionReader, start []byte, options []ipc.Option) error {
+func (t *batchTable) openArrowStream(source *io.SectionReader, start []byte, options []ipc.Option) error {
 	const messageHeader, continuation = 2, 0xffffffff
 	at := 4 // older streams have no continuation marker before a message's size
 	if binary.LittleEndian.Uint32(start) == continuation {
@@ -121,7 +122,7 @@ func fieldsFit(t flatbuffers.Table, fieldsSlot, metadataSlot int, room *int, dep
 	if fields == 0 {
 		return *room >= 0
 	}
-	if *room -= t.VectorLen(fields); *room < 0 || depth > ingest.MaxNesting {
+	if *room -= t.VectorLen(fields); *room < 0 || depth > jsontext.MaxNesting {
 		return false
 	}
 	for i := range flatbuffers.UOffsetT(t.VectorLen(fields)) {

@@ -17,21 +17,19 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/extensions"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/file"
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
 
-	"github.com/samplestore/samplestore/store/ingest"
+	"github.com/samplestore/samplestore/store/ingest/internal/table"
 )
 
-func init() {
-	ingest.RegisterTable(ingest.Parquet, openParquet)
-	ingest.RegisterTable(ingest.Arrow, openArrow)
-}
+func init() { table.OpenParquet, table.OpenArrow = openParquet, openArrow }
 
-// A table is a schema, and a way to read the batches of some of its columns.
-type table struct {
+// A batchTable is a schema, and a way to read the batches of some of its columns.
+type batchTable struct {
 	schema *arrow.Schema
 	// batches passes each batch to visit until that returns false.
 	batches func(ctx context.Context, columns []string, visit func(arrow.RecordBatch) bool) error
@@ -70,8 +68,8 @@ func checkSize(size int) {
 	}
 }
 
-func openParquet(source *io.SectionReader) (ingest.Table, error) {
-	t := &table{}
+func openParquet(source *io.SectionReader) (table.Table, error) {
+	t := &batchTable{}
 	return t, guard(func() error {
 		properties := parquet.NewReaderProperties(allocator)
 		properties.BufferedStreamEnabled = true
@@ -82,6 +80,12 @@ func openParquet(source *io.SectionReader) (ingest.Table, error) {
 		rows, err := pqarrow.NewFileReader(reader, pqarrow.ArrowReadProperties{BatchSize: batchRows(reader)}, allocator)
 		if err != nil {
 			return err
+		}
+		if t.schema, err = rows.Schema(); err != nil {
+			return err
+		}
+		for i := range rows.Manifest.Fields {
+			readDurationsAsIntegers(&rows.Manifest.Fields[i])
 		}
 		t.batches = func(ctx context.Context, columns []string, visit func(arrow.RecordBatch) bool) error {
 			var leaves []int
@@ -96,9 +100,22 @@ func openParquet(source *io.SectionReader) (ingest.Table, error) {
 			}
 			return drain(batches, visit)
 		}
-		t.schema, err = rows.Schema()
-		return err
+		return nil
 	})
+}
+
+// durationVendor marks an opaque type as integers that are durations. Its name is their unit.
+const durationVendor = "samplestore.duration"
+
+// readDurationsAsIntegers works round the library, which gives a Parquet column back the
+// duration type that it was written with, and then cannot read it.
+func readDurationsAsIntegers(column *pqarrow.SchemaField) {
+	for i := range column.Children {
+		readDurationsAsIntegers(&column.Children[i])
+	}
+	if duration, ok := column.Field.Type.(*arrow.DurationType); ok {
+		column.Field.Type = extensions.NewOpaqueType(arrow.PrimitiveTypes.Int64, duration.Unit.String(), durationVendor)
+	}
 }
 
 // batchRows returns how many rows make a few megabytes, where they are largest.
@@ -122,7 +139,7 @@ func drain(batches array.RecordReader, visit func(arrow.RecordBatch) bool) error
 	return batches.Err()
 }
 
-func (t *table) Columns() []string {
+func (t *batchTable) Columns() []string {
 	var names []string
 	for _, field := range t.schema.Fields() {
 		names = append(names, field.Name)
@@ -130,7 +147,7 @@ func (t *table) Columns() []string {
 	return names
 }
 
-func (t *table) IsBinary(path string) bool {
+func (t *batchTable) IsBinary(path string) bool {
 	return isBinaryAt(arrow.StructOf(t.schema.Fields()...), "."+path)
 }
 
@@ -151,7 +168,7 @@ func isBinaryAt(typ arrow.DataType, path string) bool {
 	return path == "" && slices.Contains(binary, typ.ID())
 }
 
-func (t *table) Rows(ctx context.Context, columns []string) iter.Seq2[[]byte, error] {
+func (t *batchTable) Rows(ctx context.Context, columns []string) iter.Seq2[[]byte, error] {
 	return func(yield func([]byte, error) bool) {
 		var line []byte
 		inCaller := false // whose panics are not ours to recover

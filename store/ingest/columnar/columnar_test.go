@@ -3,8 +3,10 @@ package columnar
 import (
 	"bytes"
 	"context"
+	"encoding/base64"
 	"encoding/csv"
 	"encoding/json"
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -12,6 +14,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/flight"
 	"github.com/apache/arrow-go/v18/arrow/ipc"
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
 	"github.com/stretchr/testify/require"
@@ -70,7 +73,7 @@ func TestRowsAndColumns(t *testing.T) {
 			want    []store.Sequence
 		}{
 			{ingest.Options{}, []store.Sequence{{Data: []byte(sampleRows[0])}, {Data: []byte(sampleRows[1])}}},
-			{ingest.Options{Key: "id", Label: "image.path", Data: "image.bytes"},
+			{ingest.Options{Key: "ID", Label: "image.path", Data: "Image.bytes"},
 				[]store.Sequence{{Key: "18446744073709551615", Label: "p", Data: []byte{0, 255}}, {Key: "2", Data: []byte{1}}}},
 			{ingest.Options{Data: "ids", DType: "uint16"},
 				[]store.Sequence{{Data: []byte{1, 0, 2, 0, 44, 1}, Samples: 3}, {Data: []byte{7, 0}, Samples: 1}}},
@@ -84,6 +87,24 @@ func TestRowsAndColumns(t *testing.T) {
 		require.ErrorIs(t, err, store.ErrInvalid)
 		require.ErrorContains(t, err, `"score"`)
 	}
+}
+
+// Parquet has no durations, so pyarrow writes integers and keeps the type in the file's metadata.
+func TestParquetDurations(t *testing.T) {
+	schemaOf := func(took, lap arrow.DataType) *arrow.Schema {
+		return arrow.NewSchema([]arrow.Field{{Name: "took", Type: took, Nullable: true}, {Name: "laps", Type: arrow.ListOf(lap)}}, nil)
+	}
+	stored := schemaOf(arrow.PrimitiveTypes.Int64, arrow.PrimitiveTypes.Int64)
+	original := flight.SerializeSchema(schemaOf(arrow.FixedWidthTypes.Duration_ms, arrow.FixedWidthTypes.Duration_s), allocator)
+	batch, _, err := array.RecordFromJSON(allocator, stored, strings.NewReader(`[{"took":1500,"laps":[-2,null]},{"took":null,"laps":[]}]`))
+	require.NoError(t, err)
+	var file bytes.Buffer
+	w, err := pqarrow.NewFileWriter(stored, &file, nil, pqarrow.DefaultWriterProps())
+	require.NoError(t, err)
+	require.NoError(t, errors.Join(w.AppendKeyValueMetadata("ARROW:schema", base64.StdEncoding.EncodeToString(original)), w.Write(batch), w.Close()))
+	got, err := read("-", ingest.Options{Stdin: &file})
+	require.NoError(t, err)
+	require.Equal(t, []store.Sequence{{Data: []byte(`{"took":"1500ms","laps":["-2s",null]}`)}, {Data: []byte(`{"took":null,"laps":[]}`)}}, got)
 }
 
 func TestADamagedFileIsBadInput(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/extensions"
 
 	"github.com/samplestore/samplestore/store/ingest/internal/jsontext"
 )
@@ -74,6 +75,14 @@ func valueEncoder(column arrow.Array) encoder {
 	case *array.Dictionary:
 		value := columnEncoder(c.Dictionary())
 		return func(dst []byte, i int) []byte { return value(dst, c.GetValueIndex(i)) }
+	case *extensions.OpaqueArray:
+		value := columnEncoder(c.Storage())
+		if typ := c.DataType().(*extensions.OpaqueType); typ.VendorName == durationVendor {
+			return func(dst []byte, i int) []byte {
+				return append(append(value(append(dst, '"'), i), typ.TypeName...), '"')
+			}
+		}
+		return value
 	case valued[string]:
 		return func(dst []byte, i int) []byte { return jsontext.AppendQuoted(dst, []byte(c.Value(i))) }
 	case valued[[]byte]:
