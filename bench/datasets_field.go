@@ -32,6 +32,9 @@ func newDatasetsField(r *Run, c datasetsCase) *datasetsField {
 	return f
 }
 
+// batch is datasetsBatch, or for very long records as many as make 64 MiB.
+func (f *datasetsField) batch() int { return min(datasetsBatch, 64<<20/f.shape.MaxSize) }
+
 func (f *datasetsField) remove() (err error) {
 	for _, e := range f.entrants {
 		err = errors.Join(err, e.close(), os.RemoveAll(e.dir))
@@ -100,12 +103,12 @@ type queryReader func(peers.Query) error
 // readShuffled goes on through the shuffled order until the time is up. With no
 // limit it reads to the end of the epoch.
 func (e *datasetsEntrant) readShuffled(threads int, limit time.Duration, newReader func() queryReader) (int, error) {
-	start, perEpoch := time.Now(), (e.corpus.Len()+datasetsBatch-1)/datasetsBatch
+	start, perEpoch := time.Now(), (e.corpus.Len()+e.batch()-1)/e.batch()
 	return inParallel(threads, func(int) (records int, err error) {
 		read := newReader()
 		for more := true; more && err == nil; {
 			batch := int(e.batches.Add(1)-1) % perEpoch
-			q := e.corpus.Shuffled(batch*datasetsBatch, datasetsBatch)
+			q := e.corpus.Shuffled(batch*e.batch(), e.batch())
 			records, err = records+q.Len(), read(q)
 			more = time.Since(start) < limit || limit == 0 && batch < perEpoch-1
 		}
@@ -163,13 +166,13 @@ func (p *datasetsPeer) warm() error {
 			return err
 		}
 	}
-	q, out := p.corpus.Shuffled(0, datasetsBatch), make([]byte, datasetsBatch*p.shape.MaxSize)
+	q, out := p.corpus.Shuffled(0, p.batch()), make([]byte, p.batch()*p.shape.MaxSize)
 	n, err := p.db.Read(q, out)
 	return errors.Join(err, p.corpus.Check(q, out[:n]), p.db.Warm())
 }
 
 func (p *datasetsPeer) reader() queryReader {
-	out := make([]byte, datasetsBatch*p.shape.MaxSize)
+	out := make([]byte, p.batch()*p.shape.MaxSize)
 	return func(q peers.Query) error {
 		_, err := p.db.Read(q, out)
 		return err

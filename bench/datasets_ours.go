@@ -84,7 +84,7 @@ func (o *datasetsOurs) open(options *store.Options) (err error) {
 	if o.ds, err = o.st.Dataset("train"); err != nil {
 		return err
 	}
-	o.loader, err = o.st.Loader("main", o.ds, sampler.Spec{Order: sampler.Shuffle{}, Batch: datasetsBatch, Seed: 7}, nil)
+	o.loader, err = o.st.Loader("main", o.ds, sampler.Spec{Order: sampler.Shuffle{}, Batch: o.batch(), Seed: 7}, nil)
 	return err
 }
 
@@ -125,7 +125,7 @@ func (o *datasetsOurs) checkLoader() error {
 
 func (o *datasetsOurs) checkKeys() error {
 	var batch store.Batch
-	q := o.corpus.Shuffled(0, datasetsBatch)
+	q := o.corpus.Shuffled(0, o.batch())
 	if err := o.ds.ReadKeys(&batch, queryKeys(nil, q)); err != nil {
 		return err
 	}

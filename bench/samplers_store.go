@@ -57,7 +57,7 @@ func samplersWriteStore(path string, rows, size int) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, st.Close()) }()
-	w, err := st.CreateDataset("data", nil)
+	w, err := st.CreateDataset("train", nil)
 	if err != nil {
 		return err
 	}
@@ -90,16 +90,20 @@ func samplersEpoch(st *store.Store, source store.Source, order sampler.Order) (s
 	return sequences, nil
 }
 
-func samplersWithDataset(path string, work func(*store.Store, *store.Dataset) error) error {
-	st, err := store.Open(path, &store.Options{ReadOnly: true})
+// readThrough reads a file from start to end, and does nothing with the bytes.
+func readThrough(path string) error {
+	file, err := os.Open(path)
 	if err != nil {
 		return err
 	}
-	ds, err := st.Dataset("data")
-	if err == nil {
-		err = work(st, ds)
+	defer file.Close()
+	for buf := make([]byte, 1<<20); err == nil; {
+		_, err = file.Read(buf)
 	}
-	return errors.Join(err, st.Close())
+	if errors.Is(err, io.EOF) {
+		return nil
+	}
+	return err
 }
 
 func samplersColdWindow(r *Run, row, path string) error {
@@ -109,7 +113,7 @@ func samplersColdWindow(r *Run, row, path string) error {
 	}
 	cold := func() error { return evict(path) }
 	window := func() (int, error) {
-		return size, samplersWithDataset(path, func(st *store.Store, ds *store.Dataset) error {
+		return size, withDataset(path, func(st *store.Store, ds *store.Dataset) error {
 			n, err := samplersEpoch(st, ds, sampler.Window{})
 			if err == nil && n != ds.Len() {
 				err = fmt.Errorf("read %d sequences of %d", n, ds.Len())
@@ -117,20 +121,7 @@ func samplersColdWindow(r *Run, row, path string) error {
 			return err
 		})
 	}
-	plain := func() (int, error) {
-		file, err := os.Open(path)
-		if err != nil {
-			return 0, err
-		}
-		defer file.Close()
-		for buf := make([]byte, 1<<20); err == nil; {
-			_, err = file.Read(buf)
-		}
-		if !errors.Is(err, io.EOF) {
-			return 0, err
-		}
-		return size, nil
-	}
+	plain := func() (int, error) { return size, readThrough(path) }
 	return r.Compare(Comparison{
 		Row: row, Unit: "bytes", Repeats: 3, Ours: Contestant{Before: cold, Run: window},
 		Peers: []Contestant{{Name: "sequential read", Target: 0.7, Before: cold, Run: plain}},
@@ -140,7 +131,7 @@ func samplersColdWindow(r *Run, row, path string) error {
 var samplersLoaderRows = []string{"loader: window", "loader: pk", "loader: training split", "loader: mixture of two splits"}
 
 func samplersLoaders(r *Run, path string) error {
-	return samplersWithDataset(path, func(st *store.Store, ds *store.Dataset) error {
+	return withDataset(path, func(st *store.Store, ds *store.Dataset) error {
 		training, validation, err := ds.Split(0.1, 0)
 		if err != nil {
 			return err

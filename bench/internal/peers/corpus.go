@@ -24,6 +24,8 @@ type Shape struct {
 	// StringKeys asks for random hexadecimal keys. Otherwise a key is its row
 	// number, big-endian.
 	StringKeys bool
+	// KeySize, if set, lengthens string keys by a prefix that all share, as paths do.
+	KeySize int
 }
 
 // Corpus is a set of incompressible records, and one shuffled order of them.
@@ -48,7 +50,7 @@ type span struct{ start, size uint32 }
 func NewCorpus(shape Shape) (*Corpus, error) {
 	c := &Corpus{Shape: shape, keyWidth: rowKeyWidth, noise: make([]byte, noiseBytes+shape.MaxSize)}
 	if shape.StringKeys {
-		c.keyWidth = stringKeyWidth
+		c.keyWidth = max(stringKeyWidth, shape.KeySize)
 	}
 	n, source := shape.Records, rand.NewChaCha8([32]byte{})
 	_, err := source.Read(c.noise)
@@ -62,6 +64,7 @@ func NewCorpus(shape Shape) (*Corpus, error) {
 	c.spans, c.keys = carve[span](&rest, n), carve[byte](&rest, n*c.keyWidth)
 	c.shuffled = Query{width: c.keyWidth, keys: carve[byte](&rest, n*c.keyWidth), rows: carve[uint32](&rest, n)}
 
+	prefix := bytes.Repeat([]byte{'/'}, max(c.keyWidth-stringKeyWidth, 0))
 	random, order := rand.New(source), c.shuffled.rows
 	for row := range n {
 		size := shape.MinSize + random.IntN(shape.MaxSize-shape.MinSize+1)
@@ -69,7 +72,7 @@ func NewCorpus(shape Shape) (*Corpus, error) {
 		c.Bytes += size
 		order[row] = uint32(row)
 		if shape.StringKeys {
-			hex.Encode(c.Key(row), binary.BigEndian.AppendUint64(make([]byte, 0, 8), random.Uint64()))
+			hex.Encode(c.Key(row)[copy(c.Key(row), prefix):], binary.BigEndian.AppendUint64(make([]byte, 0, 8), random.Uint64()))
 		} else {
 			binary.BigEndian.PutUint64(c.Key(row), uint64(row))
 		}

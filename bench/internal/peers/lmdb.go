@@ -20,14 +20,17 @@ var (
 	// LMDB has its loops in C, and pays for one cgo call a batch. It loads in one
 	// transaction through a writable map, appends row numbers as integer keys,
 	// and reads without locks.
-	LMDB = Engine{Name: "LMDB", Open: openLMDB, Load: func(dir string, c *Corpus) error {
+	LMDB = Engine{Name: "LMDB", Open: openLMDB(0), Load: func(dir string, c *Corpus) error {
 		return loadLMDB(dir, c, nil)
 	}}
 
 	// SortedLMDB sorts the keys and then appends, which needs all the records at hand.
-	SortedLMDB = Engine{Name: "LMDB, sorting in memory first", Open: openLMDB, Load: func(dir string, c *Corpus) error {
+	SortedLMDB = Engine{Name: "LMDB, sorting in memory first", Open: openLMDB(0), Load: func(dir string, c *Corpus) error {
 		return loadLMDB(dir, c, inKeyOrder(c))
 	}}
+
+	// LargeLMDB is SortedLMDB without read-ahead, for a store larger than memory.
+	LargeLMDB = Engine{Name: "LMDB", Open: openLMDB(C.MDB_NORDAHEAD), Load: SortedLMDB.Load}
 )
 
 type lmdbDB struct {
@@ -72,16 +75,18 @@ func loadLMDB(dir string, c *Corpus, rows []uint32) error {
 	return os.Truncate(filepath.Join(dir, "data.mdb"), int64(info.me_last_pgno+1)*int64(os.Getpagesize()))
 }
 
-func openLMDB(dir string, c *Corpus) (DB, error) {
-	db, err := openLMDBWith(dir, c, C.MDB_RDONLY)
-	if err != nil {
-		return nil, err
+func openLMDB(flags C.uint) func(string, *Corpus) (DB, error) {
+	return func(dir string, c *Corpus) (DB, error) {
+		db, err := openLMDBWith(dir, c, C.MDB_RDONLY|flags)
+		if err != nil {
+			return nil, err
+		}
+		if err := lmdbError(C.peer_open_table(db.env, db.width, 0, &db.dbi)); err != nil {
+			db.Close()
+			return nil, err
+		}
+		return db, nil
 	}
-	if err := lmdbError(C.peer_open_table(db.env, db.width, 0, &db.dbi)); err != nil {
-		db.Close()
-		return nil, err
-	}
-	return db, nil
 }
 
 func (db *lmdbDB) Warm() error { return lmdbError(C.peer_open_table(db.env, db.width, 1, &db.dbi)) }

@@ -35,15 +35,16 @@ func inKeyOrder(c *Corpus) []uint32 {
 		prefix uint64
 		row    uint32
 	}
+	shared := max(c.keyWidth-stringKeyWidth, 0)
 	entries := make([]entry, c.Len())
 	for row := range entries {
-		entries[row] = entry{binary.BigEndian.Uint64(c.Key(row)), uint32(row)}
+		entries[row] = entry{binary.BigEndian.Uint64(c.Key(row)[shared:]), uint32(row)}
 	}
 	slices.SortFunc(entries, func(a, b entry) int {
 		if a.prefix != b.prefix {
 			return cmp.Compare(a.prefix, b.prefix)
 		}
-		return bytes.Compare(c.Key(int(a.row)), c.Key(int(b.row)))
+		return bytes.Compare(c.Key(int(a.row))[shared:], c.Key(int(b.row))[shared:])
 	})
 	rows := make([]uint32, len(entries))
 	for i := range entries {
