@@ -8,7 +8,6 @@ import (
 	"github.com/samplestore/samplestore/internal/index"
 	"github.com/samplestore/samplestore/internal/ondisk"
 	"github.com/samplestore/samplestore/pool"
-	"github.com/samplestore/samplestore/sampler"
 )
 
 // A Batch holds checked copies of some sequences. The zero Batch is empty and ready to be read
@@ -22,8 +21,6 @@ type Batch struct {
 	Total int
 	// EndsEpoch is set on the last batch of an epoch.
 	EndsEpoch bool
-	// Next is the position that follows a loader's batch.
-	Next sampler.Position
 
 	dataset *Dataset // keeps it pinned during a read
 	classes []string
@@ -52,7 +49,7 @@ func (b *Batch) recycle() {
 }
 
 func (b *Batch) reset(d *Dataset, classes []string, rows []int) {
-	b.Step, b.Epoch, b.Padding, b.Total, b.EndsEpoch, b.Next = 0, 0, 0, 0, false, sampler.Position{}
+	b.Step, b.Epoch, b.Padding, b.Total, b.EndsEpoch = 0, 0, 0, 0, false
 	b.mixed.picks = b.mixed.picks[:0]
 	b.dataset, b.classes, b.rows = d, classes, append(b.rows[:0], rows...)
 	b.gather.Reset()

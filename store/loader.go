@@ -138,7 +138,7 @@ func (l *Loader) Batches(ctx context.Context) iter.Seq2[*Batch, error] {
 				yield(nil, l.about(err))
 				return
 			}
-			if !f.ok || l.cursor.advance(at, f.next) && !yield(&f.batch, nil) {
+			if !f.ok || l.cursor.advance(at, f.Next) && !yield(&f.batch, nil) {
 				return
 			}
 		}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/samplestore/samplestore/internal/feed"
 	"github.com/samplestore/samplestore/sampler"
 )
 
@@ -301,12 +302,10 @@ func TestWindowPreloadsOnlyItselfAndTheNext(t *testing.T) {
 	require.NoError(t, w.Commit())
 	ds := must(st.Dataset("d"))(t)
 	l := must(st.Loader("", ds, sampler.Spec{Order: sampler.Window{Chunks: 1}, Batch: 1}, nil))(t)
-	p, f := &preloader{ctx: t.Context(), source: ds}, new(fetched)
-	fetcher := newPrefetcher(l)
-	fetcher.chunks = p
-	fetcher.plan(f)
-	p.soon.Wait()
-	require.NoError(t, f.err)
+	plan := newPlanner(t.Context(), l, feed.Steps{})
+	require.True(t, must(plan.Next(new(feed.Step)))(t))
+	plan.Close()
+	p := plan.chunks
 	chunks, loaded := slices.Concat(p.ahead.Now, p.ahead.Soon), 0
 	require.Len(t, chunks, 2)
 	for row := range ds.Len() {

@@ -6,32 +6,30 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/samplestore/samplestore/internal/feed"
 	"github.com/samplestore/samplestore/sampler"
 )
 
 // A fetched is the outcome of reading the batch at a position.
 type fetched struct {
-	batch    Batch
-	draw     sampler.Draw
-	at, next sampler.Position
-	ok       bool // false past the last epoch, or on an error
-	err      error
-	done     bool // guarded by the prefetcher's mu
+	feed.Step
+	batch Batch
+	ok    bool // false past the last epoch, or on an error
+	err   error
+	done  bool // guarded by the prefetcher's mu
 }
 
 // A prefetcher reads batches ahead of one consumer. Workers choose the rows in turn, and read them in
 // parallel. A consumer that would have to wait reads a batch itself, so a fast one costs no thread switch.
 type prefetcher struct {
 	loader  *Loader
-	steps   PeekOptions // which steps to read; all by default
 	slots   []fetched
 	held    *fetched // the consumer's
 	workers sync.WaitGroup
 	cancel  context.CancelFunc // nil while stopped
 
-	planning sync.Mutex // guards the fields below it
-	next     sampler.Position
-	chunks   *preloader
+	planning sync.Mutex // guards planner
+	planner  *planner
 
 	mu           sync.Mutex // guards the fields below it
 	free         []*fetched // a stack, since the last one used is still in the cache
@@ -48,7 +46,7 @@ func newPrefetcher(l *Loader) *prefetcher {
 
 // take returns the batch at a position, and takes back the last one.
 func (p *prefetcher) take(ctx context.Context, at sampler.Position) *fetched {
-	if p.held == nil || !p.held.ok || p.held.next != at {
+	if p.held == nil || !p.held.ok || p.held.Next != at {
 		p.stop()
 		p.start(ctx, at)
 	}
@@ -72,8 +70,7 @@ func (p *prefetcher) take(ctx context.Context, at sampler.Position) *fetched {
 
 func (p *prefetcher) start(ctx context.Context, at sampler.Position) {
 	ctx, p.cancel = context.WithCancel(ctx)
-	p.next, p.ended = at, false
-	p.chunks = &preloader{ctx: ctx, source: p.loader.source, warming: map[Source]chan struct{}{}}
+	p.planner, p.ended = newPlanner(ctx, p.loader, feed.Steps{From: at}), false
 	for i := range p.slots {
 		p.free = append(p.free, &p.slots[i])
 	}
@@ -99,10 +96,10 @@ func (p *prefetcher) fetch() bool {
 	p.free, f.done = p.free[:len(p.free)-1], false
 	p.mu.Unlock()
 	if p.plan(f); f.ok {
-		f.err = p.loader.source.ReadRows(&f.batch, f.draw.Rows)
+		f.err = p.loader.source.ReadRows(&f.batch, f.Rows)
 		f.ok = f.err == nil
-		f.batch.Step, f.batch.Epoch, f.batch.EndsEpoch = f.at.Step, f.at.Epoch, f.draw.EndsEpoch
-		f.batch.Padding, f.batch.Total, f.batch.Next = f.draw.Padding, f.draw.Total, f.next
+		f.batch.Step, f.batch.Epoch, f.batch.EndsEpoch = f.At.Step, f.At.Epoch, f.EndsEpoch
+		f.batch.Padding, f.batch.Total = f.Padding, f.Total
 	}
 	p.mu.Lock()
 	f.done, p.ended = true, p.ended || !f.ok
@@ -117,22 +114,7 @@ func (p *prefetcher) plan(f *fetched) {
 	p.mu.Lock()
 	p.queue = append(p.queue, f)
 	p.mu.Unlock()
-
-	l := p.loader
-	l.mu.Lock()
-	if p.steps.choose(f, l, p.next); f.ok {
-		p.next = f.next
-		l.stream.ReadAhead(&p.chunks.ahead)
-	}
-	l.mu.Unlock()
-	if !f.ok || len(p.slots) == 1 {
-		return
-	}
-	if p.chunks.ahead.Moved {
-		f.err = p.chunks.follow()
-		f.ok = f.err == nil
-	}
-	l.source.warmUp(p.chunks)
+	f.ok, f.err = p.planner.Next(&f.Step)
 }
 
 // stop waits for the batches being read, and reads no other.
@@ -146,7 +128,7 @@ func (p *prefetcher) stop() {
 	p.mu.Unlock()
 	p.freed.Broadcast()
 	p.workers.Wait()
-	p.chunks.wait()
+	p.planner.Close()
 	p.free, p.queue, p.held, p.cancel = p.free[:0], p.queue[:0], nil, nil
 }
 

@@ -12,6 +12,9 @@ import (
 // stages, so that the cache misses of different records overlap: Add them all, Locate, Copy.
 // The zero value is ready, and a reused one allocates nothing.
 type Gather struct {
+	// Lent, if it is large enough, is the buffer that the gather's owner wants used. Reset keeps it.
+	Lent []byte
+
 	jobs     []job
 	indirect []indirect
 	ends     []end

@@ -164,7 +164,7 @@ def test_import_gives_each_format_its_value(store: Store, tmp_path: Path, monkey
         assert store.import_files("c", "a.csv", key="id").get(1).data == {"id": "1", "note": "a;b"}
     assert store.import_files("l", "a.txt", encoding="windows-1252").at(0).data == "café"
     assert store.import_files("w", "a.tar", label="cls").get("7").data == {"cls": b"3", "png": b"\x89PNG"}
-    batch = store.import_files("n", "a.npy", label_files="y.npy").read_rows([1, 0])
+    batch = store.import_files("n", "a.npy", labels="y.npy").read_rows([1, 0])
     assert (batch.data.tolist(), batch.int_labels.tolist()) == ([[0, 1], [1, 0]], [9, 4])
 
 

@@ -7,9 +7,11 @@ from samplestore import orders
 from samplestore._array import Array, ArrayStats
 from samplestore._batch import Batch, Sequence
 from samplestore._checkpoint import Checkpoint
+from samplestore._copies import Transfer, pull, verify
 from samplestore._errors import (
     ChangedError,
     ClosedError,
+    ConflictError,
     CorruptError,
     Error,
     ExistsError,
@@ -37,6 +39,7 @@ __all__ = [
     "ChangedError",
     "Checkpoint",
     "ClosedError",
+    "ConflictError",
     "CorruptError",
     "Dataset",
     "DatasetStats",
@@ -61,10 +64,13 @@ __all__ = [
     "Source",
     "Store",
     "Subset",
+    "Transfer",
     "VersionError",
     "mix",
     "open",
     "orders",
+    "pull",
+    "verify",
 ]
 
 for _class in filter(callable, map(globals().get, __all__)):

@@ -27,7 +27,7 @@ class Array:
         self.stats = ArrayStats(*map(about.result["stats"].get, ArrayStats._fields))
         self.dtype: np.dtype[Any] = np.dtype(np.uint64 if about.result["unsigned"] else np.int64)
         """int64, unless a value is beyond it."""
-        edges = _arrow.Record(about.body).numbers("value", np.float64)
+        edges = about.body.data.view(np.float64)
         self.edges = edges if len(edges) else None
         """The upper bound of each bin, if the array was binned."""
 
@@ -70,10 +70,11 @@ class Array:
         outside = rows[(rows >= len(self)) | (rows < -len(self))]
         if len(outside):
             raise IndexError(f"array {self.name!r} has no row {outside[0]} among its {len(self)}")
-        return self._values(self._handle.send("gather_array", _arrow.numbers_body(rows % max(len(self), 1))).body)
+        body = _arrow.integers_body(rows % max(len(self), 1), "rows")
+        return self._values(self._handle.send("gather_array", body).body)
 
-    def _values(self, body: _arrow.Bytes) -> npt.NDArray[Any]:
-        return _arrow.Record(body).numbers("value", self.dtype.type)
+    def _values(self, body: _arrow.Body) -> npt.NDArray[Any]:
+        return np.frombuffer(body.data, self.dtype)
 
 
 def write_array(store: Handle, name: str, data: npt.ArrayLike, bins: int | None, edges: npt.ArrayLike | None) -> None:
@@ -87,6 +88,6 @@ def write_array(store: Handle, name: str, data: npt.ArrayLike, bins: int | None,
     else:
         kind = "uint64" if values.dtype.kind == "u" else "int64"
     inputs = {"values": _arrow.number_pieces(values, kind)}
-    if edges is not None:
-        inputs["edges"] = _arrow.number_pieces(np.ravel(edges), np.float64)
-    store.send("write_array", b"", inputs, name=name, type=kind, bins=bins, edges=edges is not None)
+    limits = np.ravel(() if edges is None else edges)
+    inputs["edges"] = _arrow.number_pieces(limits, np.float64)
+    store.send("write_array", _arrow.NO_BODY, inputs, name=name, type=kind, bins=bins, edges=len(limits))

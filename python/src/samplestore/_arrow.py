@@ -1,7 +1,7 @@
-"""Between NumPy and the Arrow record batches that the server reads and writes."""
+"""Between NumPy and the bodies that the server reads and writes: plain data, and an Arrow record batch beside it."""
 
 from collections.abc import Iterator
-from typing import Any, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 import numpy.typing as npt
@@ -10,59 +10,69 @@ import pyarrow as pa
 from samplestore._errors import InvalidError
 
 Bytes = npt.NDArray[np.uint8]
-T = TypeVar("T", bound=np.generic)
 
 PIECE_SIZE = 4 << 20
 """About how many bytes go to the server at a time."""
 
 
-def serialize(batch: Any) -> Any:
+class Body(NamedTuple):
+    """Two flat buffers of bytes. The server's are NumPy arrays."""
+
+    data: Any = b""
+    record: Any = b""
+
+
+NO_BODY = Body()
+
+
+def serialize(batch: Any) -> memoryview:
     sink = pa.BufferOutputStream()
     with pa.ipc.new_stream(sink, batch.schema) as writer:
         writer.write_batch(batch)
-    return sink.getvalue()
+    return memoryview(sink.getvalue()).cast("B")
 
 
-def record_body(columns: dict[str, Any]) -> Any:
-    return serialize(pa.RecordBatch.from_arrays(list(columns.values()), list(columns)))
+def record_of(columns: dict[str, Any]) -> Any:
+    return serialize(pa.RecordBatch.from_arrays(list(columns.values()), list(columns))) if columns else b""
 
 
-def number_column(values: npt.NDArray[Any]) -> Any:
-    buffer = pa.py_buffer(np.ascontiguousarray(values))
-    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, buffer])
+def bytes_of(values: npt.NDArray[Any]) -> Bytes:
+    return np.ascontiguousarray(values).reshape(-1).view(np.uint8)
 
 
-def fixed_column(values: npt.NDArray[Any]) -> Any:
-    """Returns a column with the bytes of each row of an array."""
-    flat = np.ascontiguousarray(values).reshape(-1).view(np.uint8)
-    if not len(flat):
-        return binary_column([b""] * len(values))
-    return pa.Array.from_buffers(pa.binary(len(flat) // len(values)), len(values), [None, pa.py_buffer(flat)])
+def integer_column(values: npt.NDArray[np.int64]) -> Any:
+    return pa.Array.from_buffers(pa.int64(), len(values), [None, pa.py_buffer(bytes_of(values))])
 
 
-def binary_column(values: list[bytes], kind: Any = None) -> Any:
-    ends = np.zeros(len(values) + 1, np.int64)
-    np.cumsum(np.fromiter(map(len, values), np.int64, len(values)), out=ends[1:])
-    buffers = [None, pa.py_buffer(ends), pa.py_buffer(b"".join(values))]
-    return pa.Array.from_buffers(kind or pa.large_binary(), len(values), buffers)
+def sizes_of(values: list[Any]) -> npt.NDArray[np.int64]:
+    return np.fromiter(map(len, values), np.int64, len(values))
+
+
+def ends_of(sizes: npt.NDArray[np.int64]) -> npt.NDArray[np.int64]:
+    """Returns 0, and then where each ends."""
+    ends = np.zeros(len(sizes) + 1, np.int64)
+    np.cumsum(sizes, out=ends[1:])
+    return ends
 
 
 def text_column(values: list[str]) -> Any:
-    return binary_column([value.encode(errors="surrogatepass") for value in values], pa.large_string())
+    """Raises TypeError if a value is not a string."""
+    joined = "".join(values)
+    sizes = sizes_of(values if joined.isascii() else [value.encode(errors="surrogatepass") for value in values])
+    buffers = [None, pa.py_buffer(ends_of(sizes)), pa.py_buffer(joined.encode(errors="surrogatepass"))]
+    return pa.Array.from_buffers(pa.large_string(), len(values), buffers)
 
 
-def numbers_body(values: npt.NDArray[Any]) -> Any:
-    return record_body({"value": number_column(values)})
-
-
-def number_pieces(values: npt.NDArray[Any], dtype: npt.DTypeLike) -> Iterator[Any]:
+def number_pieces(values: npt.NDArray[Any], dtype: npt.DTypeLike) -> Iterator[Bytes]:
     for start in range(0, len(values), PIECE_SIZE // 8):
-        yield numbers_body(np.asarray(values[start : start + PIECE_SIZE // 8], dtype))
+        yield bytes_of(np.asarray(values[start : start + PIECE_SIZE // 8], dtype))
 
 
 def unmasked(values: Any) -> npt.NDArray[Any]:
     """Is numpy.asarray, which would pass off what lies under a mask as data."""
-    if isinstance(values, np.ma.MaskedArray) and np.ascontiguousarray(values.mask).view(bool).any():
+    if type(values) is np.ndarray:
+        return values
+    if hasattr(values, "filled") and np.ascontiguousarray(values.mask).view(bool).any():
         raise InvalidError("some values are masked; say what stands for them with filled()")
     return np.asarray(values)
 
@@ -78,22 +88,24 @@ def integers(values: npt.ArrayLike, what: str) -> npt.NDArray[np.int64]:
     return signed
 
 
+def integers_body(values: npt.ArrayLike, what: str) -> Body:
+    return Body(bytes_of(integers(values, what)))
+
+
 class Record:
-    """A record batch, whose buffers can be had as writable views of the body that it came in."""
+    """The columns of a record batch."""
 
-    __slots__ = ("_address", "_body", "batch")
+    def __init__(self, stream: Bytes) -> None:
+        self.batch = pa.ipc.open_stream(pa.py_buffer(stream)).read_next_batch()
+        self.columns = dict(zip(self.batch.schema.names, self.batch.columns, strict=True))
+        self._numbers: dict[str, npt.NDArray[Any]] = {}
 
-    def __init__(self, body: Bytes) -> None:
-        buffer = pa.py_buffer(body)
-        self._body, self._address = body, buffer.address
-        self.batch = pa.ipc.open_stream(buffer).read_next_batch()
-
-    def buffer(self, column: Any, place: int = -1) -> Bytes:
-        buffer = column.buffers()[place]
-        if buffer is None or not buffer.size:
-            return self._body[:0]
-        start = buffer.address - self._address
-        return self._body[start : start + buffer.size]
-
-    def numbers(self, name: str, dtype: type[T]) -> npt.NDArray[T]:
-        return self.buffer(self.batch.column(name)).view(dtype)[: self.batch.num_rows]
+    def numbers(self, name: str, usual: int = 0) -> npt.NDArray[Any]:
+        """Returns a column of integers, which must not be changed. The server leaves out one that is all usual."""
+        if name not in self._numbers:
+            column, count = self.columns.get(name), self.batch.num_rows
+            if column is None or not count:
+                self._numbers[name] = np.full(count, usual)
+            else:
+                self._numbers[name] = np.frombuffer(column.buffers()[1], f"i{column.type.byte_width}", count)
+        return self._numbers[name]

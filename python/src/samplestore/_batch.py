@@ -1,25 +1,22 @@
 """Batches, as views of the records that the server sends."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 import numpy.typing as npt
 
 from samplestore import _arrow
 from samplestore._errors import InvalidError
-from samplestore._schema import Schema, decode, row_size
-
-Labels = list[str] | Mapping[int, str]
-"""The label of each class id, and "" at -1."""
+from samplestore._schema import Schema, decode
+from samplestore._server import Reply
 
 Step = list[int]
 """What the server says of a batch: length, step, epoch, padding, total, and the next epoch and offset."""
 
 
-@dataclass(frozen=True, eq=False)
-class Sequence:
+class Sequence(NamedTuple):
     """One record of a dataset."""
 
     key: str
@@ -29,41 +26,68 @@ class Sequence:
     samples: int
 
 
-class Block(_arrow.Record):
+class Labels:
+    """The label of each class id, and "" at -1."""
+
+    def __init__(self, names: list[str] | Mapping[int, str]) -> None:
+        self.names = names
+
+    @cached_property
+    def integers(self) -> npt.NDArray[np.int64] | None:
+        """What the labels spell, if they are a source's and all are integers."""
+        if not isinstance(self.names, list):
+            return None
+        try:
+            return np.fromiter(map(int, self.names), np.int64, len(self.names) - 1)
+        except (ValueError, OverflowError):
+            return None
+
+
+NO_LABELS = Labels([""])
+
+
+class Block:
     """The sequences of one reply, which may be those of several batches."""
 
-    __slots__ = ("labels", "schema", "tensors")
-
-    def __init__(self, body: _arrow.Bytes, schema: Schema, labels: Labels) -> None:
-        super().__init__(body)
-        self.schema, self.labels = schema, labels
+    def __init__(self, layout: dict[str, Any], body: _arrow.Body, schema: Schema, labels: Labels) -> None:
+        self.body, self.schema, self.labels = body, schema, labels
+        self.count: int = layout["count"]
+        self.width: int = layout["width"]
+        """The size of each sequence, or -1 if they differ."""
         self.tensors: npt.NDArray[Any] | None = None
-        size = row_size(schema)
-        if size is not None and schema.dtype is not None:
-            column = self.batch.column(0)
-            data, count = self.buffer(column), len(column)
-            if getattr(column.type, "byte_width", None) != size if len(data) else count * size:
-                raise InvalidError(f"a sequence is not of the {size} bytes that its schema says")
-            self.tensors = np.ndarray((count, *schema.shape), schema.dtype, data)
+        if schema._row_size is not None:
+            if self.count and self.width != schema._row_size:
+                raise InvalidError(f"a sequence is not of the {schema._row_size} bytes that its schema says")
+            self.tensors = np.ndarray((self.count, *schema.shape), schema.dtype, body.data)
+
+    @cached_property
+    def record(self) -> _arrow.Record:
+        return _arrow.Record(self.body.record)
+
+    @cached_property
+    def _ends(self) -> npt.NDArray[np.int64]:
+        return _arrow.ends_of(self.record.numbers("size"))
+
+    def ends(self, start: int, stop: int) -> list[int]:
+        """Returns where in the data the first of these sequences starts, and each ends."""
+        if self.width >= 0:
+            return [i * self.width for i in range(start, stop + 1)]
+        ends: list[int] = self._ends[start : stop + 1].tolist()
+        return ends
 
     def keys(self, start: int, stop: int) -> list[str]:
         """The server leaves out a key that is its row number."""
-        column = self.batch.column("key")
-        stored: list[str] = column[start:stop].to_pylist() if len(self.buffer(column)) else [""] * (stop - start)
-        if all(stored):
+        column = self.record.columns.get("key")
+        stored: list[str] = [] if column is None else column[start:stop].to_pylist()
+        if stored and all(stored):
             return stored
-        rows = self.numbers("row", np.int64)[start:stop].tolist()
-        return [key or f"{row}" for key, row in zip(stored, rows, strict=True)]
+        rows = [f"{row}" for row in self.record.numbers("row")[start:stop].tolist()]
+        return [key or row for key, row in zip(stored, rows, strict=True)] if stored else rows
 
     def values(self, start: int, stop: int) -> list[Any]:
         if self.schema.format == "webdataset":
-            return [dict(members) for members in self.batch.column("members")[start:stop].to_pylist()]
-        column = self.batch.column(0)
-        if column.type.num_buffers == 2:
-            ends = np.arange(start, stop + 1) * column.type.byte_width
-        else:
-            ends = self.buffer(column, 1).view(np.int64)[start : stop + 1]
-        return decode(self.schema, self.buffer(column), ends.tolist()) if start < stop else []
+            return [dict(members) for members in self.record.columns["members"][start:stop].to_pylist()]
+        return decode(self.schema, self.body.data, self.ends(start, stop))
 
 
 class Batch:
@@ -91,11 +115,12 @@ class Batch:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Leaves out the other batches of the block, and the labels that only they have."""
-        block = self._block
-        body = np.frombuffer(_arrow.serialize(block.batch[self._start : self._stop]), np.uint8)
-        labels = {class_id: block.labels[class_id] for class_id in set(self.class_ids.tolist())}
+        block, start, stop = self._block, self._start, self._stop
+        ends = block.ends(start, stop)
+        body = block.body.data[ends[0] : ends[-1]], bytes(_arrow.serialize(block.record.batch[start:stop]))
+        labels = {class_id: block.labels.names[class_id] for class_id in set(self.class_ids.tolist())}
         changeable = None if block.tensors is not None else self._data
-        return _unpickle, (body, block.schema, labels, self._step, changeable)
+        return _unpickle, (block.width, *body, block.schema, labels, self._step, changeable)
 
     @property
     def data(self) -> Any:
@@ -118,12 +143,15 @@ class Batch:
     def labels(self) -> list[str]:
         """The label of each sequence, "" for none."""
         if self._labels is None:
-            self._labels = list(map(self._block.labels.__getitem__, self.class_ids.tolist()))
+            self._labels = list(map(self._block.labels.names.__getitem__, self.class_ids.tolist()))
         return self._labels
 
     @property
     def int_labels(self) -> npt.NDArray[np.int64]:
         """The labels as the integers that they spell."""
+        table, classes = self._block.labels.integers, self.class_ids
+        if table is not None and classes.min(initial=0) >= 0:
+            return table.take(classes)
         try:
             return np.fromiter(map(int, self.labels), np.int64, len(self))
         except (ValueError, OverflowError) as error:
@@ -132,25 +160,25 @@ class Batch:
     @property
     def class_ids(self) -> npt.NDArray[np.int64]:
         """The place of each label in the source's classes, -1 for none."""
-        return self._column("class", np.int32)
+        return self._column("class", -1)
 
     @property
     def rows(self) -> npt.NDArray[np.int64]:
         """The row of each sequence in its dataset, or its slot in a reservoir."""
-        return self._column("row", np.int64)
+        return self._column("row", 0)
 
     @property
     def samples(self) -> npt.NDArray[np.int64]:
         """The sample count of each sequence, such as its tokens."""
-        return self._column("samples", np.int64)
+        return self._column("samples", 1)
 
     @property
     def parts(self) -> npt.NDArray[np.int64]:
         """Which part of a mixture each sequence is from."""
-        return self._column("part", np.int32)
+        return self._column("part", 0)
 
-    def _column(self, name: str, dtype: type[np.integer[Any]]) -> npt.NDArray[np.int64]:
-        return self._block.numbers(name, dtype)[self._start : self._stop].astype(np.int64)
+    def _column(self, name: str, usual: int) -> npt.NDArray[np.int64]:
+        return self._block.record.numbers(name, usual)[self._start : self._stop].astype(np.int64)
 
     @property
     def step(self) -> int:
@@ -176,14 +204,22 @@ class Batch:
         return self._step[5] != self._step[2]
 
 
-def _unpickle(body: _arrow.Bytes, schema: Schema, labels: Labels, step: Step, data: Any) -> Batch:
-    batch = Batch(Block(np.require(body, requirements="W"), schema, labels), 0, step)
-    batch._data = data
+def _unpickle(
+    width: int, data: _arrow.Bytes, record: bytes, schema: Schema, labels: Mapping[int, str], step: Step, values: Any
+) -> Batch:
+    body = _arrow.Body(np.require(data, requirements="W"), record)
+    batch = Batch(Block({"count": step[0], "width": width}, body, schema, Labels(labels)), 0, step)
+    batch._data = values
     return batch
 
 
-def only_batch(body: _arrow.Bytes, schema: Schema, labels: Labels) -> Batch:
+def only_batch(reply: Reply, schema: Schema, labels: Labels) -> Batch:
     """Returns the batch of a reply that is no loader's."""
-    block = Block(body, schema, labels)
-    count = block.batch.num_rows
-    return Batch(block, 0, [count, 0, 0, 0, count, 0, 0])
+    block = Block(*reply, schema, labels)
+    return Batch(block, 0, [block.count, 0, 0, 0, block.count, 0, 0])
+
+
+def only_sequence(reply: Reply, schema: Schema) -> Sequence:
+    block, about = Block(*reply, schema, NO_LABELS), reply.result
+    data = block.values(0, 1)[0] if block.tensors is None else block.tensors[0]
+    return Sequence(about["key"], data, about["label"], about["samples"])

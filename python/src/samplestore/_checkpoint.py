@@ -43,7 +43,7 @@ class Checkpoint:
     def copy_blob(self, name: str, file: IO[bytes]) -> None:
         """Writes a blob to a file, in bounded memory."""
         for _, piece in self._handle.parts("blob", name=name):
-            file.write(piece.data)
+            file.write(piece.data.data)
 
 
 def blob_pieces(name: str, blob: Blob) -> Iterator[Any]:

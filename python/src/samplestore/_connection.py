@@ -14,16 +14,22 @@ from typing import Any, BinaryIO, ClassVar, cast
 
 import numpy as np
 
-from samplestore._arrow import Bytes
+from samplestore._arrow import NO_BODY, Body, Bytes
 from samplestore._errors import InvalidError
 from samplestore._schema import to_json
 
-SLOT_COUNT, PARTS_AHEAD, SLOT_SIZE = 8, 3, 64 << 20
-PREFIX = struct.Struct("<IIQ")
-MAX_HEAD_SIZE, MAX_BODY_SIZE = 1 << 30, 2 << 30
+SLOT_COUNT, PARTS_AHEAD, SLOT_SIZE = 10, 4, 512 << 20
+"""A slot is address space: only what is written takes memory. A larger body goes through the socket."""
+REQUEST_SLOT = SLOT_COUNT - 1
+PREFIX = struct.Struct("<I4sQQ")
+MAX_HEAD_SIZE, MAX_BODY_SIZE = 1 << 30, 4 << 30
 
-# A lent slot keeps all of its connection's memory and a descriptor, so only large parts of long calls get one.
-MIN_LENT_SIZE, MIN_PARTS_BEFORE_LENDING = 128 << 10, 8
+# A lent slot keeps all of its connection's memory and a descriptor, so only the large bodies of a busy one get one.
+MIN_LENT_SIZE, MIN_BODIES_BEFORE_LENDING = 128 << 10, 4
+
+_READ_SIZE = 4096
+_NOTHING = np.empty(0, np.uint8)
+_from_json = json.JSONDecoder().raw_decode
 
 
 class HungUp(Exception):
@@ -35,6 +41,10 @@ def when_collected(value: object, tidy: Callable[..., object], *args: object) ->
     finalizer: Any = weakref.finalize(value, tidy, *args)
     finalizer.atexit = False
     return cast(Callable[[], object], finalizer)
+
+
+def _aligned(size: int) -> int:
+    return (size + 63) & -64
 
 
 def _nameless_file() -> BinaryIO:
@@ -75,15 +85,17 @@ def _give_back(spare: list[int], slot: int, forks: int) -> None:
 
 
 class Connection:
-    """A socket, and the shared memory in which replies' bodies come."""
+    """A socket, and the shared memory in which bodies travel."""
 
     _open: ClassVar["weakref.WeakSet[Connection]"] = weakref.WeakSet()
 
     def __init__(self, address: str) -> None:
         self._socket = socket.socket(socket.AF_UNIX)
         self.close = when_collected(self, self._socket.close)
-        self._spare = list(range(PARTS_AHEAD, SLOT_COUNT))
-        self._parts = 0  # of the call in hand
+        self._servers, self._spare = bytearray(range(PARTS_AHEAD)), list(range(PARTS_AHEAD, REQUEST_SLOT))
+        self._unread = b""
+        self._large_bodies = 0
+        self.largest_body = 0
         self._open.add(self)
         self._socket.settimeout(None)
         with _nameless_file() as file:
@@ -100,36 +112,65 @@ class Connection:
         for connection in list(cls._open):
             connection.close()
 
-    def send(self, head: dict[str, Any], body: Any = b"") -> None:
+    def send(self, head: dict[str, Any], body: Body = NO_BODY) -> None:
         try:
             text = to_json(head).encode()
         except ValueError as error:  # NaN, or text that is not Unicode
             raise InvalidError(f"an argument is not acceptable: {error}") from None
-        size = memoryview(body).nbytes
+        data, record = body
+        start = _aligned(len(data))
+        size = start + len(record)
         if len(text) > MAX_HEAD_SIZE or size > MAX_BODY_SIZE:
             raise InvalidError(f"{len(text) + size} bytes are too many for one call")
-        self._write(PREFIX.pack(len(text), 0, size) + text)
-        if size:
-            self._write(body)
-
-    def receive(self) -> tuple[dict[str, Any], Bytes]:
-        """Returns a reply's head and body, and answers it if it is a part. The body is valid while it is held."""
-        head_size, slot, size = PREFIX.unpack(self._fill(bytearray(PREFIX.size)))
-        head = json.loads(self._fill(bytearray(head_size)))
-        self._parts = self._parts + 1 if "part" in head else 0
+        if 0 < size <= SLOT_SIZE:
+            self.largest_body, slot = max(self.largest_body, size), REQUEST_SLOT * SLOT_SIZE
+            self._slots[slot : slot + len(data)] = data
+            self._slots[slot + start : slot + size] = record
+        self._write(PREFIX.pack(len(text), self._servers, len(data), len(record)) + text)
         if size > SLOT_SIZE:
-            body = self._fill(np.empty(size, np.uint8))
-        else:
-            body = np.frombuffer(self._slots, np.uint8, size, slot * SLOT_SIZE)
-            if self._spare and size >= MIN_LENT_SIZE and self._parts > MIN_PARTS_BEFORE_LENDING:
-                when_collected(body, _give_back, self._spare, slot, _forks)  # its views hold it
-                _lent[id(body)] = body
-                slot = self._spare.pop()
-            else:
-                body = body.copy()
-        if self._parts:
+            for piece in data, bytes(start - len(data)), record:
+                self._write(piece)
+
+    def receive(self) -> tuple[dict[str, Any], Body]:
+        """Returns a reply's head and body, and answers it if it is a part. The body is valid while it is held."""
+        head_size, slots, data_size, record_size = PREFIX.unpack(self._read(PREFIX.size))
+        head, slot, start = _from_json(self._read(head_size).decode())[0], slots[0], _aligned(data_size)
+        size, whole = start + record_size, _NOTHING
+        if size > SLOT_SIZE:
+            whole = self._fill(np.empty(size, np.uint8))
+        elif size:
+            whole, slot = self._take(slot, size)
+        if "part" in head:
             self._write(bytes([slot]))
-        return head, body
+        return head, Body(whole[:data_size], whole[start:])
+
+    def _take(self, slot: int, size: int) -> tuple[Bytes, int]:
+        """Returns what lies in a slot, and the slot that the server gets in its place."""
+        whole = np.frombuffer(self._slots, np.uint8, size, slot * SLOT_SIZE)
+        if size < MIN_LENT_SIZE:
+            return whole.copy(), slot
+        self._large_bodies += 1
+        self.largest_body = max(self.largest_body, size)
+        if not self._spare or self._large_bodies <= MIN_BODIES_BEFORE_LENDING:
+            return whole.copy(), slot
+        when_collected(whole, _give_back, self._spare, slot, _forks)  # its views hold it
+        _lent[id(whole)] = whole
+        spare = self._servers[self._servers.index(slot)] = self._spare.pop()
+        return whole, spare
+
+    def _read(self, size: int) -> bytes:
+        if size > _READ_SIZE:
+            return bytes(self._fill(bytearray(size)))
+        try:
+            while len(self._unread) < size:
+                more = self._socket.recv(_READ_SIZE)
+                if not more:
+                    raise HungUp
+                self._unread += more
+        except ConnectionError as error:
+            raise HungUp from error
+        first, self._unread = self._unread[:size], self._unread[size:]
+        return first
 
     def _write(self, data: Any) -> None:
         try:
@@ -138,7 +179,9 @@ class Connection:
             raise HungUp from error
 
     def _fill(self, buffer: Any) -> Any:
-        rest = memoryview(buffer)
+        first, self._unread = self._unread[: len(buffer)], self._unread[len(buffer) :]
+        memoryview(buffer)[: len(first)] = first
+        rest = memoryview(buffer)[len(first) :]
         try:
             while rest and (count := self._socket.recv_into(rest)):
                 rest = rest[count:]

@@ -27,6 +27,10 @@ class InUseError(Error):
     """A checkpoint needs the object."""
 
 
+class ConflictError(Error):
+    """A push or pull would overwrite work that its source does not have."""
+
+
 class LockedError(Error):
     """Another process, or another open in this one, holds the store."""
 
@@ -61,6 +65,7 @@ BY_KIND: dict[str, type[Error]] = {
     "invalid": InvalidError,
     "mismatch": MismatchError,
     "in_use": InUseError,
+    "conflict": ConflictError,
     "locked": LockedError,
     "read_only": ReadOnlyError,
     "closed": ClosedError,

@@ -11,7 +11,7 @@ from samplestore._errors import ClosedError, InvalidError
 from samplestore._position import Cursor, Place, Position, place_of, place_to_json
 from samplestore._server import Handle
 from samplestore._sources import Source
-from samplestore._workers import USE_OURS, Shift, current_worker, left_behind
+from samplestore._workers import USE_OURS, Shift, catch_up, current_worker, left_behind
 
 T = TypeVar("T")
 
@@ -128,6 +128,7 @@ class Loader:
     def _follow(self, feed_from: Callable[[Place, int], Feed[T]]) -> Iterator[T]:
         """Yields from a feed, moving the cursor, and starts another whenever something else has moved that."""
         cursor = self._cursor
+        catch_up(self)
         while True:
             self._check_open()
             place, process = cursor.place, os.getpid()
@@ -150,9 +151,9 @@ class Loader:
         schema, labels = self.source.schema, self.source._label_table()
         parts = self._handle.parts("batches", **{"from": place_to_json(start)}, epochs=epochs, turn=turn, turns=turns)
         try:
-            for steps, body in parts:
-                block, first = Block(body, schema, labels), 0
-                for step in steps:
+            for part, body in parts:
+                block, first = Block(part, body, schema, labels), 0
+                for step in part["steps"]:
                     yield (step[1] + 1, step[5], step[6]), Batch(block, first, step)
                     first += step[0]
         finally:

@@ -8,10 +8,10 @@ import numpy.typing as npt
 from numpy.lib.format import descr_to_dtype, dtype_to_descr
 
 from samplestore import _arrow
-from samplestore._batch import Batch, only_batch
-from samplestore._schema import ANY_LENGTH, Schema, encode, encode_block, is_block, row_size, tensor_schema
+from samplestore._batch import NO_LABELS, Batch, only_batch
+from samplestore._schema import ANY_LENGTH, Schema, encode, encode_block, is_block, tensor_schema
 from samplestore._server import Handle
-from samplestore._writer import check_many
+from samplestore._writer import check_many, pieces, send_rows, send_sequences
 
 # Lists of these types have the codec that Go calls codec.Numbers.
 _NUMBERS = [f"{kind}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64)] + ["float32", "float64"]
@@ -71,33 +71,30 @@ class Reservoir:
 
     def add(self, sample: Any) -> None:
         """Offers one sample. Each call is a round trip to the server, so add_batch is far faster."""
-        self.add_batch([sample])
+        send_sequences(self._handle, "add", [encode(self.schema, sample)], {})
 
     def add_batch(self, samples: Iterable[Any]) -> None:
         """Offers the rows of an array, or the elements of a list, in order. If one is invalid, none is offered."""
         check_many(samples)
         has_fields = self.schema.dtype is not None and self.schema.dtype.names
         tuples = has_fields and isinstance(samples, list) and samples and isinstance(samples[0], tuple)
-        if row_size(self.schema) is not None and (tuples or is_block(samples)):
-            column = encode_block(self.schema, samples)
+        if self.schema._row_size is not None and (tuples or is_block(samples)):
+            rows = encode_block(self.schema, samples)
+            count = max(1, _arrow.PIECE_SIZE // max(self.schema._row_size, 1))
+            for start in range(0, len(rows), count):
+                send_rows(self._handle, "add", rows[start : start + count], {})
         else:
-            column = _arrow.binary_column([encode(self.schema, sample) for sample in samples])
-        count = max(1, len(column) * _arrow.PIECE_SIZE // max(column.nbytes, 1))
-        for start in range(0, len(column), count):
-            self._handle.send("add", _arrow.record_body({"data": column[start : start + count]}))
+            for piece in pieces([encode(self.schema, sample) for sample in samples]):
+                send_sequences(self._handle, "add", piece, {})
 
     def sample(self, count: int) -> Batch:
         """Draws uniformly with replacement. A resumed run draws the same. If empty, it raises NotFoundError."""
-        return self._batch(self._handle.send("read_random", count=count).body)
+        return only_batch(self._handle.send("read_random", count=count), self.schema, NO_LABELS)
 
     def read_slots(self, slots: npt.ArrayLike) -> Batch:
         """Returns the samples in these slots."""
-        body = _arrow.numbers_body(_arrow.integers(slots, "slots"))
-        return self._batch(self._handle.send("read_slots", body).body)
+        return only_batch(self._handle.send("read_slots", _arrow.integers_body(slots, "slots")), self.schema, NO_LABELS)
 
     def resize(self, capacity: int) -> None:
         """Changes the capacity. Growing is refused once a sample was dropped, as the result would be biased."""
         self._handle.call("resize", count=capacity)
-
-    def _batch(self, body: _arrow.Bytes) -> Batch:
-        return only_batch(body, self.schema, [""])

@@ -4,6 +4,7 @@ import json
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -50,6 +51,13 @@ class Schema:
     """The shape of one tensor. (-1,) lets each have a length of its own."""
     columns: tuple[str, ...] = ()
     """The header of a CSV file."""
+
+    @cached_property
+    def _row_size(self) -> int | None:
+        """The bytes of one sequence, if all have one shape."""
+        if self.dtype is None or self.shape == ANY_LENGTH:
+            return None
+        return self.dtype.itemsize * math.prod(self.shape)
 
 
 def tensor_schema(dtype: npt.DTypeLike, shape: int | tuple[int, ...]) -> Schema:
@@ -100,15 +108,10 @@ def schema_to_json(schema: Schema) -> dict[str, Any]:
     return {"format": "tensor", "dtype": schema.dtype.name, "shape": schema.shape}
 
 
-def row_size(schema: Schema) -> int | None:
-    """Returns the bytes of one sequence, if all have one shape."""
-    if schema.dtype is None or schema.shape == ANY_LENGTH:
-        return None
-    return schema.dtype.itemsize * math.prod(schema.shape)
-
-
 def _cast(data: Any, dtype: np.dtype[Any]) -> npt.NDArray[Any]:
     """Rounds floats, but refuses any other change of value."""
+    if type(data) is np.ndarray and data.dtype == dtype:
+        return data
     try:
         if dtype.names and getattr(data, "dtype", None) != dtype:
             return _cast_records(data, dtype, dtype.names)
@@ -148,14 +151,14 @@ def _field(data: Any, names: tuple[str, ...], name: str) -> Any:
     raise ValueError(f"each must be a tuple or a record of the fields {', '.join(names)}")
 
 
-def encode_block(schema: Schema, data: Any) -> Any:
-    """Returns the column for the rows of an array, all of the schema's shape."""
+def encode_block(schema: Schema, data: Any) -> npt.NDArray[Any]:
+    """Returns the rows of an array as they are stored, if they have the schema's shape."""
     assert schema.dtype is not None
     values = _cast(data, schema.dtype)
     fits = values.ndim == 2 if schema.shape == ANY_LENGTH else values.shape[1:] == schema.shape
     if not fits or not values.ndim:
         raise InvalidError(f"the data has shape {values.shape}, and not that of rows of shape {schema.shape}")
-    return _arrow.fixed_column(values)
+    return values
 
 
 def encode(schema: Schema, value: Any) -> bytes:

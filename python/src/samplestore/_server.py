@@ -6,16 +6,22 @@ import os
 import subprocess
 import threading
 import weakref
-from collections.abc import Generator, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterator, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
-from samplestore._arrow import Bytes
+from samplestore._arrow import NO_BODY, Body
 from samplestore._connection import Connection, HungUp, when_collected
 from samplestore._errors import BY_KIND, ClosedError, Error, ServerError
 
-PROTOCOL = 1
+PROTOCOL = 2
 MAX_IDLE_CONNECTIONS = 4
+MAX_IDLE_BODY = 64 << 20
+"""A connection that has carried more is not kept, since it would keep that much memory."""
+
+T = TypeVar("T")
+Progress = Callable[[int, int], object] | None
+"""Is told the bytes that are done, and their total."""
 
 Inputs = Mapping[str, Iterator[Any]]
 """The pieces of each input that the server may ask for, by name. None may be empty."""
@@ -23,7 +29,7 @@ Inputs = Mapping[str, Iterator[Any]]
 
 class Reply(NamedTuple):
     result: Any
-    body: Bytes
+    body: Body
 
 
 def storectl() -> str:
@@ -92,15 +98,12 @@ class Server:
         self._idle.clear()
 
     def exchange(
-        self, request: dict[str, Any], body: Any = b"", inputs: Inputs | None = None
+        self, request: dict[str, Any], body: Body = NO_BODY, inputs: Inputs | None = None
     ) -> Generator[Reply, None, Reply]:
         """Makes a call: yields the parts of its result, and returns the rest. Closing it abandons the call."""
-        connection, released = None, []
-        with contextlib.suppress(IndexError):  # other threads take from both lists
-            connection = self._idle.pop()
-        with contextlib.suppress(IndexError):
-            while self.released:
-                released.append(self.released.pop())
+        connection, released = _pop(self._idle), []
+        while self.released and (number := _pop(self.released)):
+            released.append(number)
         failure = None
         try:
             connection = connection or Connection(self.address)
@@ -119,7 +122,7 @@ class Server:
             if isinstance(error, HungUp):
                 raise self._death() from None
             raise
-        if len(self._idle) < MAX_IDLE_CONNECTIONS:
+        if len(self._idle) < MAX_IDLE_CONNECTIONS and connection.largest_body <= MAX_IDLE_BODY:
             self._idle.append(connection)
         if failure:
             raise failure
@@ -144,6 +147,14 @@ class Server:
         )
 
 
+def _pop(shared: list[T]) -> T | None:
+    """Other threads take from the list too."""
+    try:
+        return shared.pop()
+    except IndexError:
+        return None
+
+
 def _send_piece(connection: Connection, pieces: Iterator[Any]) -> Exception | None:
     """Returns what the input raised, if anything. The server undoes its work before the caller sees that."""
     try:
@@ -151,7 +162,7 @@ def _send_piece(connection: Connection, pieces: Iterator[Any]) -> Exception | No
     except Exception as error:
         connection.send({"failed": True})
         return error
-    connection.send({}, piece)
+    connection.send({}, Body(piece))
     return None
 
 
@@ -174,23 +185,29 @@ class Handle:
     def parts(self, op: str, /, **args: Any) -> Generator[Reply, None, Reply]:
         return self.server.exchange({"op": op, "on": self.number, "args": args})
 
-    def send(self, op: str, body: Any = b"", inputs: Inputs | None = None, /, **args: Any) -> Reply:
-        return finish(self.server.exchange({"op": op, "on": self.number, "args": args}, body, inputs))
+    def send(self, op: str, body: Body = NO_BODY, inputs: Inputs | None = None, /, **args: Any) -> Reply:
+        return _finish(self.server.exchange({"op": op, "on": self.number, "args": args}, body, inputs), None)
 
     def call(self, op: str, /, **args: Any) -> Any:
-        return self.send(op, **args).result
+        return _finish(self.server.exchange({"op": op, "on": self.number, "args": args}), None).result
+
+    def watch(self, op: str, progress: Progress, /, **args: Any) -> Any:
+        """Makes a long call. An exception, such as KeyboardInterrupt, stops the server's work."""
+        return _finish(self.parts(op, **args), progress).result
 
 
-def finish(call: Generator[Reply, None, Reply], each: Any = None) -> Reply:
-    """Passes each part of a call to a function, and returns the last reply."""
-    with contextlib.closing(call):
+def _finish(call: Generator[Reply, None, Reply], progress: Progress) -> Reply:
+    try:
         while True:
             try:
                 part = next(call)
             except StopIteration as end:
                 reply: Reply = end.value
                 return reply
-            each(part)
+            if progress:
+                progress(*part.result)
+    finally:
+        call.close()
 
 
 _lock = threading.RLock()  # guards _child, and keeps a fork from copying a pipe that is not yet listed
@@ -221,6 +238,16 @@ def release(child: Child) -> None:
             _child = None
     child.server.hang_up()
     child.stop()
+
+
+@contextlib.contextmanager
+def borrowed() -> Iterator[Handle]:
+    """Gives the server for a call that needs no open store."""
+    child = acquire()
+    try:
+        yield Handle(child.server)
+    finally:
+        release(child)
 
 
 def _after_fork() -> None:

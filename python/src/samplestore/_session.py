@@ -6,6 +6,7 @@ import weakref
 from typing import Any
 
 from samplestore import _server
+from samplestore._arrow import NO_BODY
 from samplestore._errors import ClosedError, InvalidError, ServerError
 from samplestore._position import Cursor, Place, place_of, place_to_json
 
@@ -66,7 +67,7 @@ class Session:
 
     def _run(self, op: str, inputs: _server.Inputs | None, args: dict[str, Any]) -> Any:
         positions = {name: place_to_json(cursor.place) for name, cursor in self._named.copy().items()}
-        result = self._store.send(op, b"", inputs, positions=positions, **args).result
+        result = self._store.send(op, NO_BODY, inputs, positions=positions, **args).result
         for name, position in (result or {}).get("positions", {}).items():
             if name in self._named:
                 self._named[name].move(place_of(position))

@@ -1,16 +1,17 @@
 """What a loader reads: datasets, subsets and mixtures."""
 
+import contextlib
 from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import numpy.typing as npt
 
 from samplestore import _arrow
-from samplestore._batch import Batch, Sequence, only_batch
+from samplestore._batch import Batch, Labels, Sequence, only_batch, only_sequence
 from samplestore._errors import InvalidError, NotFoundError
 from samplestore._schema import schema_from_json
-from samplestore._server import Handle
+from samplestore._server import Handle, Reply
 
 Key = str | int
 """A key or a label. An integer stands for its decimal spelling."""
@@ -34,13 +35,23 @@ def spell_all(values: Any, what: str) -> list[str]:
     return [spell(value, what) for value in (values.tolist() if hasattr(values, "tolist") else values)]
 
 
+def spelt_column(values: Any, what: str) -> Any:
+    """Returns a column of keys or labels. The server spells integers."""
+    if isinstance(values, np.ndarray) and values.ndim == 1 and np.can_cast(values.dtype, np.int64):
+        return _arrow.integer_column(_arrow.unmasked(values).astype(np.int64))
+    if isinstance(values, list):
+        with contextlib.suppress(TypeError):
+            return _arrow.text_column(values)
+    return _arrow.text_column(spell_all(values, what))
+
+
 class Source:
     """Numbered sequences that a loader can read."""
 
     def __init__(self, handle: Handle, about: dict[str, Any]) -> None:
         self._handle = handle
         self._length: int = about["length"]
-        self._labels: list[str] | None = None
+        self._labels: Labels | None = None
         self.schema = schema_from_json(about["schema"])
 
     def __len__(self) -> int:
@@ -53,33 +64,33 @@ class Source:
         """Yields the sequences in row order."""
         start, count = 0, 1
         while start < len(self):
-            body = self._read_rows(np.arange(start, min(start + count, len(self))))
-            yield from self._batch(body)
+            reply = self._read_rows(np.arange(start, min(start + count, len(self))))
+            yield from self._batch(reply)
             start += count
-            count = min(2 * count, max(1, count * _arrow.PIECE_SIZE // len(body)), 4096)
+            count = min(2 * count, max(1, count * _arrow.PIECE_SIZE // sum(map(len, reply.body))), 4096)
 
     @property
     def classes(self) -> list[str]:
         """The labels in order of first appearance. A label's place is its class id."""
-        return self._label_table()[:-1]
+        return cast(list[str], self._label_table().names)[:-1]
 
     def at(self, row: int) -> Sequence:
         """Returns the sequence of a row."""
-        return next(iter(self.read_rows([row])))
+        return only_sequence(self._handle.send("at", row=row), self.schema)
 
     def read_rows(self, rows: npt.ArrayLike) -> Batch:
         """Returns the sequences of these rows, in this order."""
         return self._batch(self._read_rows(rows))
 
-    def _read_rows(self, rows: npt.ArrayLike) -> _arrow.Bytes:
-        return self._handle.send("read_rows", _arrow.numbers_body(_arrow.integers(rows, "rows"))).body
+    def _read_rows(self, rows: npt.ArrayLike) -> Reply:
+        return self._handle.send("read_rows", _arrow.integers_body(rows, "rows"))
 
-    def _batch(self, body: _arrow.Bytes) -> Batch:
-        return only_batch(body, self.schema, self._label_table())
+    def _batch(self, reply: Reply) -> Batch:
+        return only_batch(reply, self.schema, self._label_table())
 
-    def _label_table(self) -> list[str]:
+    def _label_table(self) -> Labels:
         if self._labels is None:
-            self._labels = [*(self._handle.call("classes") or ()), ""]
+            self._labels = Labels([*(self._handle.call("classes") or ()), ""])
         return self._labels
 
 
@@ -91,8 +102,9 @@ class _Divisible(Source):
         if isinstance(rows, range) and rows.step == 1:
             args["range"] = rows.start, rows.stop
         elif rows is not None:
-            args["rows"], inputs["rows"] = True, _arrow.number_pieces(_arrow.integers(rows, "rows"), np.int64)
-        return self._subset(self._handle.send("subset", b"", inputs, **args).result)
+            listed = _arrow.integers(rows, "rows")
+            args["rows"], inputs["rows"] = len(listed), _arrow.number_pieces(listed, np.int64)
+        return self._subset(self._handle.send("subset", _arrow.NO_BODY, inputs, **args).result)
 
     def split(self, fraction: float, seed: int = 0) -> "tuple[Subset, Subset]":
         """Returns a training and a validation side, which gets about this fraction.
@@ -128,18 +140,20 @@ class Dataset(_Divisible):
 
     def __contains__(self, key: Key) -> bool:
         try:
-            self.read_keys([key])
+            self._handle.call("get", key=spell(key, "a key"))
         except NotFoundError:
             return False
         return True
 
     def get(self, key: Key) -> Sequence:
         """Returns the sequence with a key, or raises NotFoundError."""
-        return next(iter(self.read_keys([key])))
+        return only_sequence(self._handle.send("get", key=spell(key, "a key")), self.schema)
 
     def read_keys(self, keys: Iterable[Key]) -> Batch:
         """Returns the sequences of these keys, in this order."""
-        return self._batch(self._handle.send("read_keys", keys=spell_all(keys, "a key")).body)
+        column = spelt_column(keys, "a key")
+        body = _arrow.Body(record=_arrow.record_of({"key": column}))
+        return self._batch(self._handle.send("read_keys", body, count=len(column)))
 
 
 class Subset(_Divisible):

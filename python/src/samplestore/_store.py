@@ -4,25 +4,24 @@ import itertools
 import os
 import warnings
 import weakref
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 import numpy.typing as npt
 
-from samplestore import _array, _reservoir, orders
+from samplestore import _array, _arrow, _copies, _reservoir, orders
 from samplestore._checkpoint import Blob, Checkpoint, blob_pieces
+from samplestore._copies import StrPath, absolute
 from samplestore._errors import InvalidError
 from samplestore._loader import Loader, find_shard
 from samplestore._position import place_of
 from samplestore._schema import Schema, infer_schema, is_block, schema_to_json, tensor_schema
-from samplestore._server import Handle, finish
+from samplestore._server import Handle, Progress
 from samplestore._session import Session
 from samplestore._sources import Dataset, Key, Source, same_server
 from samplestore._workers import left_behind
 from samplestore._writer import DatasetWriter, check_many
 
-StrPath = str | os.PathLike[str]
 Paths = StrPath | Iterable[StrPath]
 Shape = int | tuple[int, ...]
 
@@ -50,7 +49,7 @@ def open(  # noqa: A001
     keep is how many checkpoints without a name are kept, or -1 for all. lock_timeout is how many seconds
     to wait for another process before LockedError.
     """
-    path = _absolute(path)
+    path = absolute(path)
     return Store(
         path,
         Session(path=path, read_only=read_only, must_exist=must_exist, keep=keep, lock_timeout=lock_timeout),
@@ -94,7 +93,7 @@ class Store:
         return [Object(*entry) for entry in self._handle.call("list")]
 
     def __contains__(self, name: str) -> bool:
-        return any(entry.name == name for entry in self.list())
+        return bool(self._handle.call("contains", name=name))
 
     def remove(self, name: str, *, force: bool = False) -> None:
         """Removes a dataset, array, reservoir or loader. A dataset that checkpoints read needs force."""
@@ -116,8 +115,8 @@ class Store:
         samples: str = "",
         format: str = "",
         dtype: npt.DTypeLike | None = None,
-        key_files: Paths = (),
-        label_files: Paths = (),
+        keys: Paths = (),
+        labels: Paths = (),
         encoding: str = "",
         separator: str = "",
         header_line: int = 0,
@@ -128,7 +127,7 @@ class Store:
         append: bool = False,
         in_place: bool = False,
         chunk_size: int = 0,
-        progress: Callable[[int, int], object] | None = None,
+        progress: Progress = None,
     ) -> Dataset:
         """Imports files as `storectl import` does, all or nothing. Each option is that command's flag.
 
@@ -139,13 +138,12 @@ class Store:
         options = {
             "Format": format, "Key": key, "Label": label, "Data": data, "Samples": samples,
             "DType": "" if dtype is None else str(tensor_schema(dtype, ()).dtype),
-            "Keys": _all_absolute(key_files) or None, "Labels": _all_absolute(label_files) or None,
+            "Keys": _all_absolute(keys) or None, "Labels": _all_absolute(labels) or None,
             "Encoding": encoding, "Separator": ord(separator or "\0"), "HeaderLine": header_line,
             "NoHeader": no_header, "Columns": columns, "NoQuotes": no_quotes, "SkipIDs": skip_ids,
             "Append": append, "InPlace": in_place, "ChunkSize": chunk_size,
         }  # fmt: skip
-        call = self._handle.parts("import", name=name, paths=_all_absolute(paths), options=options)
-        result = finish(call, lambda part: progress and progress(*part.result)).result
+        result = self._handle.watch("import", progress, name=name, paths=_all_absolute(paths), options=options)
         for note in result.get("notes", ()):
             warnings.warn(note, stacklevel=2)
         return self.dataset(name)
@@ -213,7 +211,6 @@ class Store:
         group_by_length: bool = False,
         rank: int | None = None,
         world: int | None = None,
-        prefetch: int = 0,
         restart: bool = False,
     ) -> Loader:
         """Returns a loader of a dataset in this store, or of any open store's dataset, subset or mixture.
@@ -233,9 +230,10 @@ class Store:
             "order": links, "batch": batch, "seed": seed, "epochs": epochs, "last": last,
             "max_samples": max_samples, "group_by_length": group_by_length,
         }  # fmt: skip
+        inputs = {link: _arrow.number_pieces(table, table.dtype) for link, table in tables.items()}
         about = self._handle.send(
-            "loader", b"", tables, name=name, source=source._handle.number, spec=spec, tables=list(map(int, tables)),
-            rank=rank, world=world, prefetch=prefetch, restart=restart,
+            "loader", _arrow.NO_BODY, inputs, name=name, source=source._handle.number, spec=spec,
+            tables={link: len(table) for link, table in tables.items()}, rank=rank, world=world, restart=restart,
         ).result  # fmt: skip
         cursor = self._session.cursor(name, place_of(about["state"]["position"]), restart)
         loader = Loader(self._handle.adopt(about["handle"]), about, source, cursor, name, epochs, (rank, world))
@@ -266,6 +264,19 @@ class Store:
             "reservoir", name=name, codec=codec, capacity=capacity, seed=seed, stream=stream, policy=policy
         )
         return _reservoir.Reservoir(self._handle.adopt(about["handle"]), name, _reservoir.schema_of(about["codec"]))
+
+    def merge_reservoirs(
+        self, name: str, inputs: Iterable[_reservoir.Reservoir], capacity: int = 0, *, seed: int = 0, stream: int = 0
+    ) -> _reservoir.Reservoir:
+        """Makes a reservoir that is a uniform sample of all that the inputs, of any open stores, have seen.
+
+        Each input needs a seed or stream of its own. The capacity is by default the smallest input's.
+        """
+        handles = [reservoir._handle for reservoir in inputs]
+        same_server(self._handle, *handles)
+        numbers = [handle.number for handle in handles]
+        self._handle.call("merge", name=name, inputs=numbers, capacity=capacity, seed=seed, stream=stream)
+        return self.reservoir(name)
 
     def write_array(
         self, name: str, values: npt.ArrayLike, *, bins: int | None = None, edges: npt.ArrayLike | None = None
@@ -313,6 +324,27 @@ class Store:
     def remove_checkpoint(self, checkpoint: Checkpoint | int | str) -> None:
         self._handle.call("remove_checkpoint", checkpoint=_reference(checkpoint))
 
+    def push(
+        self,
+        url: StrPath,
+        *,
+        prune: bool = False,
+        force: bool = False,
+        endpoint_url: str = "",
+        profile: str = "",
+        progress: Progress = None,
+    ) -> _copies.Transfer:
+        """Makes s3://BUCKET/PREFIX, or a folder, a copy of the store as it was last saved. See `storectl push`.
+
+        It may run in a thread while training goes on. If the remote has other work, it raises ConflictError.
+        """
+        remote = _copies.remote(url, endpoint_url, profile)
+        return _copies.transfer(self._handle.watch("push", progress, **remote, prune=prune, force=force))
+
+    def backup(self, path: StrPath, *, progress: Progress = None) -> None:
+        """Copies the store as it was last saved to a new file, which appears whole or not at all."""
+        self._handle.watch("backup", progress, path=absolute(path))
+
     def _checkpoint(self, about: dict[str, Any]) -> Checkpoint:
         return Checkpoint(self._handle.adopt(about["handle"]), about)
 
@@ -321,10 +353,5 @@ def _reference(checkpoint: Checkpoint | int | str) -> str:
     return str(checkpoint.id if isinstance(checkpoint, Checkpoint) else checkpoint)
 
 
-def _absolute(path: StrPath) -> str:
-    """The child does not follow this process's working folder."""
-    return str(Path(path).absolute())
-
-
 def _all_absolute(paths: Paths) -> list[str]:
-    return [_absolute(paths)] if isinstance(paths, str | os.PathLike) else [_absolute(path) for path in paths]
+    return [absolute(paths)] if isinstance(paths, str | os.PathLike) else [absolute(path) for path in paths]

@@ -45,22 +45,13 @@ class Shift:
 
     @classmethod
     def plan(cls, loader: "Loader", worker: Worker) -> "Shift":
-        """Returns the shift after this worker's last, or else the one from the loader's position."""
+        """Returns the shift after the last loop's, or else the one from the loader's position."""
         if loader.name:
             raise InvalidError(
                 f"checkpoints could not follow loader {loader.name!r} through these workers; {USE_OURS}, "
                 'or give name="" and save the state of the StatefulDataLoader'
             )
-        place = loader._cursor.place
-        last = loader._handle.call("note", key=_note_key(loader, worker))
-        if last is not None:
-            step = last["step"]
-            place = place_of(loader._handle.call("epoch_start", **{"from": last}, epoch=last["epochs"]))
-            if loader._epochs is not None and (not last["epochs"] or step + worker.workers <= place[0]):
-                raise InvalidError(
-                    f"these workers cannot tell where the last loop stopped; {USE_OURS}, "
-                    "or leave out epochs, so that each loop takes the next"
-                )
+        place = _next_loop(loader, worker)
         return cls(worker, place, (place[0] + worker.number) % worker.workers, loader._last_epoch(place))
 
     @classmethod
@@ -82,7 +73,6 @@ class Shift:
 
     def start(self, loader: "Loader") -> Iterator[Batch]:
         self.started = True
-        loader._handle.call("note", key=_note_key(loader, None), value=True)
         self._leave_note(loader)
         return self._batches(loader)
 
@@ -94,7 +84,24 @@ class Shift:
         self._leave_note(loader)
 
     def _leave_note(self, loader: "Loader") -> None:
-        loader._handle.call("note", key=_note_key(loader, self.worker), value=self.state())
+        loader._handle.call("note", topic=_topic(loader), writer=str(self.worker), value=self.state())
+
+
+def _next_loop(loader: "Loader", worker: Worker | None) -> Place:
+    """Returns where a loop starts, after those that any number of workers have made."""
+    notes = loader._handle.call("note", topic=_topic(loader)) or {}
+    # The notes of this worker's fellows may already be of the loop that is starting.
+    earlier = [n for by, n in notes.items() if worker is None or n["turns"] != worker.workers or by == str(worker)]
+    if not earlier:
+        return loader._cursor.place
+    last = max(earlier, key=lambda note: (note["epochs"], note["step"]))
+    place = place_of(loader._handle.call("epoch_start", **{"from": last}, epoch=last["epochs"]))
+    if loader._epochs is not None and (not last["epochs"] or last["step"] + last["turns"] <= place[0]):
+        raise InvalidError(
+            f"a DataLoader's workers cannot tell where the last loop stopped; {USE_OURS}, "
+            "or leave out epochs, so that each loop takes the next"
+        )
+    return place
 
 
 def left_behind(loader: "Loader") -> bool:
@@ -102,11 +109,17 @@ def left_behind(loader: "Loader") -> bool:
     if loader.name or "torch.utils.data" not in sys.modules:
         return False
     try:
-        return bool(loader._handle.call("note", key=_note_key(loader, None)))
+        return bool(loader._handle.call("note", topic=_topic(loader)))
     except (ClosedError, ServerError):  # a position outlasts its store
         return False
 
 
-def _note_key(loader: "Loader", worker: Worker | None) -> str:
-    """Names the note of one worker, or of any. Moving the loader makes earlier notes void."""
-    return f"{worker} {loader._cursor.place} {loader._cursor.moves}"
+def catch_up(loader: "Loader") -> None:
+    """Moves the loader past the loops that workers have made."""
+    if left_behind(loader):
+        loader._move(_next_loop(loader, None))
+
+
+def _topic(loader: "Loader") -> str:
+    """Moving the loader makes earlier notes void."""
+    return f"{loader._cursor.place} {loader._cursor.moves}"

@@ -4,14 +4,16 @@ import itertools
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+import numpy as np
+import numpy.typing as npt
+
 from samplestore import _arrow
 from samplestore._errors import ClosedError, InvalidError
-from samplestore._schema import ANY_LENGTH, Schema, encode, encode_block, is_block, row_size
+from samplestore._schema import ANY_LENGTH, Schema, encode, encode_block, is_block
 from samplestore._server import Handle
-from samplestore._sources import Key, spell, spell_all
+from samplestore._sources import Key, spell, spelt_column
 
 MAX_WAITING = 16384
-_END = object()
 
 
 class DatasetWriter:
@@ -46,11 +48,12 @@ class DatasetWriter:
             content = encode(self.schema, data)
             if samples is None:
                 samples = len(data) if self.schema.shape == ANY_LENGTH else 1
-            self._waiting.append((content, spell(key, "a key"), spell(label, "a label"), samples))
+            key, label = spell(key, "a key"), spell(label, "a label")
         except InvalidError as error:
             raise InvalidError(f"sequence {self._count}: {error}") from None
+        self._waiting.append((content, key, label, samples))
         self._count += 1
-        self._waiting_size += len(content)
+        self._waiting_size += len(content) + len(key)
         if len(self._waiting) >= MAX_WAITING or self._waiting_size >= _arrow.PIECE_SIZE:
             self._all_or_nothing(self._send_waiting)
 
@@ -94,65 +97,104 @@ class DatasetWriter:
 
     def _extend(self, data: Any, given: dict[str, Any]) -> None:
         check_many(data)
-        for name, values in given.items():
-            if isinstance(values, str | bytes):
-                raise InvalidError(f"{name} must have an element for each sequence")
-        beside = {name: _elements(values) for name, values in given.items() if values is not None}
-
-        def take(name: str, count: int) -> list[Any]:
-            values = list(itertools.islice(beside[name], count))
-            if len(values) < count:
-                raise InvalidError(f"there are fewer {name} than sequences")
-            return values
-
-        size = row_size(self.schema)
+        beside = {name: _Beside(name, values) for name, values in given.items() if values is not None}
+        self._send_waiting()
+        size = self.schema._row_size
         if size is not None and is_block(data):
-            self._send_waiting()
-            count = min(max(1, _arrow.PIECE_SIZE // max(size, 1)), 4 * MAX_WAITING)
+            count = min(max(1, _arrow.PIECE_SIZE // max(size, 1)), MAX_WAITING * (1 if beside else 32))
             for start in range(0, len(data), count):
-                column = encode_block(self.schema, data[start : start + count])
-                self._send(column, **{name: take(name, len(column)) for name in beside})
-                self._count += len(column)
+                rows = encode_block(self.schema, data[start : start + count])
+                send_rows(self._handle, "append", rows, _columns(**{n: b.take(len(rows)) for n, b in beside.items()}))
+                self._count += len(rows)
         else:
-            for value in data:
-                one = {name: take(name, 1)[0] for name in beside}
-                self.append(value, key=one.get("keys"), label=one.get("labels"), samples=one.get("samples"))
-        for name, rest in beside.items():
-            if next(rest, _END) is not _END:
-                raise InvalidError(f"there are more {name} than sequences")
+            for piece in pieces(self._encode_all(data)):
+                columns = {name: values.take(len(piece)) for name, values in beside.items()}
+                if "samples" not in columns and self.schema.dtype is not None and self.schema.shape == ANY_LENGTH:
+                    columns["samples"] = _arrow.sizes_of(piece) // self.schema.dtype.itemsize
+                send_sequences(self._handle, "append", piece, _columns(**columns))
+        for values in beside.values():
+            values.check_ended()
+
+    def _encode_all(self, data: Iterable[Any]) -> Iterator[bytes]:
+        for value in data:
+            try:
+                content = encode(self.schema, value)
+            except InvalidError as error:
+                raise InvalidError(f"sequence {self._count}: {error}") from None
+            self._count += 1
+            yield content
 
     def _send_waiting(self) -> None:
         if self._waiting:
             data, keys, labels, samples = map(list, zip(*self._waiting, strict=True))
             self._waiting, self._waiting_size = [], 0
-            self._send(
-                _arrow.binary_column(data),
-                keys if any(keys) else None,
-                labels if any(labels) else None,
-                samples,
-            )
+            columns = _columns(keys if any(keys) else None, labels if any(labels) else None, samples)
+            send_sequences(self._handle, "append", data, columns)
 
-    def _send(self, data: Any, keys: Any = None, labels: Any = None, samples: Any = None) -> None:
-        columns = {"data": data}
-        if keys is not None:
-            columns["key"] = _arrow.text_column(spell_all(keys, "a key"))
-        if labels is not None:
-            columns["label"] = _arrow.text_column(spell_all(labels, "a label"))
-        if samples is not None:
-            columns["samples"] = _arrow.number_column(_arrow.integers(samples, "samples"))
-        self._handle.send("append", _arrow.record_body(columns))
+
+class _Beside:
+    """The keys, labels or sample counts that go with some data."""
+
+    def __init__(self, name: str, values: Iterable[Any]) -> None:
+        if isinstance(values, str | bytes):
+            raise InvalidError(f"{name} must have an element for each sequence")
+        self._name = name
+        self._rest: Any = _arrow.unmasked(values) if hasattr(values, "shape") else iter(values)
+
+    def _take(self, count: int) -> Any:
+        if not isinstance(self._rest, np.ndarray):
+            return list(itertools.islice(self._rest, count))
+        first, self._rest = self._rest[:count], self._rest[count:]
+        return first
+
+    def take(self, count: int) -> Any:
+        values = self._take(count)
+        if len(values) < count:
+            raise InvalidError(f"there are fewer {self._name} than sequences")
+        return values
+
+    def check_ended(self) -> None:
+        if len(self._take(1)):
+            raise InvalidError(f"there are more {self._name} than sequences")
+
+
+def _columns(keys: Any = None, labels: Any = None, samples: Any = None) -> dict[str, Any]:
+    columns = {}
+    if keys is not None:
+        columns["key"] = spelt_column(keys, "a key")
+    if labels is not None:
+        columns["label"] = spelt_column(labels, "a label")
+    if samples is not None:
+        columns["samples"] = _arrow.integer_column(_arrow.integers(samples, "samples"))
+    return columns
+
+
+def pieces(sequences: Iterable[bytes]) -> Iterator[list[bytes]]:
+    """Groups sequences into what is sent at a time."""
+    piece, size = [], 0
+    for sequence in sequences:
+        piece.append(sequence)
+        size += len(sequence)
+        if size >= _arrow.PIECE_SIZE or len(piece) == MAX_WAITING:
+            yield piece
+            piece, size = [], 0
+    if piece:
+        yield piece
+
+
+def send_rows(to: Handle, op: str, rows: npt.NDArray[Any], columns: dict[str, Any]) -> None:
+    body = _arrow.Body(_arrow.bytes_of(rows), _arrow.record_of(columns))
+    to.send(op, body, count=len(rows), width=rows.nbytes // len(rows))
+
+
+def send_sequences(to: Handle, op: str, sequences: list[bytes], columns: dict[str, Any]) -> None:
+    width = len(sequences[0])
+    if len(sequences) > 1:
+        width, columns = -1, {**columns, "size": _arrow.integer_column(_arrow.sizes_of(sequences))}
+    to.send(op, _arrow.Body(b"".join(sequences), _arrow.record_of(columns)), count=len(sequences), width=width)
 
 
 def check_many(data: Any) -> None:
     """Refuses one value where many are due, if iterating over it would give its characters or keys."""
     if isinstance(data, str | bytes | bytearray | dict) or hasattr(data, "columns"):
         raise InvalidError(f"the data must be an array, or an iterable of sequences, and not a {type(data).__name__}")
-
-
-def _elements(values: Iterable[Any]) -> Iterator[Any]:
-    """Iterates, which over an array is far faster a stretch at a time."""
-    if not hasattr(values, "shape"):
-        return iter(values)
-    array = _arrow.unmasked(values)
-    stretches = (array[start : start + MAX_WAITING].tolist() for start in range(0, len(array), MAX_WAITING))
-    return itertools.chain.from_iterable(stretches)

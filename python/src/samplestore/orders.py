@@ -5,7 +5,7 @@ setting can be given by its name in lower case, such as "shuffle".
 """
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -96,10 +96,10 @@ class PerClass(Order):
     count: int = 0
 
 
-def _to_json(order: Order | str | Sequence[Order | str]) -> tuple[list[Any], dict[str, Iterator[Any]]]:
+def _to_json(order: Order | str | Sequence[Order | str]) -> tuple[list[Any], dict[str, npt.NDArray[Any]]]:
     """Returns the links of a chain, and apart from them their long lists, each named by its link's place."""
     links: list[Any] = []
-    tables = {}
+    tables: dict[str, npt.NDArray[Any]] = {}
     for link in order if isinstance(order, list | tuple) else [order]:
         if isinstance(link, str):
             links.append({link: {}})
@@ -109,12 +109,12 @@ def _to_json(order: Order | str | Sequence[Order | str]) -> tuple[list[Any], dic
         settings = dict(vars(link))
         rows = settings.pop("rows", None)
         if isinstance(link, List):
-            tables[str(len(links))] = _arrow.number_pieces(_arrow.integers(rows, "rows"), np.int64)
+            tables[str(len(links))] = _arrow.integers(rows, "rows")
         elif rows is not None:
             weights = _arrow.unmasked(rows).astype(np.float64, copy=False)
             if weights.ndim != 1:
                 raise InvalidError(f"the weights have shape {weights.shape}; give one for each row")
-            tables[str(len(links))] = _arrow.number_pieces(weights, np.float64)
+            tables[str(len(links))] = weights
         if settings.get("classes") is not None:
             settings["classes"] = {spell(label, "a label"): w for label, w in settings["classes"].items()}
         links.append({re.sub(r"(?<=[a-z])(?=[A-Z])", "-", type(link).__name__).lower(): settings})

@@ -54,11 +54,15 @@ func (w *Warmth) Copy(g *ondisk.Gather, buf *pool.Buffer[byte]) error {
 	if cold || size > longRecord*g.Len() {
 		advise(g)
 	}
-	if len(buf.Data()) < size {
-		_ = buf.Release()
-		*buf = Buffer(size + min(size/4, 1<<20))
+	into := g.Lent
+	if len(into) < size {
+		if len(buf.Data()) < size {
+			_ = buf.Release()
+			*buf = Buffer(size + min(size/4, 1<<20))
+		}
+		into = buf.Data()
 	}
-	err = g.Copy(buf.Data())
+	err = g.Copy(into)
 	// Memory, page faults included, is well under 10 µs a record and 1 ns a byte.
 	slow := !start.IsZero() && time.Since(start) > time.Duration(10_000*g.Len()+size)
 	if (first || slow) && waitedForDisk() {

@@ -3,6 +3,8 @@ package serve
 import (
 	"math"
 
+	"github.com/apache/arrow-go/v18/arrow"
+
 	"github.com/samplestore/samplestore/store"
 )
 
@@ -11,7 +13,7 @@ type writeArrayArgs struct {
 	// Type is that of the input "values": int64, uint64, or float64 for values to be binned.
 	Type  string `json:"type"`
 	Bins  int    `json:"bins"`
-	Edges bool   `json:"edges"` // whether there is an input of them
+	Edges int    `json:"edges"` // how many the input of them has
 }
 
 func writeArray(c *conn, s *servedStore, args writeArrayArgs) (any, error) {
@@ -36,12 +38,9 @@ func writeArray(c *conn, s *servedStore, args writeArrayArgs) (any, error) {
 
 func writeBins(c *conn, s *servedStore, args writeArrayArgs) error {
 	options := store.BinOptions{MaxBins: args.Bins}
-	if args.Edges {
-		err := pullNumbers(c, "edges", func(edges []float64) error {
-			options.Edges = append(options.Edges, edges...)
-			return nil
-		})
-		if err != nil {
+	if args.Edges > 0 {
+		var err error
+		if options.Edges, err = pullList[float64, float64](c, "edges", args.Edges); err != nil {
 			return err
 		}
 	}
@@ -79,7 +78,7 @@ func openArray(c *conn, s *servedStore, args arrayArgs) (_ any, err error) {
 		return nil, err
 	}
 	result := map[string]any{"handle": c.handles.add(a), "stats": a.Stats(), "unsigned": needsUint64(a)}
-	return withBody{result, numbersBody([]float64(a.Edges()))}, nil
+	return withBody{result, body{data: arrow.GetBytes([]float64(a.Edges()))}}, nil
 }
 
 type rangeArgs struct {
@@ -95,13 +94,13 @@ func readArray(c *conn, a *store.Array, args rangeArgs) (any, error) {
 }
 
 func streamArray[T int64 | uint64](c *conn, a *store.Array, args rangeArgs) error {
-	buf := make([]T, max(min(partSize/8, args.To-args.From), 0))
-	for from := args.From; from < args.To; from += len(buf) {
-		values, err := store.DecodeArrayRange(buf[:0], a, from, min(from+len(buf), args.To))
+	const step = partSize / 8
+	for from := args.From; from < args.To; from += step {
+		err := c.sendPart(from, func(memory []byte) ([]byte, error) {
+			values, err := store.DecodeArrayRange(arrow.GetData[T](memory)[:0], a, from, min(from+step, args.To))
+			return arrow.GetBytes(values), err
+		})
 		if err != nil {
-			return err
-		}
-		if err := c.sendPart(from, numbersBody(values)); err != nil {
 			return err
 		}
 	}
@@ -109,17 +108,13 @@ func streamArray[T int64 | uint64](c *conn, a *store.Array, args rangeArgs) erro
 }
 
 func gatherArray(c *conn, a *store.Array, _ none) (any, error) {
-	rows, err := c.bodyRows()
-	if err != nil {
-		return nil, err
-	}
 	if needsUint64(a) {
-		return gather[uint64](a, rows)
+		return gather[uint64](c, a)
 	}
-	return gather[int64](a, rows)
+	return gather[int64](c, a)
 }
 
-func gather[T int64 | uint64](a *store.Array, rows []int) (any, error) {
-	values, err := store.GatherArray[T](nil, a, rows)
-	return withBody{body: numbersBody(values)}, err
+func gather[T int64 | uint64](c *conn, a *store.Array) (any, error) {
+	values, err := store.GatherArray(arrow.GetData[T](c.replyMemory())[:0], a, c.body.rows())
+	return withBody{body: body{data: arrow.GetBytes(values)}}, err
 }

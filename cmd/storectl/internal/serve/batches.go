@@ -3,11 +3,13 @@ package serve
 import (
 	"bytes"
 	"fmt"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
+	"github.com/samplestore/samplestore/internal/feed"
 	"github.com/samplestore/samplestore/store"
 	"github.com/samplestore/samplestore/store/ingest"
 )
@@ -15,105 +17,134 @@ import (
 // The formats that Python cannot take apart by itself.
 const (
 	formatCSV        = "csv"        // sent as JSON objects
-	formatWebDataset = "webdataset" // sent with a further column that maps extensions to contents
+	formatWebDataset = "webdataset" // sent as a column that maps extensions to contents
 )
 
-// A batchEncoder joins batches into one record, with a row for each sequence. It reuses its memory.
-type batchEncoder struct {
-	scratch store.Batch // for a call that reads one batch
-	schema  store.Schema
-
-	store.Columns
-	data []byte
-	// borrowed stands for data while that would be a copy of one batch.
-	borrowed []byte
+// A layout says how a body's data divides into sequences.
+type layout struct {
+	Count int `json:"count"`
+	// Width is the size of each, or -1 if the record has a column of sizes.
+	Width int `json:"width"`
 }
 
-func (e *batchEncoder) reset(schema store.Schema) {
-	e.schema, e.data, e.borrowed = schema, e.data[:0], nil
-	e.Reset()
+// A batcher reads batches straight into a slot, and joins them into one body. It reuses its memory.
+type batcher struct {
+	feed.Columns
+	batch  store.Batch
+	schema store.Schema
 }
 
-func (e *batchEncoder) release() { e.scratch.Release() }
-
-// size returns about how many bytes the record has.
-func (e *batchEncoder) size() int {
-	return len(e.data) + len(e.borrowed) + len(e.Keys) + 32*len(e.Rows)
+func (e *batcher) start(schema store.Schema, slot []byte) {
+	e.schema = schema
+	e.Reset(slot)
 }
 
-// add appends a batch. If it is the last, it must stay valid until the record has been written.
-func (e *batchEncoder) add(b *store.Batch, last bool) {
-	first := len(e.DataEnds)
-	e.Append(b)
-	switch {
-	case e.schema.Format == formatCSV:
-		for i := range b.Len() {
-			e.data = ingest.AppendText(e.data, e.schema, b.Data(i))
-			e.DataEnds[first+i] = int64(len(e.data))
+// size returns about how many bytes the body has.
+func (e *batcher) size() int { return len(e.Data) + len(e.Keys) + 32*len(e.Rows) }
+
+// add appends the batch that read fills.
+func (e *batcher) add(read func(*store.Batch) error) error {
+	first, end := len(e.Rows), len(e.Data)
+	room := e.Data[end:cap(e.Data)]
+	if e.schema.Format == formatCSV {
+		room = nil
+	}
+	feed.Lend(&e.batch, room)
+	if err := read(&e.batch); err != nil {
+		return err
+	}
+	feed.Append(&e.Columns, &e.batch)
+	if e.schema.Format == formatCSV {
+		e.Data = e.Data[:end]
+		for i := range e.batch.Len() {
+			e.Data = ingest.AppendText(e.Data, e.schema, e.batch.Data(i))
+			e.Sizes[first+i], end = int64(len(e.Data)-end), len(e.Data)
 		}
-	case last && len(e.data) == 0:
-		e.borrowed = b.Bytes()
-	default:
-		e.data = append(e.data, b.Bytes()...)
 	}
+	return nil
 }
 
-// one returns the result of a call that has read the scratch batch.
-func (e *batchEncoder) one(schema store.Schema, err error) (any, error) {
-	e.reset(schema)
-	e.add(&e.scratch, true)
-	return withBody{body: e.write}, err
+// readBatch returns the result of a call that reads one batch.
+func (c *conn) readBatch(schema store.Schema, read func(*store.Batch) error) (any, error) {
+	e := &c.readers[0]
+	e.start(schema, c.replyMemory())
+	if err := e.add(read); err != nil {
+		return nil, err
+	}
+	l, b, err := e.finish()
+	return withBody{l, b}, err
 }
 
-func (e *batchEncoder) write(out *bytes.Buffer) error {
-	r := &record{rows: len(e.Rows)}
-	data := e.data
-	if e.borrowed != nil {
-		data = e.borrowed
+type sequenceResult struct {
+	layout
+	Key     string `json:"key"`
+	Label   string `json:"label"`
+	Samples int    `json:"samples"`
+}
+
+// readSequence is readBatch for one sequence, of which the head says all but the data.
+func (c *conn) readSequence(schema store.Schema, read func(*store.Batch) error) (any, error) {
+	e := &c.readers[0]
+	e.start(schema, c.replyMemory())
+	err := e.add(read)
+	if err != nil {
+		return nil, err
 	}
-	if size := e.commonSize(); size > 0 {
-		r.addBuffers("data", &arrow.FixedSizeBinaryType{ByteWidth: size}, data)
-	} else {
-		r.addBuffers("data", arrow.BinaryTypes.LargeBinary, arrow.GetBytes(e.DataEnds), data)
+	result, b := sequenceResult{layout{1, len(e.Data)}, e.batch.Key(0), e.batch.Label(0), e.batch.Samples(0)}, body{data: e.Data}
+	if schema.Format == formatWebDataset {
+		_, b, err = e.finish()
 	}
-	r.addBuffers("key", arrow.BinaryTypes.LargeString, arrow.GetBytes(e.KeyEnds), e.Keys)
+	return withBody{result, b}, err
+}
+
+// finish returns the body. Its record leaves out the columns that have nothing to say.
+func (e *batcher) finish() (layout, body, error) {
+	l, r, data := layout{Count: len(e.Rows)}, &record{rows: len(e.Rows)}, e.Data
 	addNumbers(r, "row", e.Rows)
-	addNumbers(r, "samples", e.Samples)
-	addNumbers(r, "class", e.Classes)
-	addNumbers(r, "part", e.Parts)
+	if l.Count > 0 {
+		l.Width = int(e.Sizes[0])
+	}
+	if addUnlessAll(r, "size", e.Sizes, int64(l.Width)) {
+		l.Width = -1
+	}
+	addUnlessAll(r, "samples", e.Samples, 1)
+	addUnlessAll(r, "class", e.Classes, -1)
+	addUnlessAll(r, "part", e.Parts, 0)
+	if len(e.Keys) > 0 {
+		r.addBuffers("key", arrow.BinaryTypes.LargeString, arrow.GetBytes(e.KeyEnds), e.Keys)
+	}
 	if e.schema.Format == formatWebDataset {
-		members, err := e.members(data)
+		members, err := e.members()
 		if err != nil {
-			return err
+			return l, body{}, err
 		}
 		r.add("members", members)
+		data = data[:0]
 	}
-	return r.write(out)
+	start := min(aligned(len(data)), cap(data))
+	out := bytes.NewBuffer(data[start:start])
+	err := r.write(out)
+	return l, body{data, out.Bytes()}, err
 }
 
-// commonSize returns the size of every sequence's data, or 0 if they differ.
-func (e *batchEncoder) commonSize() int {
-	if len(e.Rows) == 0 {
-		return 0
+func addUnlessAll[T int32 | int64](r *record, name string, values []T, usual T) (added bool) {
+	if added = slices.ContainsFunc(values, func(v T) bool { return v != usual }); added {
+		addNumbers(r, name, values)
 	}
-	size := e.DataEnds[1]
-	for i, end := range e.DataEnds {
-		if end != int64(i)*size {
-			return 0
-		}
-	}
-	return int(size)
+	return added
 }
 
-func (e *batchEncoder) members(data []byte) (_ arrow.Array, err error) {
+func (e *batcher) members() (_ arrow.Array, err error) {
 	maps := array.NewMapBuilder(memory.DefaultAllocator, arrow.BinaryTypes.String, arrow.BinaryTypes.LargeBinary, false)
 	extensions, contents := maps.KeyBuilder().(*array.StringBuilder), maps.ItemBuilder().(*array.BinaryBuilder)
-	contents.ReserveData(len(data))
+	contents.ReserveData(len(e.Data))
 	var members []ingest.Member
+	rest := e.Data
 	for i, row := range e.Rows {
-		if members, err = ingest.Members(members[:0], data[e.DataEnds[i]:e.DataEnds[i+1]]); err != nil {
+		if members, err = ingest.Members(members[:0], rest[:e.Sizes[i]]); err != nil {
 			return nil, fmt.Errorf("row %d: %w", row, err)
 		}
+		rest = rest[e.Sizes[i]:]
 		maps.Append(true)
 		for _, member := range members {
 			extensions.Append(member.Ext)

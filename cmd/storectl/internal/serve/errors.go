@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/samplestore/samplestore/store"
+	"github.com/samplestore/samplestore/store/remote"
 )
 
 // A failure is an error as the client sees it. Kind chooses the class of exception.
@@ -27,6 +28,7 @@ var kinds = []struct {
 	name     string
 }{
 	{store.ErrCorrupt, "corrupt"},
+	{remote.ErrConflict, "conflict"},
 	{store.ErrVersion, "version"},
 	{store.ErrLocked, "locked"},
 	{store.ErrClosed, "closed"},

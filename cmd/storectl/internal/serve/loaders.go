@@ -2,37 +2,31 @@ package serve
 
 import (
 	"encoding/json"
+	"maps"
 	"strconv"
 	"sync"
-	"time"
 
 	"github.com/samplestore/samplestore/sampler"
 	"github.com/samplestore/samplestore/store"
 )
 
-// A part of a stream has about partSize bytes. It ends sooner at partBatches batches, which
-// bounds what holding one batch keeps alive, or after partDelay, so that a slow disk holds none back.
-const (
-	partSize    = 1 << 20
-	partBatches = 64
-	partDelay   = 5 * time.Millisecond
-)
-
 type servedLoader struct {
 	*store.Loader
-	notes sync.Map // see note
+	source store.Source
+
+	mu    sync.Mutex
+	notes map[string]map[string]json.RawMessage // see note
 }
 
 type loaderArgs struct {
 	Name   string       `json:"name"`
 	Source handle       `json:"source"`
 	Spec   sampler.Spec `json:"spec"`
-	// Tables lists the links of the spec's chain that lack their rows. Each is the input named by its number.
-	Tables   []int `json:"tables"`
-	Rank     int   `json:"rank"`
-	World    int   `json:"world"`
-	Prefetch int   `json:"prefetch"`
-	Restart  bool  `json:"restart"`
+	// Tables has the number of rows that some links of the spec's chain lack. Each is the input named by its link's number.
+	Tables  map[int]int `json:"tables"`
+	Rank    int         `json:"rank"`
+	World   int         `json:"world"`
+	Restart bool        `json:"restart"`
 }
 
 func openLoader(c *conn, s *servedStore, args loaderArgs) (any, error) {
@@ -46,7 +40,7 @@ func openLoader(c *conn, s *servedStore, args loaderArgs) (any, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	l, err := s.Loader(args.Name, source, args.Spec,
-		&store.LoaderOptions{Rank: args.Rank, World: args.World, Prefetch: args.Prefetch, Restart: args.Restart})
+		&store.LoaderOptions{Rank: args.Rank, World: args.World, Restart: args.Restart})
 	if err != nil {
 		return nil, err
 	}
@@ -54,28 +48,25 @@ func openLoader(c *conn, s *servedStore, args loaderArgs) (any, error) {
 		s.loaders[args.Name] = l
 	}
 	return map[string]any{
-		"handle": c.handles.add(&servedLoader{Loader: l}), "state": l.State(), "steps_per_epoch": l.StepsPerEpoch(),
+		"handle": c.handles.add(&servedLoader{Loader: l, source: source, notes: map[string]map[string]json.RawMessage{}}), "state": l.State(), "steps_per_epoch": l.StepsPerEpoch(),
 	}, nil
 }
 
-func withTables(c *conn, order sampler.Order, tables []int) (_ sampler.Order, err error) {
+func withTables(c *conn, order sampler.Order, tables map[int]int) (_ sampler.Order, err error) {
 	chain, isChain := order.(sampler.Chain)
 	if !isChain {
 		chain = sampler.Chain{order}
 	}
-	for _, i := range tables {
+	for i, count := range tables {
 		if uint(i) >= uint(len(chain)) {
 			return nil, invalidf("the order has no link %d", i)
 		}
 		switch link := chain[i].(type) {
 		case sampler.List:
-			link.Rows, err = pullRows(c, strconv.Itoa(i))
+			link.Rows, err = pullList[int64, int](c, strconv.Itoa(i), count)
 			chain[i] = link
 		case sampler.Weighted:
-			err = pullNumbers(c, strconv.Itoa(i), func(weights []float64) error {
-				link.Rows = append(link.Rows, weights...)
-				return nil
-			})
+			link.Rows, err = pullList[float64, float64](c, strconv.Itoa(i), count)
 			chain[i] = link
 		}
 		if err != nil {
@@ -86,43 +77,6 @@ func withTables(c *conn, order sampler.Order, tables []int) (_ sampler.Order, er
 		return chain[0], nil
 	}
 	return chain, nil
-}
-
-// A step describes one batch of a part: its length, step, epoch, padding
-// and total, and the epoch and offset of the position after it.
-type step [7]int
-
-// batches streams batches, several to a part. The first goes alone, so that training starts at once.
-func batches(c *conn, l *servedLoader, args store.PeekOptions) (any, error) {
-	schema, encoder := schemaOf(l.Source()), &c.batches
-	var steps []step
-	var due time.Time
-	send := func() error {
-		if len(steps) == 0 {
-			return nil
-		}
-		err := c.sendPart(steps, encoder.write)
-		encoder.reset(schema)
-		steps, due = steps[:0], time.Now().Add(partDelay)
-		return err
-	}
-	encoder.reset(schema)
-	limit := 1
-	for b, err := range l.Peek(c.ctx, args) {
-		if err != nil {
-			_ = send() // the batches before a damaged one are good
-			return nil, err
-		}
-		steps = append(steps, step{b.Len(), b.Step, b.Epoch, b.Padding, b.Total, b.Next.Epoch, b.Next.Offset})
-		full := len(steps) == limit || encoder.size()+2*len(b.Bytes()) > partSize || time.Now().After(due)
-		if encoder.add(b, full); full {
-			if err := send(); err != nil {
-				return nil, err
-			}
-			limit = min(2*limit, partBatches)
-		}
-	}
-	return nil, send()
 }
 
 type seekArgs struct {
@@ -148,7 +102,7 @@ func epochStart(_ *conn, l *servedLoader, args epochArgs) (any, error) {
 	if steps := l.StepsPerEpoch(); steps > 0 {
 		return sampler.Position{Step: args.Epoch * steps, Epoch: args.Epoch}, nil
 	}
-	stream, err := sampler.New(l.Spec(), l.Source())
+	stream, err := sampler.New(l.Spec(), l.source)
 	if err != nil {
 		return nil, err
 	}
@@ -161,16 +115,21 @@ func epochStart(_ *conn, l *servedLoader, args epochArgs) (any, error) {
 }
 
 type noteArgs struct {
-	Key   string          `json:"key"`
-	Value json.RawMessage `json:"value"`
+	Topic  string          `json:"topic"`
+	Writer string          `json:"writer"`
+	Value  json.RawMessage `json:"value"`
 }
 
-// note keeps a value if one is given, and returns the one kept. With it
-// a worker process leaves word for the one that takes its place next epoch.
+// note keeps a writer's value if one is given, and returns all on the topic. With it
+// worker processes leave word for those that take their place next epoch.
 func note(_ *conn, l *servedLoader, args noteArgs) (any, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	if args.Value != nil {
-		l.notes.Store(args.Key, args.Value)
+		if l.notes[args.Topic] == nil {
+			l.notes[args.Topic] = map[string]json.RawMessage{}
+		}
+		l.notes[args.Topic][args.Writer] = args.Value
 	}
-	value, _ := l.notes.Load(args.Key)
-	return value, nil
+	return maps.Clone(l.notes[args.Topic]), nil
 }

@@ -3,6 +3,8 @@ package serve
 import (
 	"bytes"
 	"errors"
+	"iter"
+	"strconv"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -43,95 +45,108 @@ func (r *record) write(out *bytes.Buffer) error {
 	return errors.Join(w.Write(array.NewRecordBatch(schema, r.columns, int64(r.rows))), w.Close())
 }
 
-func numbersBody[T number](values []T) body {
-	r := &record{rows: len(values)}
-	addNumbers(r, "value", values)
-	return r.write
-}
+// columns are those of a client's record, by name.
+type columns map[string]arrow.Array
 
-func readRecord(body []byte) (arrow.RecordBatch, error) {
-	r, err := ipc.NewReader(bytes.NewReader(body))
+// columns reads the record, if there is one, and checks that it has this many rows.
+func (b body) columns(rows int) (columns, error) {
+	if len(b.record) == 0 {
+		return nil, nil
+	}
+	r, err := ipc.NewReader(bytes.NewReader(b.record))
 	if err != nil {
 		return nil, invalidf("the body is not an Arrow stream: %v", err)
 	}
 	batch, err := r.Read()
-	if err != nil {
-		return nil, invalidf("the body has no record batch: %v", err)
+	if err != nil || batch.NumRows() != int64(rows) {
+		return nil, invalidf("the body has no record batch of %d rows: %v", rows, err)
 	}
-	return batch, nil
+	all := columns{}
+	for i, column := range batch.Columns() {
+		all[batch.ColumnName(i)] = column
+	}
+	return all, nil
 }
 
-// column returns a record's column, if it has one of this name and type.
-func column[T any](r arrow.RecordBatch, name string) (_ T, ok bool) {
-	var found any
-	if places := r.Schema().FieldIndices(name); len(places) > 0 {
-		found = r.Column(places[0])
+// text returns the values of a column of strings, or of integers as they are spelt. A missing column's are empty.
+func (c columns) text(name string) func(int) string {
+	switch column := c[name].(type) {
+	case *array.LargeString:
+		return column.Value
+	case *array.Int64:
+		return func(i int) string { return strconv.FormatInt(column.Value(i), 10) }
 	}
-	values, ok := found.(T)
-	return values, ok
+	return func(int) string { return "" }
 }
 
-// A binaryColumn is a column of byte strings, of one size or of many.
-type binaryColumn interface{ Value(int) []byte }
+// numbers returns a column of integers, or nil.
+func (c columns) numbers(name string) []int64 {
+	if column, ok := c[name].(*array.Int64); ok {
+		return column.Values()
+	}
+	return nil
+}
 
-func readData(body []byte) (arrow.RecordBatch, binaryColumn, error) {
-	r, err := readRecord(body)
+// sequences returns the data of each sequence, and their columns.
+func (b body) sequences(l layout) (iter.Seq2[int, []byte], columns, error) {
+	c, err := b.columns(l.Count)
 	if err != nil {
 		return nil, nil, err
 	}
-	data, ok := column[binaryColumn](r, "data")
-	if !ok {
-		return nil, nil, invalidf("the body has no column of data")
+	sizes, total := c.numbers("size"), int64(max(l.Width, 0))*int64(l.Count)
+	for _, size := range sizes {
+		if total += size; size < 0 {
+			return nil, nil, invalidf("a sequence has %d bytes", size)
+		}
 	}
-	return r, data, nil
+	if total != int64(len(b.data)) || l.Width < 0 && len(sizes) != l.Count {
+		return nil, nil, invalidf("the sizes of %d sequences do not make the body's %d bytes", l.Count, len(b.data))
+	}
+	return func(yield func(int, []byte) bool) {
+		rest, size := b.data, l.Width
+		for i := range l.Count {
+			if sizes != nil {
+				size = int(sizes[i])
+			}
+			if !yield(i, rest[:size]) {
+				return
+			}
+			rest = rest[size:]
+		}
+	}, c, nil
 }
 
-func readNumbers[T number](body []byte) ([]T, error) {
-	r, err := readRecord(body)
-	if err != nil {
-		return nil, err
-	}
-	values, ok := column[interface{ Values() []T }](r, "value")
-	if !ok {
-		return nil, invalidf("the body has no column of %s", arrow.GetDataType[T]())
-	}
-	return values.Values(), nil
-}
-
-// pullNumbers passes each piece of an input to a function.
-func pullNumbers[T number](c *conn, name string, each func([]T) error) (err error) {
-	for piece := []byte(nil); ; {
-		if piece, err = c.pull(name, piece); err != nil || len(piece) == 0 {
+// pullNumbers passes each piece of an input to a function, which must not keep it.
+func pullNumbers[T number](c *conn, name string, each func([]T) error) error {
+	for {
+		piece, err := c.pull(name)
+		if err != nil || len(piece) == 0 {
 			return err
 		}
-		values, err := readNumbers[T](piece)
-		if err == nil {
-			err = each(values)
-		}
-		if err != nil {
+		if err := each(arrow.GetData[T](piece)); err != nil {
 			return err
 		}
 	}
 }
 
-// pullRows returns the whole of an input of row numbers.
-func pullRows(c *conn, name string) (rows []int, err error) {
-	err = pullNumbers(c, name, func(piece []int64) error {
-		rows = appendRows(rows, piece)
+// pullList returns the whole of an input that has count numbers.
+func pullList[From number, To int | float64](c *conn, name string, count int) ([]To, error) {
+	list := make([]To, 0, count)
+	err := pullNumbers(c, name, func(piece []From) error {
+		list = appendAs(list, piece)
 		return nil
 	})
-	return rows, err
+	return list, err
 }
 
-// bodyRows returns the row numbers in the request's body.
-func (c *conn) bodyRows() ([]int, error) {
-	rows, err := readNumbers[int64](c.body)
-	return appendRows(make([]int, 0, len(rows)), rows), err
+// rows returns the row numbers that are the body's data.
+func (b body) rows() []int {
+	return appendAs(make([]int, 0, len(b.data)/8), arrow.GetData[int64](b.data))
 }
 
-func appendRows(dst []int, rows []int64) []int {
-	for _, row := range rows {
-		dst = append(dst, int(row))
+func appendAs[From number, To int | float64](dst []To, values []From) []To {
+	for _, value := range values {
+		dst = append(dst, To(value))
 	}
 	return dst
 }

@@ -10,6 +10,9 @@ import (
 // A reservoir has its samples as they are stored. The client encodes and decodes them.
 type reservoir = store.Reservoir[[]byte]
 
+// addRun is how many samples are offered in one call, so that their list stays in the cache.
+const addRun = 8192
+
 type reservoirArgs struct {
 	Name string `json:"name"`
 	// Codec, if empty, is the saved reservoir's, or bytes for a new one.
@@ -29,16 +32,21 @@ func openReservoir(c *conn, s *servedStore, args reservoirArgs) (any, error) {
 
 func reservoirStats(_ *conn, r *reservoir, _ none) (any, error) { return r.Stats(), nil }
 
-func addSamples(c *conn, r *reservoir, _ none) (any, error) {
-	record, data, err := readData(c.body)
+func addSamples(c *conn, r *reservoir, args layout) (any, error) {
+	sequences, _, err := c.body.sequences(args)
 	if err != nil {
 		return nil, err
 	}
-	samples := make([][]byte, record.NumRows())
-	for i := range samples {
-		samples[i] = data.Value(i)
+	samples := make([][]byte, 0, min(args.Count, addRun))
+	for i, data := range sequences {
+		if samples = append(samples, data); len(samples) == addRun || i == args.Count-1 {
+			if err := r.AddBatch(samples); err != nil {
+				return nil, err
+			}
+			samples = samples[:0]
+		}
 	}
-	return nil, r.AddBatch(samples)
+	return nil, nil
 }
 
 type countArgs struct {
@@ -46,15 +54,28 @@ type countArgs struct {
 }
 
 func readRandom(c *conn, r *reservoir, args countArgs) (any, error) {
-	return c.batches.one(store.Schema{}, r.ReadRandom(&c.batches.scratch, args.Count))
+	return c.readBatch(store.Schema{}, func(b *store.Batch) error { return r.ReadRandom(b, args.Count) })
 }
 
 func readSlots(c *conn, r *reservoir, _ none) (any, error) {
-	slots, err := c.bodyRows()
-	if err != nil {
-		return nil, err
+	return c.readBatch(store.Schema{}, func(b *store.Batch) error { return r.ReadSlots(b, c.body.rows()) })
+}
+
+type mergeArgs struct {
+	Name   string   `json:"name"`
+	Inputs []handle `json:"inputs"`
+	store.ReservoirOptions
+}
+
+func merge(c *conn, s *servedStore, args mergeArgs) (_ any, err error) {
+	inputs := make([]*reservoir, len(args.Inputs))
+	for i, id := range args.Inputs {
+		if inputs[i], err = lookUp[*reservoir](c.handles, id); err != nil {
+			return nil, err
+		}
 	}
-	return c.batches.one(store.Schema{}, r.ReadSlots(&c.batches.scratch, slots))
+	_, err = store.MergeReservoirs(c.ctx, s.Store, args.Name, args.ReservoirOptions, inputs...)
+	return nil, err
 }
 
 func resize(c *conn, r *reservoir, args countArgs) (any, error) {

@@ -13,7 +13,6 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
@@ -22,6 +21,8 @@ import (
 )
 
 // The Python package's tests drive every operation. These check the protocol without Python.
+
+const slotSize = 1 << 20
 
 type object = map[string]any
 
@@ -57,32 +58,34 @@ func start(t *testing.T) func(size int64) *client {
 	}
 }
 
-func frame(head string, body []byte) []byte {
+func frame(head string, dataSize int) []byte {
 	out := binary.LittleEndian.AppendUint32(nil, uint32(len(head)))
-	out = binary.LittleEndian.AppendUint64(append(out, 0, 0, 0, 0), uint64(len(body)))
-	return append(append(out, head...), body...)
+	out = binary.LittleEndian.AppendUint64(append(out, 0, 1, 2, 3), uint64(dataSize))
+	return append(binary.LittleEndian.AppendUint64(out, 0), head...)
 }
 
-// call returns the last reply, and the bodies of the parts before it.
-func (c *client) call(op string, on any, args object, body []byte) (last reply, parts [][]byte) {
+// call returns the last reply, and the data of the parts before it.
+func (c *client) call(op string, on any, args object, data []byte) (last reply, parts [][]byte) {
 	head, err := json.Marshal(object{"op": op, "on": on, "args": args})
 	require.NoError(c.t, err)
-	for out := frame(string(head), body); ; {
+	_, err = c.slots.WriteAt(data, requestSlot*slotSize)
+	require.NoError(c.t, err)
+	for out := frame(string(head), len(data)); ; {
 		_, err = c.socket.Write(out)
 		require.NoError(c.t, err)
 		var prefix struct {
-			Head, Slot int32
-			Body       int64
+			Head, Slot   int32
+			Data, Record int64
 		}
 		require.NoError(c.t, binary.Read(c.socket, binary.LittleEndian, &prefix))
-		head, err := readBytes(c.socket, nil, int(prefix.Head))
+		head, err := readBytes(c.socket, int(prefix.Head))
 		require.NoError(c.t, err)
 		last = reply{}
 		require.NoError(c.t, json.Unmarshal(head, &last))
 		if last.Part == nil {
 			return last, parts
 		}
-		parts = append(parts, make([]byte, prefix.Body))
+		parts = append(parts, make([]byte, prefix.Data))
 		_, err = c.slots.ReadAt(parts[len(parts)-1], int64(prefix.Slot)*slotSize)
 		require.NoError(c.t, err)
 		out = []byte{byte(prefix.Slot)}
@@ -99,36 +102,24 @@ func (c *client) ok(op string, on any, args object, body []byte) any {
 }
 
 func TestAStreamMovesNoPosition(t *testing.T) {
-	const rows = 1000
+	const rows = 10000
 	c, path := start(t)(slotCount*slotSize), filepath.Join(t.TempDir(), "run.db")
 	storetest.VerifyAtEnd(t, path)
 	var want []byte
 	for i := range rows {
 		want = fmt.Appendf(want, "%04d", i)
 	}
-	var body bytes.Buffer
-	sequences := &record{rows: rows}
-	sequences.addBuffers("data", &arrow.FixedSizeBinaryType{ByteWidth: 4}, want)
-	require.NoError(t, sequences.write(&body))
 
 	st := c.ok("open", 0, object{"path": path}, nil)
 	w := c.ok("create_dataset", st, object{"name": "d"}, nil)
-	c.ok("append", w, nil, body.Bytes())
+	c.ok("append", w, object{"count": rows, "width": 4}, want)
 	c.ok("commit", w, nil, nil)
 	spec := object{"order": object{"sequential": object{}}, "batch": 3, "epochs": 1}
 	l := c.ok("loader", st, object{"name": "main", "source": c.ok("dataset", st, object{"name": "d"}, nil), "spec": spec}, nil)
 	last, parts := c.call("batches", l, nil, nil)
 	require.Nil(t, last.Error)
 	require.Greater(t, len(parts), slotCount)
-	var got []byte
-	for _, part := range parts {
-		r, data, err := readData(part)
-		require.NoError(t, err)
-		for i := range int(r.NumRows()) {
-			got = append(got, data.Value(i)...)
-		}
-	}
-	require.Equal(t, want, got)
+	require.Equal(t, want, bytes.Join(parts, nil))
 
 	c.ok("checkpoint", st, nil, nil)
 	c.ok("close", st, object{"positions": object{"main": object{"step": 2, "offset": 6}}}, nil)
@@ -159,25 +150,25 @@ func TestABadRequestLeavesTheConnectionUsable(t *testing.T) {
 		{"dataset", 99, nil, "closed"},
 		{"append", w, nil, "invalid"},
 	} {
-		r, _ := c.call(bad.op, bad.on, bad.args, []byte("no Arrow"))
+		r, _ := c.call(bad.op, bad.on, bad.args, []byte("stray"))
 		require.Equal(t, bad.kind, r.Error.Kind, "%v: %v", bad, r.Error)
 	}
 	c.ok("close", st, nil, nil)
 }
 
-func TestSharedMemoryOfAnotherSizeIsRefused(t *testing.T) {
+func TestSharedMemoryWithoutWholeSlotsIsRefused(t *testing.T) {
 	_, err := start(t)(4096).socket.Read(make([]byte, 1))
 	require.ErrorIs(t, err, io.EOF)
 }
 
 func FuzzReadFrame(f *testing.F) {
-	f.Add(frame(`{"op":"add","on":1,"args":{},"release":[2]}`, []byte("body")))
+	f.Add(frame(`{"op":"add","on":1,"args":{},"release":[2]}`, 4))
+	f.Add(append(frame(`{}`, 128), make([]byte, 128)...))
 	f.Add(bytes.Repeat([]byte{0xff}, prefixSize))
 	f.Fuzz(func(t *testing.T, sent []byte) {
-		if _, body, err := readFrame(bytes.NewReader(sent), nil); err == nil {
-			start := prefixSize + int(binary.LittleEndian.Uint32(sent))
-			require.EqualValues(t, binary.LittleEndian.Uint64(sent[8:]), len(body))
-			require.True(t, bytes.HasPrefix(sent[start:], body))
+		if r, err := readFrame(bytes.NewReader(sent), make(sharedMemory, slotCount*alignment)); err == nil {
+			require.EqualValues(t, binary.LittleEndian.Uint64(sent[8:]), len(r.body.data))
+			require.EqualValues(t, binary.LittleEndian.Uint64(sent[16:]), len(r.body.record))
 		}
 	})
 }

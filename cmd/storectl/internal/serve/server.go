@@ -1,6 +1,7 @@
 package serve
 
 import (
+	"bufio"
 	"context"
 	"encoding/json"
 	"errors"
@@ -13,7 +14,7 @@ import (
 )
 
 // protocol changes whenever the Python package must change with the server.
-const protocol = 1
+const protocol = 2
 
 // maxSocketPath is the longest path that macOS can bind; Linux allows four bytes more.
 const maxSocketPath = 103
@@ -63,12 +64,12 @@ func accept(ctx context.Context, listener *net.UnixListener) error {
 		}
 		go func() {
 			defer socket.Close()
-			slots, unmap, err := receiveMemory(socket, slotCount*slotSize)
+			memory, unmap, err := receiveMemory(socket)
 			if err != nil {
 				return
 			}
 			defer unmap()
-			(&conn{ctx: ctx, handles: shared, socket: socket, slots: slots}).serve()
+			(&conn{ctx: ctx, handles: shared, socket: socket, in: bufio.NewReader(socket), memory: memory}).serve()
 		}()
 	}
 }
@@ -143,11 +144,17 @@ func method[T, A any](f func(*conn, T, A) (any, error)) operation {
 }
 
 var operations = map[string]operation{
-	"open":   global(openStore),
-	"close":  method(closeStore),
-	"flush":  method(flush),
-	"list":   method(list),
-	"remove": method(remove),
+	"open":     global(openStore),
+	"close":    method(closeStore),
+	"flush":    method(flush),
+	"list":     method(list),
+	"contains": method(contains),
+	"remove":   method(remove),
+
+	"push":   method(push),
+	"pull":   global(pull),
+	"backup": method(backup),
+	"verify": global(verify),
 
 	"checkpoint":        method(checkpoint),
 	"checkpoints":       method(checkpoints),
@@ -168,11 +175,13 @@ var operations = map[string]operation{
 	"split":     method(split),
 	"mix":       global(mix),
 	"classes":   method(classes),
+	"get":       method(get),
+	"at":        method(at),
 	"read_keys": method(readKeys),
 	"read_rows": method(readRows),
 
 	"loader":      method(openLoader),
-	"batches":     method(batches),
+	"batches":     method(streamBatches),
 	"seek":        method(seek),
 	"set_state":   method(setState),
 	"epoch_start": method(epochStart),
@@ -183,6 +192,7 @@ var operations = map[string]operation{
 	"add":             method(addSamples),
 	"read_random":     method(readRandom),
 	"read_slots":      method(readSlots),
+	"merge":           method(merge),
 	"resize":          method(resize),
 
 	"write_array":  method(writeArray),

@@ -8,6 +8,6 @@ import (
 )
 
 // receiveMemory fails, since only Unix passes descriptors over a socket.
-func receiveMemory(*net.UnixConn, int) (memory []byte, unmap func(), err error) {
+func receiveMemory(*net.UnixConn) (memory sharedMemory, unmap func(), err error) {
 	return nil, nil, errors.ErrUnsupported
 }

@@ -11,8 +11,8 @@ import (
 )
 
 // receiveMemory maps the file whose descriptor the client sends first.
-func receiveMemory(socket *net.UnixConn, size int) (memory []byte, unmap func(), err error) {
-	errNoFile := errors.New("the client sent no file of the right size")
+func receiveMemory(socket *net.UnixConn) (memory sharedMemory, unmap func(), err error) {
+	errNoFile := errors.New("the client sent no file of whole slots")
 	control := make([]byte, unix.CmsgSpace(4))
 	_, n, _, _, err := socket.ReadMsgUnix(make([]byte, 1), control)
 	if err != nil {
@@ -27,9 +27,9 @@ func receiveMemory(socket *net.UnixConn, size int) (memory []byte, unmap func(),
 		defer unix.Close(file)
 	}
 	var info unix.Stat_t
-	if len(files) != 1 || unix.Fstat(files[0], &info) != nil || info.Size != int64(size) {
+	if len(files) != 1 || unix.Fstat(files[0], &info) != nil || info.Size%(slotCount*alignment) != 0 {
 		return nil, nil, cmp.Or(err, errNoFile)
 	}
-	memory, err = unix.Mmap(files[0], 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+	memory, err = unix.Mmap(files[0], 0, int(info.Size), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
 	return memory, func() { _ = unix.Munmap(memory) }, err
 }

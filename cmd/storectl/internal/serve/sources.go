@@ -48,7 +48,7 @@ type divisible interface {
 
 type subsetArgs struct {
 	Range  *[2]int  `json:"range"`
-	Rows   bool     `json:"rows"` // whether there is an input of them
+	Rows   *int     `json:"rows"` // how many the input has, if there is one
 	Labels []string `json:"labels"`
 }
 
@@ -60,8 +60,8 @@ func subset(c *conn, source divisible, args subsetArgs) (any, error) {
 	if args.Labels != nil {
 		filters = append(filters, store.ByLabel(args.Labels...))
 	}
-	if args.Rows {
-		rows, err := pullRows(c, "rows")
+	if args.Rows != nil {
+		rows, err := pullList[int64, int](c, "rows", *args.Rows)
 		if err != nil {
 			return nil, err
 		}
@@ -128,18 +128,34 @@ func readAlike(a, b store.Schema) bool {
 
 func classes(_ *conn, source store.Source, _ none) (any, error) { return source.Classes() }
 
-type keysArgs struct {
-	Keys []string `json:"keys"`
+type keyArgs struct {
+	Key string `json:"key"`
 }
 
-func readKeys(c *conn, ds *store.Dataset, args keysArgs) (any, error) {
-	return c.batches.one(ds.Schema(), ds.ReadKeys(&c.batches.scratch, args.Keys))
+func get(c *conn, ds *store.Dataset, args keyArgs) (any, error) {
+	return c.readSequence(ds.Schema(), func(b *store.Batch) error { return ds.ReadKeys(b, []string{args.Key}) })
 }
 
-func readRows(c *conn, source store.Source, _ none) (any, error) {
-	rows, err := c.bodyRows()
+type rowArgs struct {
+	Row int `json:"row"`
+}
+
+func at(c *conn, source store.Source, args rowArgs) (any, error) {
+	return c.readSequence(schemaOf(source), func(b *store.Batch) error { return source.ReadRows(b, []int{args.Row}) })
+}
+
+func readKeys(c *conn, ds *store.Dataset, args countArgs) (any, error) {
+	columns, err := c.body.columns(args.Count)
 	if err != nil {
 		return nil, err
 	}
-	return c.batches.one(schemaOf(source), source.ReadRows(&c.batches.scratch, rows))
+	keys, key := make([]string, args.Count), columns.text("key")
+	for i := range keys {
+		keys[i] = key(i)
+	}
+	return c.readBatch(ds.Schema(), func(b *store.Batch) error { return ds.ReadKeys(b, keys) })
+}
+
+func readRows(c *conn, source store.Source, _ none) (any, error) {
+	return c.readBatch(schemaOf(source), func(b *store.Batch) error { return source.ReadRows(b, c.body.rows()) })
 }

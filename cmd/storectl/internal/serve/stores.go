@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"slices"
 	"sync"
 	"time"
 
@@ -76,6 +77,11 @@ func list(_ *conn, s *servedStore, _ none) (any, error) {
 		objects = append(objects, [2]string{o.Name, string(o.Kind)})
 	}
 	return objects, err
+}
+
+func contains(_ *conn, s *servedStore, args nameArgs) (any, error) {
+	listed, err := s.List()
+	return slices.ContainsFunc(listed, func(o store.Object) bool { return o.Name == args.Name }), err
 }
 
 type removeArgs struct {
@@ -188,10 +194,11 @@ type nameArgs struct {
 func blob(c *conn, cp *store.Checkpoint, args nameArgs) (any, error) {
 	r, err := cp.Blob(args.Name)
 	for more := true; err == nil && more; {
-		err = c.sendPart(true, func(out *bytes.Buffer) error {
+		err = c.sendPart(true, func(memory []byte) ([]byte, error) {
+			out := bytes.NewBuffer(memory[:0])
 			n, err := io.Copy(out, io.LimitReader(r, partSize))
 			more = n == partSize
-			return err
+			return out.Bytes(), err
 		})
 	}
 	return nil, err

@@ -1,18 +1,11 @@
 package serve
 
 import (
-	"context"
 	"sync"
-	"time"
-
-	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/samplestore/samplestore/store"
 	"github.com/samplestore/samplestore/store/ingest"
 )
-
-// progressInterval is how often an import reports, and so finds out if its client has gone.
-const progressInterval = 100 * time.Millisecond
 
 type importArgs struct {
 	Name    string         `json:"name"`
@@ -21,18 +14,9 @@ type importArgs struct {
 }
 
 func importFiles(c *conn, s *servedStore, args importArgs) (any, error) {
-	ctx, cancel := context.WithCancel(c.ctx)
+	ctx, progress, cancel := c.watched()
 	defer cancel()
-	var reported time.Time
-	args.Options.Progress = func(done, total int64) {
-		if time.Since(reported) < progressInterval && done != total {
-			return
-		}
-		reported = time.Now()
-		if c.sendPart([2]int64{done, total}, nil) != nil || c.hasGone() {
-			cancel()
-		}
-	}
+	args.Options.Progress = progress
 	return ingest.Import(ctx, s.Store, args.Name, args.Paths, &args.Options)
 }
 
@@ -62,26 +46,18 @@ func createDataset(c *conn, s *servedStore, args createArgs) (_ any, err error) 
 	return c.handles.add(w), nil
 }
 
-func appendSequences(c *conn, w *datasetWriter, _ none) (any, error) {
-	r, data, err := readData(c.body)
+func appendSequences(c *conn, w *datasetWriter, args layout) (any, error) {
+	sequences, columns, err := c.body.sequences(args)
 	if err != nil {
 		return nil, err
 	}
-	keys, hasKeys := column[*array.LargeString](r, "key")
-	labels, hasLabels := column[*array.LargeString](r, "label")
-	samples, hasSamples := column[*array.Int64](r, "samples")
+	key, label, samples := columns.text("key"), columns.text("label"), columns.numbers("samples")
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	for i := range int(r.NumRows()) {
-		seq := store.Sequence{Data: data.Value(i)}
-		if hasKeys {
-			seq.Key = keys.Value(i)
-		}
-		if hasLabels {
-			seq.Label = labels.Value(i)
-		}
-		if hasSamples {
-			seq.Samples = int(samples.Value(i))
+	for i, data := range sequences {
+		seq := store.Sequence{Key: key(i), Data: data, Label: label(i)}
+		if samples != nil {
+			seq.Samples = int(samples[i])
 		}
 		if err := w.Append(seq); err != nil {
 			return nil, err
