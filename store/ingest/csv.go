@@ -94,7 +94,10 @@ func (r *reader) readHeader(t *text, p *csvParser) (line int, err error) {
 		if err := notUTF8(t.pending[:first.end]); err != nil && r.opts.Encoding != rawEncoding {
 			return 0, afterLines(err, t.lines)
 		}
-		p.columns, p.header = columnNames(cells), cells
+		p.columns = columnNames(cells)
+		for _, cell := range cells {
+			p.header = append(p.header, strings.Clone(cell))
+		}
 		t.skip(first.end)
 	}
 	// A header is certain if the user or an earlier file has named it, or it has a word above a number.
@@ -116,12 +119,20 @@ func (p *csvParser) adopt(columns []string) bool {
 	if len(columns) != len(p.columns) {
 		return false
 	}
+	exact, lower := map[string]int{}, map[string]int{}
+	for i, name := range slices.Backward(p.columns) {
+		exact[name], lower[strings.ToLower(name)] = i, i
+	}
 	order, used := make([]int, len(columns)), make([]bool, len(columns))
 	for i, name := range columns {
-		if order[i] = findColumn(p.columns, name); order[i] < 0 || used[order[i]] {
+		place, found := exact[name]
+		if !found {
+			place, found = lower[strings.ToLower(name)]
+		}
+		if !found || used[place] {
 			return false
 		}
-		used[order[i]] = true
+		order[i], used[place] = place, true
 	}
 	p.order = order
 	return true

@@ -44,15 +44,16 @@ func (d dialect) scan(r *row, text []byte, atEOF bool, a *arena) error {
 		return nil
 	}
 	line := text[start:end]
-	if hasQuote := bytes.IndexByte(line, '"') >= 0; d.noQuotes || !hasQuote {
-		r.plain = !hasQuote && bytes.IndexByte(line, '\r') < 0 && (d.separator == ',' || bytes.IndexByte(line, ',') < 0)
+	firstQuote, hasCR := bytes.IndexByte(line, '"'), bytes.IndexByte(line, '\r') >= 0
+	if d.noQuotes || firstQuote < 0 {
+		r.plain = firstQuote < 0 && !hasCR && (d.separator == ',' || bytes.IndexByte(line, ',') < 0)
 		if r.plain && d == storedDialect {
 			r.stored = line
 		}
 		r.size = next
 		return d.split(r, line)
 	}
-	for at, stored := start, d == storedDialect; ; at++ {
+	for at, stored := start, d == storedDialect && !hasCR; ; at++ {
 		if len(r.fields) == maxColumns {
 			return tooManyColumns()
 		}
@@ -66,11 +67,12 @@ func (d dialect) scan(r *row, text []byte, atEOF bool, a *arena) error {
 			if closing >= end {
 				r.lines += bytes.Count(field, newline)
 				_, end, next = lineAt(text, closing)
+				stored = stored && bytes.IndexByte(text[open:end], '\r') < 0
 			}
 			if closing < 0 || !atEOF && text[next-1] != '\n' {
 				return nil
 			}
-			stored = stored && open == at && bytes.IndexByte(field, '\r') < 0 && (escaped || needsQuotes(field))
+			stored = stored && open == at && (escaped || needsQuotes(field))
 			if escaped || r.lines > 1 {
 				field = a.keep(appendUnescaped(*a, field))
 			}
@@ -83,10 +85,13 @@ func (d dialect) scan(r *row, text []byte, atEOF bool, a *arena) error {
 			if d.spaced {
 				at = open
 			}
-			field, _, _ = bytes.Cut(text[at:end], []byte{d.separator})
-			at += len(field)
-			r.bareQuote = r.bareQuote || bytes.IndexByte(field, '"') >= 0
-			stored = stored && !r.bareQuote && bytes.IndexByte(field, '\r') < 0
+			field = text[at:end]
+			if i := bytes.IndexByte(field, d.separator); i >= 0 {
+				field = field[:i]
+			}
+			if at += len(field); at > start+firstQuote && bytes.IndexByte(field, '"') >= 0 {
+				r.bareQuote, stored = true, false
+			}
 		}
 		if r.fields = append(r.fields, field); at >= end {
 			if r.size = next; stored {

@@ -70,10 +70,17 @@ func (r *reader) open(path string) (*input, error) {
 	if in.file == nil {
 		source = in.interruptible(r.ctx, source)
 	}
-	in.Reader = bufio.NewReaderSize(&meter{ctx: r.ctx, source: source, done: &r.done}, peekSize)
+	if r.buffer == nil {
+		r.buffer = bufio.NewReaderSize(nil, peekSize)
+	}
+	in.Reader = r.buffer
+	in.Reset(&meter{ctx: r.ctx, source: source, done: &r.done})
 	if err := in.decompress(); err != nil {
 		in.close()
 		return nil, err
+	}
+	if in.Reader != r.buffer {
+		r.buffer = nil // a decompressor may read ahead from it on another goroutine
 	}
 	return in, nil
 }

@@ -210,14 +210,21 @@ func (r *reader) readJSON(t *text) error {
 	if t.atEOF && emptyList.Match(t.pending) {
 		return nil
 	}
-	if isJSONDocument(t.pending) {
-		return r.readJSONDocument(t)
+	fields := jsonFields{paths: r.opts.fields()}
+	switch {
+	case !isJSONDocument(t.pending):
+		return r.readJSONLines(t, fields)
+	case r.opts.InPlace:
+		return invalidf("--in-place needs one JSON record a line")
 	}
+	return r.readRows("JSON", documentRows(t), fields, t.interrupt)
+}
+
+func (r *reader) readJSONLines(t *text, fields jsonFields) error {
 	first, line, err := t.findLine(func([]byte) bool { return true })
-	if err != nil {
+	if err != nil || first == nil {
 		return err
 	}
-	fields := jsonFields{paths: r.opts.fields()}
 	schema, decode := r.exportDecoder(first, fields)
 	if decode != nil && r.opts.InPlace {
 		return afterLines(invalidf("an export that has keys and labels beside the data cannot be read in place; import a copy, or export as tar"), line)

@@ -5,9 +5,12 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"iter"
 	"regexp"
-	"unicode/utf8"
 )
+
+// This file reads JSON records that do not come a line each. It puts them on
+// lines, and so hands them to the reader of JSON Lines.
 
 var (
 	emptyList      = regexp.MustCompile(`^\s*\[\s*\]\s*$`)
@@ -23,97 +26,93 @@ func isJSONDocument(head []byte) bool {
 	return indentedObject.Match(start) || listOfObjects.Match(start) && (len(rest) == 0 || !isJSON(first))
 }
 
-// readJSONDocument reads what isJSONDocument found. Each record is put on one line.
-func (r *reader) readJSONDocument(t *text) error {
-	if r.opts.InPlace {
-		return invalidf("--in-place needs one JSON record a line")
+// documentRows yields the records of what isJSONDocument found, each without white space.
+func documentRows(t *text) iter.Seq2[[]byte, error] {
+	return func(yield func([]byte, error) bool) {
+		source := &io.LimitedReader{R: io.MultiReader(bytes.NewReader(t.pending), t.source), N: maxTextRecordSize}
+		stream := json.NewDecoder(source)
+		isList := bytes.TrimSpace(t.pending)[0] == '['
+		if isList {
+			_, _ = stream.Token() // the bracket that was just seen
+		}
+		var raw json.RawMessage
+		var compact bytes.Buffer
+		for ; stream.More(); source.N = maxTextRecordSize {
+			err := stream.Decode(&raw)
+			if compact.Reset(); err == nil {
+				err = json.Compact(&compact, raw)
+			} else if source.N == 0 {
+				err = tooLarge(maxTextRecordSize)
+			}
+			if !yield(compact.Bytes(), err) {
+				return
+			}
+		}
+		if err := checkDocumentEnd(stream, isList); err != nil {
+			yield(nil, err)
+		}
 	}
-	r.from.hasLines = false
-	source := &io.LimitedReader{R: io.MultiReader(bytes.NewReader(t.pending), t.source), N: maxTextRecordSize}
-	stream := json.NewDecoder(source)
-	isList := bytes.TrimSpace(t.pending)[0] == '['
-	if isList {
-		_, _ = stream.Token() // the bracket that was just seen
-	}
-	rows := rowReader{reader: r, fields: jsonFields{paths: r.opts.fields()}}
-	var raw json.RawMessage
-	var compact bytes.Buffer
-	for stream.More() {
-		compact.Reset()
-		if err := stream.Decode(&raw); err != nil && source.N == 0 {
-			return inRecord(tooLarge(maxTextRecordSize), rows.count+1)
-		} else if err != nil {
-			return inRecord(damaged("JSON", err), rows.count+1)
-		}
-		if err := json.Compact(&compact, raw); err != nil {
-			return err
-		}
-		if r.opts.Encoding != rawEncoding && !utf8.Valid(raw) {
-			return inRecord(errNotUTF8(), rows.count+1)
-		}
-		if err := rows.add(compact.Bytes()); err != nil {
-			return err
-		}
-		source.N = maxTextRecordSize
-	}
+}
+
+func checkDocumentEnd(stream *json.Decoder, isList bool) error {
 	if isList {
 		if _, err := stream.Token(); err != nil {
-			return damaged("JSON", err)
+			return err
 		}
 	}
 	if _, err := stream.Token(); err == nil {
 		return invalidf("more JSON follows the list of records")
 	} else if !errors.Is(err, io.EOF) {
-		return damaged("JSON", err)
+		return err
 	}
-	return rows.flush()
+	return nil
 }
 
-// A rowReader passes on JSON records that come one at a time. It must end with flush.
-type rowReader struct {
-	reader  *reader
-	fields  jsonFields
-	decoder *jsonDecoder
-	count   int
-	// held are the first records, while none tells the layout of the data.
-	held     [][]byte
-	heldSize int
-	arena    arena
-	record   record
+// readRows reads the records of the file that what names. interrupt ends a wait for them.
+func (r *reader) readRows(what string, rows iter.Seq2[[]byte, error], fields jsonFields, interrupt func()) error {
+	r.from.hasLines = false
+	next, stop := iter.Pull2(func(yield func([]byte, error) bool) {
+		var lines []byte
+		count := 0
+		for row, err := range rows {
+			if count++; err != nil {
+				yield(nil, inRecord(damaged(what, err), count))
+				return
+			}
+			if lines = append(append(lines, row...), '\n'); len(lines) >= peekSize {
+				if !yield(lines, nil) {
+					return
+				}
+				lines = lines[:0]
+			}
+		}
+		yield(lines, io.EOF)
+	})
+	defer stop()
+	err := r.readJSONLines(&text{source: &pullReader{next: next}, interrupt: interrupt}, fields)
+	return amend(err, func(e *InputError) {
+		if e.Record == 0 {
+			e.Record = e.Line
+		}
+		e.Line = 0
+	})
 }
 
-func (rr *rowReader) add(object []byte) error {
-	if rr.count++; rr.decoder != nil {
-		return rr.pass(object, rr.count)
-	}
-	rr.held, rr.heldSize = append(rr.held, bytes.Clone(object)), rr.heldSize+len(object)
-	if rr.heldSize < maxLookahead && rr.fields.hasEmptyList(object) {
-		return nil
-	}
-	return rr.flush()
+// A pullReader reads the pieces that next gives, of which the last comes with an error.
+type pullReader struct {
+	next func() ([]byte, error, bool)
+	rest []byte
+	err  error
 }
 
-// flush chooses the layout by the last of the held records, and passes them on.
-func (rr *rowReader) flush() (err error) {
-	held := rr.held
-	if rr.held = nil; held == nil {
-		return nil
+func (p *pullReader) Read(dst []byte) (int, error) {
+	if len(p.rest) == 0 && p.err == nil {
+		p.rest, p.err, _ = p.next()
 	}
-	if rr.decoder, err = rr.reader.newJSONDecoder(rr.fields, held[len(held)-1], len(held) > 1); err != nil {
-		return inRecord(err, len(held))
+	if len(p.rest) == 0 {
+		return 0, p.err
 	}
-	err = rr.reader.begin(rr.decoder.schema)
-	for i := 0; i < len(held) && err == nil; i++ {
-		err = rr.pass(held[i], i+1)
-	}
-	return err
-}
-
-func (rr *rowReader) pass(object []byte, at int) error {
-	rr.arena.reset()
-	rr.record = record{at: at}
-	if err := rr.decoder.decode(&rr.record.Sequence, object, &rr.arena); err != nil {
-		return inRecord(err, at)
-	}
-	return rr.reader.add(&rr.record)
+	n := copy(dst, p.rest)
+	p.rest = p.rest[n:]
+	return n, nil
 }

@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"bufio"
 	"context"
 	"fmt"
 	"os"
@@ -60,6 +61,10 @@ type reader struct {
 	notes  []string
 	// leftOut counts the records of earlier blocks that were dropped, but have used up their numbers.
 	leftOut int
+
+	// These are kept from file to file, of which there may be thousands.
+	blocks []*block
+	buffer *bufio.Reader
 
 	done     atomic.Int64 // bytes read
 	total    int64

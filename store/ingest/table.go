@@ -1,7 +1,6 @@
 package ingest
 
 import (
-	"cmp"
 	"io"
 
 	"github.com/samplestore/samplestore/store/ingest/internal/table"
@@ -35,30 +34,22 @@ func (r *reader) readTable(in *input) error {
 	if err != nil {
 		return damaged(what, err)
 	}
-	rows := rowReader{reader: r}
+	var fields jsonFields
 	var needed []string
 	for i, path := range r.opts.fields() {
 		if path == "" {
 			continue
 		}
 		var columns []string
-		if rows.fields.paths[i], columns = resolvePath(file.Columns(), path); columns == nil {
+		if fields.paths[i], columns = resolvePath(file.Columns(), path); columns == nil {
 			return missingField(path, file.Columns())
 		}
-		needed, rows.fields.binary[i] = append(needed, columns...), file.IsBinary(rows.fields.paths[i])
+		needed, fields.binary[i] = append(needed, columns...), file.IsBinary(fields.paths[i])
 	}
 	if r.opts.Data == "" {
 		needed = nil
 	}
-	for object, err := range file.Rows(r.ctx, needed) {
-		if err != nil {
-			return inRecord(damaged(what, err), rows.count+1)
-		}
-		if err := cmp.Or(rows.add(object), r.ctx.Err()); err != nil {
-			return err
-		}
-	}
-	return rows.flush()
+	return r.readRows(what, file.Rows(r.ctx, needed), fields, in.interrupt)
 }
 
 // resolvePath returns the columns in which a dotted path may start, and the path as the file

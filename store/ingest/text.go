@@ -6,7 +6,6 @@ import (
 	"errors"
 	"io"
 	"runtime"
-	"slices"
 	"sync"
 	"unicode/utf8"
 
@@ -65,6 +64,9 @@ type text struct {
 	atEOF     bool
 	verbatim  bool // the bytes are the file's own, but for crEnds
 	crEnds    bool // each LF stands for a CR in the file
+	// large is the latest buffer for text that outgrew a block's own. It is
+	// used again, as spare, only while no block is out.
+	large, spare []byte
 }
 
 func (r *reader) readText(in *input) (err error) {
@@ -127,11 +129,11 @@ func openText(in *input, encoding string) (*text, error) {
 		}
 	}
 	if len(in.head()) < peekSize { // a small file needs no block's worth of memory
-		var err error
-		if t.pending, err = io.ReadAll(t.source); err != nil {
+		whole := bytes.NewBuffer(make([]byte, 0, len(in.head())+bytes.MinRead))
+		if _, err := whole.ReadFrom(t.source); err != nil {
 			return nil, err
 		}
-		t.atEOF = true
+		t.pending, t.atEOF = whole.Bytes(), true
 	} else if err := t.fill(); err != nil {
 		return nil, err
 	}
@@ -149,10 +151,10 @@ func openText(in *input, encoding string) (*text, error) {
 // fillFirstLine reads ahead to the end of the first line that is not blank.
 func (t *text) fillFirstLine() error {
 	for !t.atEOF && bytes.IndexByte(bytes.TrimLeft(t.pending, " \t\r\n"), '\n') < 0 {
+		if len(t.pending) > maxLookahead && listOfObjects.Match(t.pending[:peekSize]) {
+			break // a whole document on one line
+		}
 		if len(t.pending) > maxTextRecordSize+blockSize {
-			if isJSONDocument(t.pending) {
-				break
-			}
 			return afterLines(tooLarge(maxTextRecordSize), 1)
 		}
 		if err := t.fill(); err != nil {
@@ -162,12 +164,18 @@ func (t *text) fillFirstLine() error {
 	return nil
 }
 
-// fill reads more into t.pending: a block's worth, or as much again.
+// fill reads more into t.pending: a block's worth, or half as much again.
 func (t *text) fill() error {
+	const most = maxTextRecordSize + 2*blockSize
 	have := len(t.pending)
-	want := min(max(blockSize+blockSlack, 2*have), max(maxTextRecordSize+2*blockSize, have+blockSize))
+	want := min(max(blockSize+blockSlack, have+have/2), max(most, have+blockSize))
 	if want > cap(t.pending) {
-		t.pending = append(make([]byte, 0, want), t.pending...)
+		if want > cap(t.spare) {
+			// Growing in few steps leaves little garbage, and pages that stay unused cost nothing.
+			t.spare = make([]byte, 0, max(want, min(4*have, most)))
+		}
+		t.pending = append(t.spare[:0], t.pending...)
+		t.large, t.spare = t.pending, nil
 	}
 	n, err := io.ReadFull(t.source, t.pending[have:want])
 	t.pending = t.pending[:have+n]
@@ -209,7 +217,7 @@ func crToLF(text []byte) {
 
 // next cuts the next block from the text. At the end, b.text is empty.
 func (t *text) next(b *block, p textParser) {
-	if cap(b.arena) > 8*blockSize {
+	if cap(b.arena) > max(8*blockSize, 4*len(b.arena)) {
 		b.arena = nil
 	}
 	clear(b.records) // so that they hold no oversized buffer
@@ -217,7 +225,6 @@ func (t *text) next(b *block, p textParser) {
 		offset: t.offset, records: b.records[:0],
 		buffer: b.buffer, arena: b.arena[:0], extents: b.extents[:0], parsed: b.parsed,
 	}
-	// Text that is too long for a block's buffer lies in one that is never reused.
 	if len(t.pending) <= cap(b.buffer) {
 		t.pending = append(b.buffer[:0], t.pending...)
 	}
@@ -240,13 +247,16 @@ func (t *text) next(b *block, p textParser) {
 // after them are read and parsed. It returns how many records were left out.
 func (r *reader) parseBlocks(t *text, p textParser) (dropped int, err error) {
 	workers := min(runtime.GOMAXPROCS(0), 8)
-	depth, bufferSize := 2*workers+2, 2*blockSize
-	if t.atEOF {
-		depth, bufferSize = 1, 0 // a small file, which is in memory already
+	depth := 2*workers + 2
+	if t.atEOF && len(t.pending) <= blockSize {
+		workers, depth = 1, 1
+	}
+	for len(r.blocks) < depth {
+		r.blocks = append(r.blocks, &block{buffer: make([]byte, 2*blockSize), parsed: make(chan struct{}, 1)})
 	}
 	free, work, ordered := make(chan *block, depth), make(chan *block, depth), make(chan *block, depth)
-	for range depth {
-		free <- &block{buffer: make([]byte, bufferSize), parsed: make(chan struct{}, 1)}
+	for _, b := range r.blocks[:depth] {
+		free <- b
 	}
 	ctx, cancel := context.WithCancel(r.ctx)
 	var running sync.WaitGroup
@@ -286,7 +296,7 @@ func (r *reader) parseBlocks(t *text, p textParser) (dropped int, err error) {
 
 // cutBlocks fills free blocks, and sends each to both work and ordered.
 func (t *text) cutBlocks(ctx context.Context, p textParser, free, work, ordered chan *block) {
-	const hugeBlock = 8 << 20
+	const hugeBlock = 2 << 20
 	defer close(work)
 	defer close(ordered)
 	var idle []*block
@@ -300,8 +310,11 @@ func (t *text) cutBlocks(ctx context.Context, p textParser, free, work, ordered 
 				return
 			}
 		}
-		b := idle[0]
-		idle = slices.Delete(idle, 0, 1)
+		if t.spare = nil; len(idle) == cap(free) {
+			t.spare = t.large
+		}
+		b := idle[len(idle)-1] // the latest, whose memory is warm
+		idle = idle[:len(idle)-1]
 		t.next(b, p)
 		last := b.err != nil || t.atEOF && len(t.pending) == 0
 		if need = 1; len(b.text) > hugeBlock {

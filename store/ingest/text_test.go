@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -217,4 +218,24 @@ func TestManyFilesAndAppends(t *testing.T) {
 	ds, err = w.store.Dataset(ds.Name())
 	require.NoError(t, err)
 	require.Equal(t, []store.Sequence{seq("a", "", 1, "a,p"), seq("b", "", 1, "b,q"), seq("c", "", 1, "c,r")}, w.all(ds))
+}
+
+// Long records share a buffer, and files share their blocks.
+func TestLongRecordsAmongShortOnes(t *testing.T) {
+	w := newWorkspace(t)
+	random := rand.New(rand.NewPCG(1, 2))
+	var want, paths []string
+	for file := range 3 {
+		text := "n,text\n"
+		for _, size := range []int{3 << 20, 3 << 20, 10, 600 << 10, 5 << 20, 10, 2 << 20, 200 << 10, 3 << 20}[4*file:] {
+			want = append(want, strings.Repeat(string(rune('a'+random.IntN(26))), size+random.IntN(1000))+"\n.")
+			text += "1,\"" + want[len(want)-1] + "\"\nn,text\n"
+		}
+		paths = append(paths, w.write(strconv.Itoa(file)+".csv", text))
+	}
+	got := w.all(w.load(Options{Data: "text"}, paths...))
+	require.Len(t, got, len(want))
+	for i := range got {
+		require.True(t, want[i] == string(got[i].Data), "record %d", i)
+	}
 }

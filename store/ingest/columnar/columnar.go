@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"math"
 	"slices"
 	"strings"
 
@@ -73,6 +74,8 @@ func openParquet(source *io.SectionReader) (table.Table, error) {
 	return t, guard(func() error {
 		properties := parquet.NewReaderProperties(allocator)
 		properties.BufferedStreamEnabled = true
+		// pyarrow puts 1,024 values on a page however large they are, so images pass the default limits.
+		properties.MaxCompressedPageSize, properties.MaxUncompressedPageSize = min(source.Size(), math.MaxInt32), math.MaxInt32
 		reader, err := file.NewParquetReader(source, file.WithReadProps(properties))
 		if err != nil {
 			return err

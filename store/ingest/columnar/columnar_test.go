@@ -16,6 +16,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/flight"
 	"github.com/apache/arrow-go/v18/arrow/ipc"
+	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
 	"github.com/stretchr/testify/require"
 
@@ -105,6 +106,28 @@ func TestParquetDurations(t *testing.T) {
 	got, err := read("-", ingest.Options{Stdin: &file})
 	require.NoError(t, err)
 	require.Equal(t, []store.Sequence{{Data: []byte(`{"took":"1500ms","laps":["-2s",null]}`)}, {Data: []byte(`{"took":null,"laps":[]}`)}}, got)
+}
+
+func TestParquetPageOfManyImages(t *testing.T) {
+	schema := arrow.NewSchema([]arrow.Field{{Name: "image", Type: arrow.BinaryTypes.Binary}}, nil)
+	builder := array.NewRecordBuilder(allocator, schema)
+	const images, size = 65, 1 << 20 // just past the library's default limit
+	for range images {
+		builder.Field(0).(*array.BinaryBuilder).Append(make([]byte, size))
+	}
+	path := filepath.Join(t.TempDir(), "file")
+	file, err := os.Create(path)
+	require.NoError(t, err)
+	onePage := parquet.NewWriterProperties(parquet.WithDictionaryDefault(false), parquet.WithDataPageSize(1<<30), parquet.WithStats(false))
+	w, err := pqarrow.NewFileWriter(schema, file, onePage, pqarrow.DefaultWriterProps())
+	require.NoError(t, err)
+	require.NoError(t, errors.Join(w.Write(builder.NewRecordBatch()), w.Close()))
+	total := 0
+	require.NoError(t, ingest.Read(t.Context(), []string{path}, &ingest.Options{Data: "image"}, func(seq store.Sequence) error {
+		total += len(seq.Data)
+		return nil
+	}))
+	require.Equal(t, images*size, total)
 }
 
 func TestADamagedFileIsBadInput(t *testing.T) {
