@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"runtime"
@@ -85,9 +86,8 @@ type BlobStats struct {
 
 // Blobs describes each blob, by name.
 func (c *Checkpoint) Blobs() (map[string]BlobStats, error) {
-	var list []savedBlob
 	stats := map[string]BlobStats{}
-	return stats, c.read(c.blobs, &list, func() error {
+	return stats, c.store.lastBlobs.read(c, c.blobs, func(list []savedBlob) error {
 		for _, blob := range list {
 			var hashes []byte
 			for _, piece := range blob.Pieces {
@@ -102,11 +102,10 @@ func (c *Checkpoint) Blobs() (map[string]BlobStats, error) {
 // Blob returns a reader of a blob, or ErrNotFound. It needs no
 // closing, and keeps working if the checkpoint is dropped meanwhile.
 func (c *Checkpoint) Blob(name string) (io.Reader, error) {
-	var list []savedBlob
 	var r io.Reader
-	err := c.read(c.blobs, &list, func() error {
-		i := slices.IndexFunc(list, func(b savedBlob) bool { return b.Name == name })
-		if i < 0 {
+	err := c.store.lastBlobs.read(c, c.blobs, func(list []savedBlob) error {
+		i, found := slices.BinarySearchFunc(list, name, func(b savedBlob, name string) int { return cmp.Compare(b.Name, name) })
+		if !found {
 			names := make([]string, len(list))
 			for i, b := range list {
 				names[i] = b.Name

@@ -75,8 +75,11 @@ func (h headManifest) datasets() (names []string) {
 func (state *savedState) record(e checkpointEntry) checkpointEntry {
 	state.LastCheckpoint++
 	e.ID, e.Time = state.LastCheckpoint, time.Now().UnixNano()
-	if state.history = state.history.with(e); e.derived() {
-		state.history = state.history.keepNewest(defaultKeep, (*checkpointEntry).derived)
+	if last := state.history.resumable(); last != nil && e.Origin != OriginRollback {
+		e.Parent = last.ID
+	}
+	if state.history.paged = state.history.with(e); e.derived() {
+		state.history = state.history.drop(state.history.surplus(defaultKeep, (*checkpointEntry).derived)...)
 	}
 	return e
 }
@@ -87,7 +90,7 @@ func (state *savedState) preserve(head blocks.Ref) {
 		return
 	}
 	last := state.history.resumable()
-	state.history = state.history.without(func(e *checkpointEntry) bool { return e.Origin == OriginAutomatic })
+	state.history = state.history.drop(state.history.surplus(0, func(e *checkpointEntry) bool { return e.Origin == OriginAutomatic })...)
 	e := checkpointEntry{Origin: OriginAutomatic, Head: head}
 	if last != nil {
 		e.Step, e.From = last.Step, last.ID
@@ -122,7 +125,7 @@ func (s *Store) Resume() (*Checkpoint, error) {
 }
 
 // Rollback appends a copy of a checkpoint, sets the run state to it as Resume does, and returns the
-// copy. The checkpoints after the original are marked abandoned, and retention drops them first.
+// copy. The checkpoints that did not lead to the original are marked abandoned, and retention drops them first.
 // A copy of the automatic checkpoint gets the blobs of the one that it continued, if that is still kept.
 func (s *Store) Rollback(id int) (*Checkpoint, error) {
 	if s.file.ReadOnly() {
@@ -139,12 +142,13 @@ func (s *Store) Rollback(id int) (*Checkpoint, error) {
 	if err != nil {
 		return nil, err
 	}
+	parent := id
 	if e.Origin == OriginAutomatic {
-		e = s.completed(*e)
+		e, parent = s.completed(*e), e.Parent
 	}
 	return s.returnTo(e, func(next *savedState) checkpointEntry {
-		next.history = next.history.abandonAfter(id)
-		return next.record(checkpointEntry{Step: e.Step, Origin: OriginRollback, From: id, Datasets: e.Datasets, Head: e.Head, Blobs: e.Blobs})
+		next.history = next.history.follow(parent)
+		return next.record(checkpointEntry{Step: e.Step, Origin: OriginRollback, From: id, Parent: parent, Datasets: e.Datasets, Head: e.Head, Blobs: e.Blobs})
 	})
 }
 
@@ -161,7 +165,7 @@ func (s *Store) completed(e checkpointEntry) *checkpointEntry {
 
 // returnTo sets the run state to e, and commits that together with the checkpoint that add records, if any.
 func (s *Store) returnTo(e *checkpointEntry, add func(*savedState) checkpointEntry) (*Checkpoint, error) {
-	if err := s.checkTree(s.inherited(e), e.Head, e.Blobs); err != nil {
+	if err := s.checkForResume(e); err != nil {
 		return nil, s.unusable(e, err)
 	}
 	p, err := s.prepare(e.Head)
@@ -196,9 +200,9 @@ func (s *Store) unusable(e *checkpointEntry, cause error) error {
 	if !errors.Is(cause, ErrCorrupt) {
 		return fmt.Errorf("checkpoint %d: %w", e.ID, cause)
 	}
-	advice := "no checkpoint is intact"
+	advice, checked := "no checkpoint is intact", map[blocks.Ref]error{}
 	intact := s.saved.history.find(func(other *checkpointEntry) bool {
-		return other.resumes() && other.ID != e.ID && s.checkTree(nil, other.Head, other.Blobs) == nil
+		return other.resumes() && other.ID != e.ID && s.checkWhole(other, checked) == nil
 	})
 	if intact != nil {
 		advice = fmt.Sprintf("the newest intact one is checkpoint %d, at step %d: roll back to it", intact.ID, intact.Step)
@@ -275,14 +279,13 @@ func (s *Store) undo(head blocks.Ref) error {
 		return err
 	}
 	for name := range s.run.reservoirs {
-		if !slices.ContainsFunc(m.Reservoirs, func(r savedReservoir) bool { return r.Name == name }) {
+		if m.reservoir(name).IsZero() {
 			s.run.reservoirs[name].retire()
 			delete(s.run.reservoirs, name)
 		}
 	}
 	for name, c := range s.run.cursors {
-		i := slices.IndexFunc(m.Loaders, func(l savedLoader) bool { return l.Name == name })
-		if i < 0 || m.Loaders[i].State.match(c.snapshot()) != nil {
+		if l := m.loader(name); l == nil || l.State.match(c.snapshot()) != nil {
 			c.end(errorf(ErrClosed, "the change that opened it failed"))
 			delete(s.run.cursors, name)
 		}

@@ -7,7 +7,7 @@ import (
 	"maps"
 	"reflect"
 
-	"github.com/samplestore/samplestore/codec"
+	"github.com/samplestore/samplestore/store/internal/blocks"
 	"github.com/samplestore/samplestore/store/internal/segments"
 )
 
@@ -40,14 +40,30 @@ func (c *Checkpoint) Diff(ctx context.Context, to *Checkpoint) (Diff, error) {
 	if err := cmp.Or(loadersErr, blobsErr, reservoirsErr); err != nil {
 		return Diff{}, err
 	}
+	var heads [2]headManifest
+	for i, side := range []*Checkpoint{c, to} {
+		var held *pin
+		if err := side.readHead(func(head headManifest) error {
+			heads[i], held = head, side.store.pin(side.head)
+			return nil
+		}); err != nil {
+			return Diff{}, err
+		}
+		defer held.release()
+	}
 	d := Diff{differing(loaders), differing(blobs), []ReservoirChange{}}
 	for _, pair := range reservoirs {
-		slots, err := changedSlots(ctx, c, to, pair)
+		change, err := ReservoirChange{Change: pair}, error(nil)
+		if before, after := heads[0].reservoir(pair.Name), heads[1].reservoir(pair.Name); before.IsZero() || after.IsZero() {
+			change.Slots = cmp.Or(pair.From, pair.To).Held
+		} else if before != after {
+			change.Slots, err = changedSlots(ctx, pair.Name, [2]*Checkpoint{c, to}, [2]blocks.Ref{before, after})
+		}
 		if err != nil {
 			return Diff{}, err
 		}
-		if slots > 0 || pair.differs() {
-			d.Reservoirs = append(d.Reservoirs, ReservoirChange{pair, slots})
+		if change.Slots > 0 || pair.differs() {
+			d.Reservoirs = append(d.Reservoirs, change)
 		}
 	}
 	return d, nil
@@ -89,28 +105,25 @@ func pairUp[T any](from, to *Checkpoint, list func(*Checkpoint) (map[string]T, e
 	return pairs, nil
 }
 
-func changedSlots(ctx context.Context, from, to *Checkpoint, pair Change[ReservoirStats]) (int, error) {
-	if pair.From == nil || pair.To == nil {
-		return cmp.Or(pair.From, pair.To).Held, nil
+// changedSlots compares a reservoir's manifests in two checkpoints, which the caller has pinned.
+func changedSlots(ctx context.Context, name string, in [2]*Checkpoint, manifests [2]blocks.Ref) (int, error) {
+	var sides [2]Reservoir[[]byte]
+	for i, c := range in {
+		r, err := c.store.loadReadOnly(name, manifests[i])
+		if err != nil {
+			return 0, c.about(err)
+		}
+		defer r.set.Release()
+		sides[i].reservoir = r
 	}
-	before, err := OpenReservoirAt(from, pair.Name, codec.Raw{Stored: pair.From.Codec})
-	if err != nil {
-		return 0, err
-	}
-	defer before.set.Release()
-	after, err := OpenReservoirAt(to, pair.Name, codec.Raw{Stored: pair.To.Codec})
-	if err != nil {
-		return 0, err
-	}
-	defer after.set.Release()
-
+	before, after := &sides[0], &sides[1]
 	changed := max(before.Len(), after.Len()) - min(before.Len(), after.Len())
 	var old Batch
 	defer old.Release()
 	readBoth := func(b *Batch, slots []int) error {
 		return cmp.Or(ctx.Err(), before.ReadSlots(&old, slots), after.ReadSlots(b, slots))
 	}
-	err = readInBatches(segments.Unshared(before.set, after.set), readBoth, func(b *Batch, i int) error {
+	err := readInBatches(segments.Unshared(before.set, after.set), readBoth, func(b *Batch, i int) error {
 		if !bytes.Equal(old.Data(i), b.Data(i)) {
 			changed++
 		}

@@ -3,11 +3,9 @@ package store
 import (
 	"fmt"
 	"runtime"
-	"slices"
 	"time"
 
 	"github.com/samplestore/samplestore/codec"
-	"github.com/samplestore/samplestore/internal/ondisk"
 	"github.com/samplestore/samplestore/store/internal/blocks"
 	"github.com/samplestore/samplestore/store/internal/segments"
 )
@@ -36,7 +34,7 @@ type Checkpoint struct {
 	Origin Origin    `json:"origin"`
 	// From is the checkpoint that this one copies or continues, unless it is of OriginCheckpoint.
 	From int `json:"from,omitempty"`
-	// Abandoned is set once the run has rolled back to before it.
+	// Abandoned says that it did not lead to the present run, which has rolled back past it.
 	Abandoned bool `json:"abandoned,omitempty"`
 
 	store       *Store
@@ -48,7 +46,7 @@ func (s *Store) describe(e *checkpointEntry) *Checkpoint {
 }
 
 func (s *Store) entry(id int) (*checkpointEntry, error) {
-	if e := s.saved.history.find(func(e *checkpointEntry) bool { return e.ID == id }); e != nil {
+	if e := s.saved.history.get(id); e != nil {
 		return e, nil
 	}
 	return nil, errorf(ErrNotFound, "%s has no checkpoint %d", s.path, id)
@@ -59,10 +57,9 @@ func (s *Store) Checkpoints() []*Checkpoint {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	var list []*Checkpoint
-	for e := range s.saved.history.newestFirst() {
+	for e := range s.saved.history.all() {
 		list = append(list, s.describe(e))
 	}
-	slices.Reverse(list)
 	return list
 }
 
@@ -82,12 +79,18 @@ func (s *Store) RemoveCheckpoint(id int) error {
 	stage := s.file.Stage()
 	defer stage.Release()
 	next := s.saved
-	next.history = next.history.without(func(e *checkpointEntry) bool { return e.ID == id })
+	next.history = next.history.drop(e)
 	return s.commit(stage, next)
 }
 
-// read runs fn under the store's lock, with one of the checkpoint's manifests decoded into body.
-func (c *Checkpoint) read(ref blocks.Ref, body any, fn func() error) error {
+// decoded is a manifest's body, which must not be changed.
+type decoded[T any] struct {
+	ref  blocks.Ref
+	body T
+}
+
+// read runs fn under the store's lock, on one of a checkpoint's manifests.
+func (d *decoded[T]) read(c *Checkpoint, ref blocks.Ref, fn func(T) error) (err error) {
 	s := c.store
 	if err := s.lock(); err != nil {
 		return err
@@ -96,33 +99,46 @@ func (c *Checkpoint) read(ref blocks.Ref, body any, fn func() error) error {
 	if _, err := s.entry(c.ID); err != nil && c.ID != 0 { // 0 is Resume's stand-in on a read-only store
 		return err
 	}
-	err := s.file.Manifest(ref, body)
+	if d.ref != ref {
+		var body T
+		if err = s.file.Manifest(ref, &body); err == nil {
+			*d = decoded[T]{ref, body}
+		}
+	}
 	if err == nil {
-		err = fn()
+		err = fn(d.body)
 	}
-	if err != nil {
-		return fmt.Errorf("checkpoint %d: %w", c.ID, err)
+	return c.about(err)
+}
+
+func (c *Checkpoint) about(err error) error {
+	if err == nil {
+		return nil
 	}
-	return nil
+	return fmt.Errorf("checkpoint %d: %w", c.ID, err)
+}
+
+func (c *Checkpoint) readHead(fn func(headManifest) error) error {
+	return c.store.lastHead.read(c, c.head, fn)
 }
 
 // Loaders returns the state of each loader, by name.
 func (c *Checkpoint) Loaders() (map[string]LoaderState, error) {
-	var head headManifest
 	states := map[string]LoaderState{}
-	return states, c.read(c.head, &head, func() error {
-		for _, l := range head.Loaders {
+	return states, c.readHead(func(headManifest) error {
+		var own headManifest // since the caller may change the states' slices
+		err := c.store.file.Manifest(c.head, &own)
+		for _, l := range own.Loaders {
 			states[l.Name] = l.State
 		}
-		return nil
+		return err
 	})
 }
 
 // Reservoirs describes each reservoir, by name.
 func (c *Checkpoint) Reservoirs() (map[string]ReservoirStats, error) {
-	var head headManifest
 	stats := map[string]ReservoirStats{}
-	return stats, c.read(c.head, &head, func() error {
+	return stats, c.readHead(func(head headManifest) error {
 		for _, r := range head.Reservoirs {
 			var m reservoirManifest
 			if err := c.store.file.Manifest(r.Manifest, &m); err != nil {
@@ -141,22 +157,17 @@ func OpenReservoirAt[T any](c *Checkpoint, name string, sampleCodec codec.Codec[
 	if err != nil {
 		return nil, about(KindReservoir, name, err)
 	}
-	var head headManifest
 	var r *reservoir
-	err = c.read(c.head, &head, func() error {
-		i := slices.IndexFunc(head.Reservoirs, func(r savedReservoir) bool { return r.Name == name })
-		if i < 0 {
+	err = c.readHead(func(head headManifest) (err error) {
+		ref := head.reservoir(name)
+		if ref.IsZero() {
 			return errorf(ErrNotFound, "it has no reservoir %q", name)
 		}
-		r = newReservoir(c.store.file, name, head.Reservoirs[i].Manifest)
-		loaded, err := loadContents(r.file, r.ref)
-		if err != nil {
-			return r.about(err)
+		if r, err = c.store.loadReadOnly(name, ref); err != nil {
+			return err
 		}
-		r.readOnly = true
-		r.replace(loaded)
-		runtime.AddCleanup(r, (*segments.Set).Release, loaded.set)
-		return r.about(ReservoirOptions{}.match(codecName, loaded.header))
+		runtime.AddCleanup(r, (*segments.Set).Release, r.set)
+		return r.about(ReservoirOptions{}.match(codecName, r.header))
 	})
 	if err != nil {
 		return nil, err
@@ -164,45 +175,14 @@ func OpenReservoirAt[T any](c *Checkpoint, name string, sampleCodec codec.Codec[
 	return &Reservoir[T]{r, sampleCodec}, nil
 }
 
-// checkTree verifies manifests and all that they list. Of a reservoir's
-// older segments it passes over those that spared reports, unless that is nil.
-func (s *Store) checkTree(spared func(blocks.Ref) bool, refs ...blocks.Ref) error {
-	if spared != nil && len(refs) > 0 && refs[0].Kind == ondisk.KindReservoir {
-		newest := segments.Saved{Records: refs[:len(refs)/2], Slots: refs[len(refs)/2:]}.Newest(resumeCheckSize)
-		refs = slices.DeleteFunc(refs, func(ref blocks.Ref) bool { return spared(ref) && !slices.Contains(newest, ref) })
+// loadReadOnly returns a reservoir outside the run state. The caller must release its set.
+func (s *Store) loadReadOnly(name string, manifest blocks.Ref) (*reservoir, error) {
+	r := s.newReservoir(name, manifest)
+	loaded, err := s.loadContents(manifest)
+	if err != nil {
+		return nil, r.about(err)
 	}
-	for _, ref := range refs {
-		var err error
-		switch {
-		case ref.IsZero():
-		case ref.Kind == ondisk.KindManifest:
-			var listed blocks.Refs
-			if listed, err = s.file.Children(ref); err == nil {
-				err = s.checkTree(spared, listed...)
-			}
-		default:
-			err = s.file.Check(ref)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// resumeCheckSize is how much of the end of each reservoir Resume always checks.
-const resumeCheckSize = 8 << 20
-
-// inherited reports the blocks whose damage a step back from e would not escape: those that the run
-// state before it has too, or all if there is none. They are checked as they are read.
-func (s *Store) inherited(e *checkpointEntry) func(blocks.Ref) bool {
-	before := s.saved.history.find(func(other *checkpointEntry) bool {
-		return other.resumes() && other.ID < e.ID && other.Head != e.Head
-	})
-	if before == nil {
-		return func(blocks.Ref) bool { return true }
-	}
-	held := map[blocks.Ref]bool{}
-	_ = blocks.Walk(s.file, before.Head, held, func(blocks.Ref) error { return nil }) // damage there only spares less
-	return func(ref blocks.Ref) bool { return held[ref] }
+	r.readOnly = true
+	r.replace(loaded)
+	return r, nil
 }

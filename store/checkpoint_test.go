@@ -103,17 +103,46 @@ func TestRetention(t *testing.T) {
 	require.Equal(t, "c16 c17 c18 c19 c20 m20 m20 m20 m20 m20", historyOf(reopen(t, st)))
 }
 
+func TestRollingForwardRestoresTheAbandoned(t *testing.T) {
+	st := newStore(t)
+	for step := 1; step <= 5; step++ {
+		checkpointWith(t, st, step, "model")
+	}
+	back := must(st.Rollback(2))(t)
+	require.NoError(t, st.RemoveCheckpoint(4))
+	other := checkpointWith(t, st, 13, "model")
+	require.NoError(t, st.RemoveCheckpoint(back.ID))
+	require.Equal(t, "c1 c2 c3! c5! c13", historyOf(st))
+	must(st.Rollback(5))(t)
+	require.Equal(t, "c1 c2 c3 c5 c13! r5", historyOf(st))
+	must(st.Rollback(other.ID))(t)
+	require.Equal(t, "c1 c2 c3! c5! c13 r5! r13", historyOf(st))
+}
+
+func TestTheAutomaticCheckpointExpires(t *testing.T) {
+	st := newStore(t)
+	checkpointWith(t, st, 0, "model")
+	addRange(t, openNumbers(t, st, "r", ReservoirOptions{Capacity: 3}), 0, 3)
+	must(st.Resume())(t)
+	for step := 1; step <= 4; step++ {
+		checkpointWith(t, st, step, "model")
+	}
+	require.Equal(t, OriginAutomatic, st.Checkpoints()[1].Origin)
+	checkpointWith(t, st, 5, "model")
+	require.Equal(t, "c1 c2 c3 c4 c5", historyOf(st))
+}
+
 func TestLongHistory(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "long.db")
 	t.Cleanup(func() { checkFile(t, path) })
 	st := openStore(t, path, &Options{Keep: -1})
-	for step := range 2*checkpointsPerPage + 3 {
+	for step := range 2*entriesPerPage + 3 {
 		checkpointWith(t, st, step, fmt.Sprint(step))
 	}
 	must(st.Rollback(10))(t)
 	st = reopen(t, st)
 	list := st.Checkpoints()
-	require.Len(t, list, 2*checkpointsPerPage+4)
+	require.Len(t, list, 2*entriesPerPage+4)
 	for i, cp := range list[:len(list)-1] {
 		require.Equal(t, fmt.Sprint(i), modelOf(t, cp))
 		require.Equal(t, i > 9, cp.Abandoned)

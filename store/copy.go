@@ -22,7 +22,7 @@ func (o *MaintenanceOptions) progress() blocks.Progress {
 }
 
 // Backup copies the saved state, with its checkpoints, to a new store at path, which appears
-// whole or not at all. It checks each block, copies no removed data, and delays no other call.
+// whole or not at all. It checks each block, copies no removed data or replaced sample, and delays no other call.
 // A path that is taken is ErrExists. To back up a running job, open its store read-only.
 func (s *Store) Backup(ctx context.Context, path string, options *MaintenanceOptions) error {
 	if err := s.lock(); err != nil {
@@ -31,7 +31,7 @@ func (s *Store) Backup(ctx context.Context, path string, options *MaintenanceOpt
 	root := s.pin(s.file.Root())
 	s.mu.Unlock()
 	defer root.release()
-	err := buildStore(path, func(f *blocks.File) error { return f.CopyRoot(ctx, s.file, root.ref, options.progress()) })
+	err := buildStore(path, func(f *blocks.File) error { return copyState(ctx, f, s.file, root.ref, options.progress()) })
 	if err != nil {
 		return fmt.Errorf("backing up %s: %w", s.path, adviseSalvage(err))
 	}
@@ -53,10 +53,12 @@ func adviseSalvage(err error) error {
 	return err
 }
 
-// Compact rewrites the store at path without its free space, and so without any removed data. The copy
+// Compact rewrites the store at path without its free space, removed data and replaced samples. The copy
 // needs room beside the store, and replaces it whole or not at all. While a writer is open it is ErrLocked.
 func Compact(ctx context.Context, path string, options *MaintenanceOptions) error {
-	return aboutFile("compacting", path, blocks.Compact(ctx, path, defaultLockTimeout, options.progress()))
+	return aboutFile("compacting", path, blocks.Compact(path, defaultLockTimeout, func(to, from *blocks.File) error {
+		return copyState(ctx, to, from, from.Root(), options.progress())
+	}))
 }
 
 // Migrate brings the store at path to this release's format, as a writing Open also does, and returns

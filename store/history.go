@@ -5,61 +5,44 @@ import (
 	"slices"
 
 	"github.com/samplestore/samplestore/store/internal/blocks"
-	"github.com/samplestore/samplestore/store/internal/replica"
 )
 
 // checkpointEntry is a checkpoint as the history lists it.
 type checkpointEntry struct {
-	ID        int        `msgpack:"id"`
-	Step      int        `msgpack:"step"`
-	Name      string     `msgpack:"name"`
-	Time      int64      `msgpack:"time"` // Unix, in nanoseconds
-	Origin    Origin     `msgpack:"origin"`
-	From      int        `msgpack:"from"`
-	Abandoned bool       `msgpack:"abandoned"`
-	Datasets  []string   `msgpack:"datasets"` // that its loaders read
+	ID     int    `msgpack:"id"`
+	Step   int    `msgpack:"step"`
+	Name   string `msgpack:"name,omitempty"`
+	Time   int64  `msgpack:"time"` // Unix, in nanoseconds
+	Origin Origin `msgpack:"origin"`
+	From   int    `msgpack:"from,omitempty"`
+	// Parent is the newest kept checkpoint that led to this one, or 0. A partial pull may have left it out.
+	Parent    int        `msgpack:"parent,omitempty"`
+	Abandoned bool       `msgpack:"abandoned,omitempty"`
+	Datasets  []string   `msgpack:"datasets,omitempty"` // that its loaders read
 	Head      blocks.Ref `msgpack:"head"`
 	Blobs     blocks.Ref `msgpack:"blobs"`
 }
 
-const checkpointsPerPage = 64
+func (e checkpointEntry) key() int { return e.ID }
 
-// history lists the checkpoints, oldest first, in pages so that a long one is cheap
-// to extend. Its methods return a new history, and share the pages that did not change.
-type history []historyPage
-
-type historyPage struct {
-	ref     blocks.Ref // zero until it is stored
-	entries []checkpointEntry
+func (e *checkpointEntry) resumes() bool {
+	return e.Origin != OriginAutomatic && e.Origin != OriginSalvaged
 }
 
-func loadHistory(file replica.Reader, pages blocks.Refs) (history, error) {
-	h := make(history, len(pages))
-	for i, ref := range pages {
-		h[i].ref = ref
-		if err := file.Manifest(ref, &h[i].entries); err != nil {
-			return nil, err
-		}
-	}
-	return h, nil
+func (e *checkpointEntry) counted() bool { return e.Name == "" && e.Origin == OriginCheckpoint }
+
+func (e *checkpointEntry) derived() bool {
+	return e.Origin == OriginRollback || e.Origin == OriginAmend
 }
 
-// put stages the changed pages, which belong to h alone, and lists all.
-func (h history) put(stage replica.Writer) (refs blocks.Refs, err error) {
-	for i := range h {
-		if h[i].ref.IsZero() {
-			if h[i].ref, err = stage.PutManifest(h[i].entries); err != nil {
-				return nil, err
-			}
-		}
-		refs = append(refs, h[i].ref)
-	}
-	return refs, nil
-}
+// history lists the checkpoints, oldest first. Its methods return a new history.
+type history struct{ paged[int, checkpointEntry] }
+
+func (h history) empty() bool { return len(h.paged) == 0 }
 
 func (h history) newestFirst() iter.Seq[*checkpointEntry] {
 	return func(yield func(*checkpointEntry) bool) {
-		for _, page := range slices.Backward(h) {
+		for _, page := range slices.Backward(h.paged) {
 			for i := len(page.entries) - 1; i >= 0; i-- {
 				if !yield(&page.entries[i]) {
 					return
@@ -84,83 +67,77 @@ func (h history) resumable() *checkpointEntry {
 	return h.find((*checkpointEntry).resumes)
 }
 
-func (e *checkpointEntry) resumes() bool {
-	return e.Origin != OriginAutomatic && e.Origin != OriginSalvaged
-}
-
-func (h history) with(e checkpointEntry) history {
-	h = slices.Clone(h)
-	if len(h) == 0 || len(h[len(h)-1].entries) == checkpointsPerPage {
-		h = append(h, historyPage{})
+// drop removes checkpoints, whose children then have their parents.
+func (h history) drop(entries ...*checkpointEntry) history {
+	if len(entries) == 0 {
+		return h
 	}
-	last := &h[len(h)-1]
-	*last = historyPage{entries: append(slices.Clip(last.entries), e)}
-	return h
-}
-
-// edit passes the entries of each page with a match through change, which may alter its argument.
-func (h history) edit(match func(*checkpointEntry) bool, change func([]checkpointEntry) []checkpointEntry) history {
-	var edited history
-	for i, page := range h {
-		if h[i:i+1].find(match) != nil {
-			page = historyPage{entries: change(slices.Clone(page.entries))}
-		}
-		if len(page.entries) > 0 {
-			edited = append(edited, page)
-		}
+	dropped, oldest := map[int]*checkpointEntry{}, entries[0].ID
+	for _, e := range entries {
+		dropped[e.ID], oldest = e, min(oldest, e.ID)
 	}
-	return edited
-}
-
-func (h history) without(match func(*checkpointEntry) bool) history {
-	return h.edit(match, func(entries []checkpointEntry) []checkpointEntry {
-		return slices.DeleteFunc(entries, func(e checkpointEntry) bool { return match(&e) })
-	})
-}
-
-// abandonAfter marks the checkpoints that a rollback to id leaves behind.
-func (h history) abandonAfter(id int) history {
-	later := func(e *checkpointEntry) bool { return e.ID > id && e.Origin != OriginAutomatic && !e.Abandoned }
-	return h.edit(later, func(entries []checkpointEntry) []checkpointEntry {
-		for i := range entries {
-			entries[i].Abandoned = entries[i].Abandoned || later(&entries[i])
+	return history{h.edit(func(e *checkpointEntry) bool {
+		return e.ID >= oldest && (dropped[e.ID] != nil || dropped[e.Parent] != nil)
+	}, func(e *checkpointEntry) bool {
+		if dropped[e.ID] != nil {
+			return false
 		}
-		return entries
-	})
+		for parent := dropped[e.Parent]; parent != nil && parent.Parent < parent.ID; parent = dropped[e.Parent] {
+			e.Parent = parent.Parent
+		}
+		return true
+	})}
 }
 
-func (e *checkpointEntry) counted() bool { return e.Origin == OriginCheckpoint && e.Name == "" }
-
-func (e *checkpointEntry) derived() bool {
-	return e.Origin == OriginRollback || e.Origin == OriginAmend
-}
-
-// keepNewest drops all but keep of the checkpoints in a class, abandoned ones first and then the oldest.
-func (h history) keepNewest(keep int, class func(*checkpointEntry) bool) history {
-	kept := map[int]bool{}
-	for _, abandoned := range []bool{false, true} {
-		for e := range h.newestFirst() {
-			if len(kept) < keep && e.Abandoned == abandoned && class(e) {
-				kept[e.ID] = true
-			}
+// follow marks as abandoned just those checkpoints that are not id and did not lead to it.
+func (h history) follow(id int) history {
+	wrong := map[int]bool{}
+	for e := range h.newestFirst() {
+		if e.ID < id {
+			break // one on the way is missing, so nothing new is known of the older ones
+		}
+		if e.Origin != OriginAutomatic && e.Abandoned != (e.ID != id) {
+			wrong[e.ID] = true
+		}
+		if e.ID == id {
+			id = e.Parent
 		}
 	}
-	return h.without(func(e *checkpointEntry) bool { return class(e) && !kept[e.ID] })
+	return history{h.edit(func(e *checkpointEntry) bool { return wrong[e.ID] }, func(e *checkpointEntry) bool {
+		e.Abandoned = !e.Abandoned
+		return true
+	})}
 }
 
-// retain applies retention after a new checkpoint. Rollbacks and amendments
-// do not count, and go once keep counted checkpoints have followed them.
+// surplus returns all but keep of the checkpoints in a class: abandoned ones go first, and then the oldest.
+func (h history) surplus(keep int, class func(*checkpointEntry) bool) []*checkpointEntry {
+	var followed, abandoned []*checkpointEntry
+	for e := range h.newestFirst() {
+		switch {
+		case !class(e):
+		case e.Abandoned:
+			abandoned = append(abandoned, e)
+		default:
+			followed = append(followed, e)
+		}
+	}
+	all := append(followed, abandoned...)
+	return all[min(keep, len(all)):]
+}
+
+// retain applies retention after a new checkpoint. Rollbacks, amendments and the
+// automatic checkpoint do not count, and go once keep counted checkpoints have followed them.
 func (h history) retain(keep int) history {
 	if keep < 0 {
 		return h
 	}
-	h = h.keepNewest(keep, (*checkpointEntry).counted)
-	seen := 0
-	oldest := h.find(func(e *checkpointEntry) bool {
+	expired := h.surplus(keep, (*checkpointEntry).counted)
+	for e := range h.newestFirst() {
 		if e.counted() {
-			seen++
+			keep--
+		} else if keep <= 0 && e.Name == "" && e.Origin != OriginSalvaged {
+			expired = append(expired, e)
 		}
-		return seen == keep
-	})
-	return h.without(func(e *checkpointEntry) bool { return oldest != nil && e.derived() && e.ID < oldest.ID })
+	}
+	return h.drop(expired...)
 }

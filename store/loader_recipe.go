@@ -102,15 +102,14 @@ func (s *Store) CopyLoader(name string, data *Store, options *LoaderOptions) (*L
 
 // CopyLoader is Store.CopyLoader for a loader as it was at the checkpoint.
 func (c *Checkpoint) CopyLoader(name string, data *Store, options *LoaderOptions) (*Loader, error) {
-	var head headManifest
 	var state LoaderState
 	var recipe *pin
-	err := c.read(c.head, &head, func() error {
-		i := slices.IndexFunc(head.Loaders, func(l savedLoader) bool { return l.Name == name })
-		if i < 0 {
+	err := c.readHead(func(head headManifest) error {
+		l := head.loader(name)
+		if l == nil {
 			return errorf(ErrNotFound, "it has no loader %q", name)
 		}
-		state, recipe = head.Loaders[i].State, c.store.pin(head.Loaders[i].Recipe)
+		state, recipe = l.State, c.store.pin(l.Recipe)
 		return nil
 	})
 	if err != nil {

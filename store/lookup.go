@@ -8,7 +8,10 @@ func (s *Store) FindCheckpoint(ref string) (*Checkpoint, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	h := s.saved.history
-	e := h.find(func(e *checkpointEntry) bool { return strconv.Itoa(e.ID) == ref })
+	var e *checkpointEntry
+	if id, _ := strconv.Atoi(ref); strconv.Itoa(id) == ref {
+		e = h.get(id)
+	}
 	if ref == "latest" {
 		e = h.resumable()
 	} else if e == nil && ref != "" {
@@ -17,7 +20,7 @@ func (s *Store) FindCheckpoint(ref string) (*Checkpoint, error) {
 	if e != nil {
 		return s.describe(e), nil
 	}
-	if len(h) == 0 {
+	if h.empty() {
 		return nil, errorf(ErrNotFound, "%s has no checkpoints", s.path)
 	}
 	if e = h.find(func(e *checkpointEntry) bool { return strconv.Itoa(e.Step) == ref && e.Origin != OriginAutomatic }); e != nil {

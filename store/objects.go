@@ -37,6 +37,10 @@ type object struct {
 	Manifest blocks.Ref `msgpack:"manifest"`
 }
 
+func (o object) key() string { return o.Name }
+
+type catalog = paged[string, object]
+
 func checkName(name string) error {
 	if name == "" || len(name) > MaxNameSize || !utf8.ValidString(name) || strings.ContainsFunc(name, unicode.IsControl) {
 		return errorf(ErrInvalid, "bad name %.80q: a name is 1 to %d bytes of UTF-8 with no control characters", name, MaxNameSize)
@@ -44,14 +48,10 @@ func checkName(name string) error {
 	return nil
 }
 
-func (state *savedState) search(name string) (int, bool) {
-	return slices.BinarySearchFunc(state.objects, name, func(o object, name string) int { return cmp.Compare(o.Name, name) })
-}
-
 // kindOf returns the kind of the dataset, array or reservoir with this name, or "".
 func (s *Store) kindOf(name string) Kind {
-	if i, ok := s.saved.search(name); ok {
-		return s.saved.objects[i].Kind
+	if o := s.saved.objects.get(name); o != nil {
+		return o.Kind
 	}
 	if s.run.reservoirs[name] != nil {
 		return KindReservoir
@@ -103,8 +103,7 @@ func (s *Store) openObject(kind Kind, name string, manifest any) (*pin, error) {
 	if err := s.checkKind(kind, name); err != nil {
 		return nil, err
 	}
-	i, _ := s.saved.search(name)
-	ref := s.saved.objects[i].Manifest
+	ref := s.saved.objects.get(name).Manifest
 	if err := s.file.Manifest(ref, manifest); err != nil {
 		return nil, about(kind, name, err)
 	}
@@ -121,19 +120,15 @@ func (s *Store) commitObject(stage *blocks.Stage, kind Kind, name string, manife
 		return err
 	}
 	defer s.mu.Unlock()
-	next := s.saved
-	next.objects, next.Catalog = slices.Clone(next.objects), blocks.Ref{}
-	switch i, found := next.search(name); {
-	case old.IsZero():
+	if old.IsZero() {
 		if err := s.checkFree(name); err != nil {
 			return err
 		}
-		next.objects = slices.Insert(next.objects, i, object{name, kind, ref})
-	case found && next.objects[i].Manifest == old:
-		next.objects[i].Manifest = ref
-	default:
+	} else if o := s.saved.objects.get(name); o == nil || o.Manifest != old {
 		return errorf(ErrMismatch, "it was changed or removed while this writer was open")
 	}
+	next := s.saved
+	next.objects = next.objects.with(object{name, kind, ref})
 	return s.commit(stage, next)
 }
 
@@ -144,7 +139,7 @@ func (s *Store) List() ([]Object, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	var list []Object
-	for _, o := range s.saved.objects {
+	for o := range s.saved.objects.all() {
 		list = append(list, Object{o.Name, o.Kind})
 	}
 	for name := range s.run.reservoirs {
@@ -173,9 +168,8 @@ func (s *Store) Remove(name string, options *RemoveOptions) error {
 	if s.file.ReadOnly() {
 		return ErrReadOnly
 	}
-	i, found := s.saved.search(name)
 	switch {
-	case found:
+	case s.saved.objects.get(name) != nil:
 	case s.run.reservoirs[name] != nil:
 		return removePart(s.run.reservoirs, name, s.flush)
 	case s.run.cursors[name] != nil:
@@ -193,6 +187,6 @@ func (s *Store) Remove(name string, options *RemoveOptions) error {
 	stage := s.file.Stage()
 	defer stage.Release()
 	next := s.saved
-	next.objects, next.Catalog = slices.Delete(slices.Clone(next.objects), i, i+1), blocks.Ref{}
+	next.objects = next.objects.without(func(o *object) bool { return o.Name == name })
 	return s.commit(stage, next)
 }

@@ -57,14 +57,14 @@ func (s *Store) onlyStartedOrRead(next *savedState, c *runCut) bool {
 	}
 	var old headManifest
 	return s.file.Manifest(s.saved.Head, &old) == nil && s.sameReservoirs(old.Reservoirs, c) &&
-		(s.saved.history.resumable() != nil || sameLoaders(old.Loaders, c.head.Loaders))
+		(s.saved.history.resumable() != nil || sameLoaders(old, c.head.Loaders))
 }
 
-func sameLoaders(old, now []savedLoader) bool {
+func sameLoaders(old headManifest, now []savedLoader) bool {
 	now = slices.DeleteFunc(slices.Clone(now), func(l savedLoader) bool {
-		return l.State.Position.Step == 0 && !slices.ContainsFunc(old, func(o savedLoader) bool { return o.Name == l.Name })
+		return l.State.Position.Step == 0 && old.loader(l.Name) == nil
 	})
-	return slices.EqualFunc(old, now, func(a, b savedLoader) bool { return reflect.DeepEqual(a, b) })
+	return slices.EqualFunc(old.Loaders, now, func(a, b savedLoader) bool { return reflect.DeepEqual(a, b) })
 }
 
 func (s *Store) sameReservoirs(old []savedReservoir, c *runCut) bool {
@@ -165,20 +165,20 @@ func planPull(local, remote replica.State, want replica.Selection, force bool) (
 	if !force && ours.continues(theirs.id()) && ours.Part.id() == chosen.Part.id() {
 		return replica.Plan{}, nil
 	}
-	plan.SameContents = ours.Catalog == chosen.Catalog && ours.Head == chosen.Head && slices.Equal(ours.History, chosen.History)
+	plan.SameContents = slices.Equal(ours.Catalog, chosen.Catalog) && ours.Head == chosen.Head && slices.Equal(ours.History, chosen.History)
 	return plan, nil
 }
 
 func inPlaceDatasets(state replica.State) (names []string, err error) {
 	var root rootManifest
-	var objects []object
+	var objects catalog
 	if err := state.Manifest(state.Root, &root); err != nil {
 		return nil, err
 	}
-	if err := state.Manifest(root.Catalog, &objects); err != nil {
+	if err := objects.load(state, root.Catalog...); err != nil {
 		return nil, err
 	}
-	for _, o := range objects {
+	for o := range objects.all() {
 		var m struct {
 			InPlace bool `msgpack:"in_place"`
 		}

@@ -55,7 +55,7 @@ func loadView(state replica.State) (v view, err error) {
 }
 
 func (v *view) names() (names []string) {
-	for _, o := range v.objects {
+	for o := range v.objects.all() {
 		names = append(names, o.Name)
 	}
 	for _, r := range v.head.Reservoirs {
@@ -70,7 +70,10 @@ func (v *view) names() (names []string) {
 // checkpoint returns the entry that FindCheckpoint would, or nil.
 func (v *view) checkpoint(choice string) *checkpointEntry {
 	found, err := (&Store{saved: v.savedState}).FindCheckpoint(choice)
-	return v.history.find(func(e *checkpointEntry) bool { return err == nil && e.ID == found.ID })
+	if err != nil {
+		return nil
+	}
+	return v.history.get(found.ID)
 }
 
 // lacks says what the view does not have of a selection, and what it has instead.
@@ -83,12 +86,21 @@ func (v *view) lacks(want replica.Selection) error {
 		return errorf(ErrNotFound, "it has no checkpoint %q; it has %s", want.Checkpoint, firstFew(kept))
 	}
 	names := v.names()
+	held := setOf(names)
 	for _, name := range want.Objects {
-		if !slices.Contains(names, name) {
+		if !held[name] {
 			return errorf(ErrNotFound, "it has nothing named %q; it has %s", name, firstFew(names))
 		}
 	}
 	return nil
+}
+
+func setOf[T comparable](items []T) map[T]bool {
+	set := make(map[T]bool, len(items))
+	for _, item := range items {
+		set[item] = true
+	}
+	return set
 }
 
 func firstFew(items []string) string {
@@ -128,7 +140,7 @@ func choose(local, remote replica.State, want replica.Selection, plan *replica.P
 		return nil, err
 	}
 	allData := want.Datasets || len(want.Objects) == 0
-	followsRun := ours.Part == nil && ours.lastWork().Commits > 0 && (!ours.Head.IsZero() || len(ours.history) > 0)
+	followsRun := ours.Part == nil && ours.lastWork().Commits > 0 && (!ours.Head.IsZero() || !ours.history.empty())
 	if ours.Part != nil {
 		want.Checkpoint = cmp.Or(want.Checkpoint, ours.Part.Choice)
 		followsRun = !ours.Part.NoRun
@@ -142,7 +154,7 @@ func choose(local, remote replica.State, want replica.Selection, plan *replica.P
 	if err := v.lacks(want); err != nil {
 		return nil, err
 	}
-	names := append(ours.names(), want.Objects...)
+	names := setOf(append(ours.names(), want.Objects...))
 	if !allData {
 		v.keepObjects(names, p)
 	}
@@ -159,14 +171,18 @@ func choose(local, remote replica.State, want replica.Selection, plan *replica.P
 	return &v.rootManifest, err
 }
 
-func (v *view) keepObjects(names []string, p *part) {
-	v.objects = slices.DeleteFunc(v.objects, func(o object) bool {
-		left := !slices.Contains(names, o.Name)
-		if left {
-			p.Objects, v.Catalog = append(p.Objects, o.Name), blocks.Ref{}
+func (v *view) keepObjects(names map[string]bool, p *part) {
+	var kept []object
+	for o := range v.objects.all() {
+		if names[o.Name] {
+			kept = append(kept, *o)
+		} else {
+			p.Objects = append(p.Objects, o.Name)
 		}
-		return left
-	})
+	}
+	if len(p.Objects) > 0 {
+		v.objects = pagesOf(kept)
+	}
 }
 
 // keepCheckpoint makes e the run state and the newest checkpoint. Of the older ones it keeps those already held.
@@ -187,19 +203,19 @@ func (v *view) keepCheckpoint(remote replica.Reader, e checkpointEntry, held his
 		v.LastCheckpoint++
 		p.Spare, p.Checkpoints = v.LastCheckpoint, append(p.Checkpoints, v.LastCheckpoint)
 	}
-	v.history, v.Head, v.head = v.history.without(left), e.Head, headManifest{}
+	v.history, v.Head, v.head = history{v.history.without(left)}.follow(e.ID), e.Head, headManifest{}
 	return remote.Manifest(e.Head, &v.head)
 }
 
-func (v *view) keepRunObjects(names []string, p *part, plan *replica.Plan) (err error) {
-	v.head.Loaders = slices.DeleteFunc(v.head.Loaders, func(l savedLoader) bool { return !slices.Contains(names, l.Name) })
-	v.head.Reservoirs = slices.DeleteFunc(v.head.Reservoirs, func(r savedReservoir) bool { return !slices.Contains(names, r.Name) })
+func (v *view) keepRunObjects(names map[string]bool, p *part, plan *replica.Plan) (err error) {
+	v.head.Loaders = slices.DeleteFunc(v.head.Loaders, func(l savedLoader) bool { return !names[l.Name] })
+	v.head.Reservoirs = slices.DeleteFunc(v.head.Reservoirs, func(r savedReservoir) bool { return !names[r.Name] })
 	var head blocks.Ref
 	if len(v.head.Loaders)+len(v.head.Reservoirs) > 0 {
 		head, err = plan.PutManifest(v.head)
 	}
-	p.NoRun = head != v.Head || len(v.history) > 0
-	v.Head, v.history = head, nil
+	p.NoRun = head != v.Head || !v.history.empty()
+	v.Head, v.history = head, history{}
 	return err
 }
 
@@ -213,19 +229,23 @@ func planMerge(local, remote replica.State) (plan replica.Plan, err error) {
 	if err != nil {
 		return plan, err
 	}
-	p, names := next.Part, next.names()
-	for _, o := range theirs.objects {
-		if !slices.Contains(p.Objects, o.Name) {
-			continue
-		}
-		if slices.Contains(names, o.Name) {
+	p, names := next.Part, setOf(next.names())
+	left := setOf(p.Objects)
+	for o := range theirs.objects.all() {
+		if left[o.Name] && names[o.Name] {
 			return plan, conflictf("%q would replace the remote's %s of that name, which the pull left out; push to another URL", o.Name, o.Kind)
 		}
-		i, _ := next.search(o.Name)
-		next.objects, next.Catalog = slices.Insert(next.objects, i, o), blocks.Ref{}
 	}
+	// It starts from the remote's pages, so that those with no change are not sent again.
+	merged := theirs.objects.without(func(o *object) bool { return !left[o.Name] && next.objects.get(o.Name) == nil })
+	for o := range next.objects.all() {
+		if had := merged.get(o.Name); had == nil || *had != *o {
+			merged = merged.with(*o)
+		}
+	}
+	next.objects = merged
 	switch {
-	case p.NoRun && (next.Head.Hash != p.Head || len(next.history) > 0):
+	case p.NoRun && (next.Head.Hash != p.Head || !next.history.empty()):
 		return plan, conflictf("the store's run would replace the remote's, which the pull left out; push to another URL")
 	case p.NoRun:
 		next.Head, next.history, next.LastCheckpoint = theirs.Head, theirs.history, theirs.LastCheckpoint
@@ -250,22 +270,25 @@ func (v *view) checkLeftRun(local, remote replica.State, theirs *savedState) err
 		}
 	}
 	for _, r := range head.Reservoirs {
-		if _, taken := v.search(r.Name); taken {
+		if v.objects.get(r.Name) != nil {
 			return conflictf("%q is the name of the remote's reservoir, which the pull left out; push to another URL", r.Name)
 		}
 	}
-	for _, was := range theirs.objects {
-		reader := v.history.find(func(e *checkpointEntry) bool {
-			return (v.Part.NoRun || slices.Contains(v.Part.Checkpoints, e.ID)) && slices.Contains(e.Datasets, was.Name)
-		})
-		i, found := v.search(was.Name)
-		if reader == nil || was.Kind != KindDataset || found && v.objects[i].Manifest == was.Manifest {
+	left, readers := setOf(v.Part.Checkpoints), map[string]*checkpointEntry{}
+	for e := range v.history.all() {
+		for i := 0; (v.Part.NoRun || left[e.ID]) && i < len(e.Datasets); i++ {
+			readers[e.Datasets[i]] = e
+		}
+	}
+	for was := range theirs.objects.all() {
+		reader, is := readers[was.Name], v.objects.get(was.Name)
+		if reader == nil || was.Kind != KindDataset || is != nil && is.Manifest == was.Manifest {
 			continue
 		}
 		var before, now datasetManifest
 		err := remote.Manifest(was.Manifest, &before)
-		if err == nil && found && v.objects[i].Kind == KindDataset {
-			err = local.Manifest(v.objects[i].Manifest, &now)
+		if err == nil && is != nil && is.Kind == KindDataset {
+			err = local.Manifest(is.Manifest, &now)
 		}
 		continues := false
 		if err == nil {
@@ -283,9 +306,9 @@ func (v *view) checkLeftRun(local, remote replica.State, theirs *savedState) err
 }
 
 func (state *savedState) mergeHistory(theirs *savedState, p *part) {
-	byID := map[int]checkpointEntry{}
+	byID, left := map[int]checkpointEntry{}, setOf(p.Checkpoints)
 	for e := range theirs.history.newestFirst() {
-		if slices.Contains(p.Checkpoints, e.ID) {
+		if left[e.ID] {
 			byID[e.ID] = *e
 		}
 	}
@@ -299,10 +322,10 @@ func (state *savedState) mergeHistory(theirs *savedState, p *part) {
 		state.Head = theirs.Head
 	case theirs.Head.Hash == p.LeftHead && !theirs.Head.IsZero() && theirs.history.find(hasTheirHead) == nil:
 		last := cmp.Or(theirs.history.resumable(), &checkpointEntry{})
-		byID[p.Spare] = checkpointEntry{ID: p.Spare, Step: last.Step, From: last.ID, Time: time.Now().UnixNano(), Origin: OriginAutomatic, Head: theirs.Head}
+		byID[p.Spare] = checkpointEntry{ID: p.Spare, Step: last.Step, From: last.ID, Parent: last.ID, Time: time.Now().UnixNano(), Origin: OriginAutomatic, Head: theirs.Head}
 	}
-	state.history = nil
-	for _, id := range slices.Sorted(maps.Keys(byID)) {
-		state.history = state.history.with(byID[id])
+	state.history.paged = pagesOf(slices.SortedFunc(maps.Values(byID), func(a, b checkpointEntry) int { return cmp.Compare(a.ID, b.ID) }))
+	if last := state.history.resumable(); last != nil {
+		state.history = state.history.follow(last.ID)
 	}
 }

@@ -123,11 +123,11 @@ func (s *Store) openReservoir(name, codec string, o ReservoirOptions) (*reservoi
 		if err := h.check(); err != nil {
 			return nil, about(KindReservoir, name, err)
 		}
-		return s.addReservoir(name, emptyContents(s.file, h))
+		return s.addReservoir(name, s.emptyContents(h))
 	}
 	r := s.run.reservoirs[name]
 	if !r.open {
-		c, err := loadContents(s.file, r.ref)
+		c, err := s.loadContents(r.ref)
 		if err != nil {
 			return nil, r.about(err)
 		}
@@ -147,7 +147,7 @@ func (s *Store) addReservoir(name string, c contents) (*reservoir, error) {
 		c.set.Release()
 		return nil, err
 	}
-	r := newReservoir(s.file, name, blocks.Ref{})
+	r := s.newReservoir(name, blocks.Ref{})
 	r.replace(c)
 	r.open, s.run.reservoirs[name] = true, r
 	return r, nil

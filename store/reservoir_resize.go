@@ -62,7 +62,7 @@ func (r *reservoir) resized(ctx context.Context, old reservoirHeader, capacity i
 			}
 		}
 	}
-	c := emptyContents(r.file, h)
+	c := contents{h, r.space.New(capacity)}
 	if err := r.visit(ctx, kept, c.fill); err != nil {
 		c.set.Release()
 		return contents{}, err
@@ -130,7 +130,7 @@ func (s *Store) merge(ctx context.Context, h reservoirHeader, inputs []*reservoi
 	if err != nil {
 		return contents{}, err
 	}
-	c := emptyContents(s.file, h)
+	c := s.emptyContents(h)
 	for i, share := range choices.Shares(lengths, h.held()) {
 		if err := inputs[i].visit(ctx, choices.Pick(i, headers[i].held(), share), c.fill); err != nil {
 			return c, err

@@ -52,9 +52,9 @@ type reservoirManifest struct {
 
 // A reservoir is the untyped state behind every handle of one name.
 type reservoir struct {
-	name string
-	file *blocks.File
-	rank uint64 // whoever locks several reservoirs does so by ascending rank
+	name  string
+	space *segments.Space
+	rank  uint64 // whoever locks several reservoirs does so by ascending rank
 	// Until the reservoir is open, it is only this manifest. The store's lock guards both fields.
 	ref  blocks.Ref
 	open bool
@@ -85,8 +85,8 @@ type reservoir struct {
 
 var reservoirRanks atomic.Uint64
 
-func newReservoir(file *blocks.File, name string, ref blocks.Ref) *reservoir {
-	return &reservoir{name: name, file: file, rank: reservoirRanks.Add(1), ref: ref, readOnly: file.ReadOnly()}
+func (s *Store) newReservoir(name string, ref blocks.Ref) *reservoir {
+	return &reservoir{name: name, space: s.space, rank: reservoirRanks.Add(1), ref: ref, readOnly: s.file.ReadOnly()}
 }
 
 func byRank(a, b *reservoir) int { return cmp.Compare(a.rank, b.rank) }
@@ -99,16 +99,16 @@ type contents struct {
 	set    *segments.Set
 }
 
-func emptyContents(file *blocks.File, h reservoirHeader) contents {
-	return contents{h, segments.New(file, h.Capacity)}
+func (s *Store) emptyContents(h reservoirHeader) contents {
+	return contents{h, s.space.New(h.Capacity)}
 }
 
-func loadContents(file *blocks.File, ref blocks.Ref) (contents, error) {
+func (s *Store) loadContents(ref blocks.Ref) (contents, error) {
 	var m reservoirManifest
-	if err := file.Manifest(ref, &m); err != nil {
+	if err := s.file.Manifest(ref, &m); err != nil {
 		return contents{}, err
 	}
-	set, err := segments.Load(file, m.Header.Capacity, m.Header.held(), m.Segments)
+	set, err := s.space.Load(m.Header.Capacity, m.Header.held(), m.Segments)
 	return contents{m.Header, set}, err
 }
 

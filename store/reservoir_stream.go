@@ -70,7 +70,7 @@ func ImportReservoir[T any](s *Store, name string, c codec.Codec[T], stream io.R
 		if err != nil {
 			return contents{}, err
 		}
-		built := emptyContents(s.file, h)
+		built := s.emptyContents(h)
 		for err == nil && built.set.Len() < h.held() {
 			err = frames.samples(built)
 		}

@@ -209,7 +209,7 @@ func TestSmallCheckpointsLeaveFewSegments(t *testing.T) {
 	st = reopen(t, st)
 	var m reservoirManifest
 	require.NoError(t, st.file.Manifest(st.run.reservoirs["r"].ref, &m))
-	require.Less(t, len(m.Segments.Records), 10)
+	require.Less(t, len(must(m.Segments.List(st.file))(t).Entries), 10)
 }
 
 // Each adder offers a number to one reservoir and then to the other, so

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -32,6 +33,24 @@ type savedLoader struct {
 type savedReservoir struct {
 	Name     string     `msgpack:"name"`
 	Manifest blocks.Ref `msgpack:"manifest"`
+}
+
+// reservoir returns the manifest of a reservoir, which is zero if the head has none of that name.
+func (h headManifest) reservoir(name string) blocks.Ref {
+	i, found := slices.BinarySearchFunc(h.Reservoirs, name, func(r savedReservoir, name string) int { return cmp.Compare(r.Name, name) })
+	if !found {
+		return blocks.Ref{}
+	}
+	return h.Reservoirs[i].Manifest
+}
+
+// loader returns a loader, or nil.
+func (h headManifest) loader(name string) *savedLoader {
+	i, found := slices.BinarySearchFunc(h.Loaders, name, func(l savedLoader, name string) int { return cmp.Compare(l.Name, name) })
+	if !found {
+		return nil
+	}
+	return &h.Loaders[i]
 }
 
 func newRunState() runState {
@@ -190,8 +209,7 @@ func (s *Store) saveRun(stage *blocks.Stage, edit func(next *savedState, head he
 
 // A restoration is a saved run state, loaded and found to suit the open handles, but not yet in force.
 type restoration struct {
-	run      *runState
-	file     *blocks.File
+	store    *Store
 	loaders  map[string]savedLoader
 	refs     map[string]blocks.Ref
 	contents map[*reservoir]contents
@@ -199,7 +217,7 @@ type restoration struct {
 
 // prepare loads a head. The caller holds s.mu, and must discard the result, also after applying it.
 func (s *Store) prepare(ref blocks.Ref) (*restoration, error) {
-	p := &restoration{&s.run, s.file, map[string]savedLoader{}, map[string]blocks.Ref{}, map[*reservoir]contents{}}
+	p := &restoration{s, map[string]savedLoader{}, map[string]blocks.Ref{}, map[*reservoir]contents{}}
 	var head headManifest
 	if err := s.file.Manifest(ref, &head); err != nil {
 		return p, fmt.Errorf("run state: %w", err)
@@ -214,7 +232,7 @@ func (s *Store) prepare(ref blocks.Ref) (*restoration, error) {
 	}
 	for _, r := range head.Reservoirs {
 		p.refs[r.Name] = r.Manifest
-		if _, taken := s.saved.search(r.Name); taken {
+		if s.saved.objects.get(r.Name) != nil {
 			return p, errorf(ErrExists, "the name of reservoir %q is now another object's; remove that first", r.Name)
 		}
 	}
@@ -222,9 +240,9 @@ func (s *Store) prepare(ref blocks.Ref) (*restoration, error) {
 		switch ref := p.refs[name]; {
 		case !r.open:
 		case ref.IsZero():
-			p.contents[r] = emptyContents(s.file, r.snapshot().emptied())
+			p.contents[r] = s.emptyContents(r.snapshot().emptied())
 		default:
-			c, err := loadContents(s.file, ref)
+			c, err := s.loadContents(ref)
 			if err == nil {
 				p.contents[r] = c
 				err = ReservoirOptions{}.match(r.snapshot().Codec, c.header)
@@ -245,7 +263,7 @@ func (p *restoration) discard() {
 
 // apply sets the run state. Open handles follow it, and what it lacks goes back to empty or step 0.
 func (p *restoration) apply() {
-	run := p.run
+	run := &p.store.run
 	run.damage = nil
 	maps.DeleteFunc(run.cursors, func(_ string, c *cursor) bool { return !c.open })
 	for name, c := range run.cursors {
@@ -263,7 +281,7 @@ func (p *restoration) apply() {
 	clear(p.contents)
 	for name, ref := range p.refs {
 		if run.reservoirs[name] == nil {
-			run.reservoirs[name] = newReservoir(p.file, name, ref)
+			run.reservoirs[name] = p.store.newReservoir(name, ref)
 		}
 	}
 }

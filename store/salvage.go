@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/samplestore/samplestore/store/internal/blocks"
 )
@@ -127,16 +126,18 @@ func (s *salvager) run() error {
 	if next.Head = head.ref; len(strays.Reservoirs) > 0 {
 		next.Head = s.putHead(strays, func(damage []Damage) { s.report.add(0, damage) })
 	}
-	for _, e := range slices.Backward(slices.Collect(old.history.newestFirst())) {
+	var entries []checkpointEntry
+	for e := range old.history.all() {
 		if kept, ok := s.mendCheckpoint(*e); ok {
-			next.history, next.LastCheckpoint = next.history.with(kept), max(next.LastCheckpoint, e.ID)
+			entries, next.LastCheckpoint = append(entries, kept), max(next.LastCheckpoint, e.ID)
 		}
 	}
+	next.history.paged = pagesOf(entries).latest()
 	if e := next.history.resumable(); e != nil {
 		s.report.Checkpoint = e.ID
 	}
-	for _, o := range old.objects {
-		s.mendObject(o)
+	for o := range old.objects.all() {
+		s.mendObject(*o)
 	}
 	if s.strayRows {
 		s.adoptRows(s.strays())
@@ -144,8 +145,7 @@ func (s *salvager) run() error {
 	if s.err != nil {
 		return s.err
 	}
-	next.objects = slices.Concat(s.listed, s.out.saved.objects)
-	slices.SortFunc(next.objects, func(a, b object) int { return strings.Compare(a.Name, b.Name) })
+	next.objects = pagesOf(slices.Concat(s.listed, s.out.saved.objects.flat())).latest()
 	return s.out.commit(s.stage, next)
 }
 
@@ -229,7 +229,7 @@ func (s *salvager) mendReservoir(r savedReservoir) mended {
 	if s.manifest("", r.Manifest, &m) != nil || m.Header.check() != nil {
 		return mended{damage: lost(damage, "the reservoir is lost")}
 	}
-	c, missing, first := emptyContents(s.out.file, m.Header), damage[0].Count, 0
+	c, missing, first := s.out.emptyContents(m.Header), damage[0].Count, 0
 	defer c.set.Release()
 	if missing > 0 && m.Header.Policy == Newest && m.Header.Seen > m.Header.Capacity {
 		first = m.Header.Seen % m.Header.Capacity // the oldest sample

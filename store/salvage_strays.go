@@ -2,7 +2,6 @@ package store
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 
 	"github.com/samplestore/samplestore/internal/ondisk"
@@ -83,21 +82,22 @@ func (s *salvager) findState() (state savedState, strays headManifest) {
 	damage = append(damage, s.manifest("the root, which lists all objects and checkpoints", root, &state.rootManifest)...)
 	rootLost := state.Lineage == nil && damage != nil
 	if rootLost {
-		state.Catalog, state.History = s.adoptNewest(sortCatalog), s.adopt(sortHistory)
+		state.Catalog, state.History = s.adopt(sortCatalog), s.adopt(sortHistory)
 	}
 	if damage != nil {
 		s.note(lost(damage, "the newest state that could be found is used, which may not be the last one saved"))
 	}
 	damage = s.listsUnder(&state)
 	s.note(lost(damage, "the names, and the steps of checkpoints, that it had are lost"))
+	objectsLost := len(state.objects) < len(state.Catalog) || rootLost && len(state.Catalog) == 0
 	if rootLost {
-		state.history = newestOfEach(state.history)
+		state.objects, state.history.paged = state.objects.latest(), state.history.latest()
 		state.Head = s.adoptNewest(sortHead)
 		if e := state.history.resumable(); state.Head.IsZero() && e != nil {
 			state.Head = e.Head
 		}
 	}
-	for _, o := range state.objects {
+	for o := range state.objects.all() {
 		s.names[o.Name] = true
 	}
 	var head headManifest
@@ -105,12 +105,12 @@ func (s *salvager) findState() (state savedState, strays headManifest) {
 	for _, r := range head.Reservoirs {
 		s.names[r.Name] = true
 	}
-	if rootLost && state.Catalog.IsZero() || s.check("", state.Catalog) != nil {
+	if objectsLost {
 		s.adoptObjects(&state, KindDataset, sortDataset)
 		s.adoptObjects(&state, KindArray, sortArray)
 		s.strayRows = true
 	}
-	if rootLost || len(state.history) < len(state.History) {
+	if rootLost || len(state.history.paged) < len(state.History) {
 		s.adoptBlobs(&state)
 	}
 	if headLost {
@@ -122,20 +122,6 @@ func (s *salvager) findState() (state savedState, strays headManifest) {
 	return state, strays
 }
 
-// newestOfEach joins pages of several ages into one history.
-func newestOfEach(pages history) (h history) {
-	entries := map[int]checkpointEntry{}
-	for _, page := range pages {
-		for _, e := range page.entries {
-			entries[e.ID] = e
-		}
-	}
-	for _, id := range slices.Sorted(maps.Keys(entries)) {
-		h = h.with(entries[id])
-	}
-	return h
-}
-
 func (s *salvager) nameStray(kind Kind) string {
 	name := s.freshName("recovered-" + string(kind))
 	s.note(of(kind, name, repaired([]Damage{broken(invariantNames, "it was found without a name")}, "it is kept under this one")))
@@ -144,7 +130,7 @@ func (s *salvager) nameStray(kind Kind) string {
 
 func (s *salvager) adoptObjects(state *savedState, kind Kind, sort string) {
 	for _, ref := range s.adopt(sort) {
-		state.objects = append(state.objects, object{s.nameStray(kind), kind, ref})
+		state.objects = state.objects.with(object{s.nameStray(kind), kind, ref})
 	}
 }
 

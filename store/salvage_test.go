@@ -122,18 +122,18 @@ func TestSalvageFindsWhatALostListNamed(t *testing.T) {
 		st := doomedStore(t)
 		wreck(t, st, st.file.Root())
 		out, _ := salvage(t, st.path)
-		require.Equal(t, []blocks.Ref{st.saved.Catalog, st.saved.Head, st.saved.History[0]}, []blocks.Ref{out.saved.Catalog, out.saved.Head, out.saved.History[0]})
+		require.Equal(t, []blocks.Ref{st.saved.Catalog[0], st.saved.Head, st.saved.History[0]}, []blocks.Ref{out.saved.Catalog[0], out.saved.Head, out.saved.History[0]})
 	})
 	t.Run("catalog", func(t *testing.T) {
 		st := doomedStore(t)
-		wreck(t, st, st.saved.Catalog)
+		wreck(t, st, st.saved.Catalog[0])
 		out, _ := salvage(t, st.path)
 		require.Equal(t, sequences(0, 100), rowsOf(t, out, "recovered-dataset"))
 		require.Equal(t, 2*columnPage+5, must(out.Array("recovered-array"))(t).Len())
 	})
 	t.Run("dataset", func(t *testing.T) {
 		st := doomedStore(t)
-		wreck(t, st, st.saved.objects[1].Manifest)
+		wreck(t, st, st.saved.objects.get("d").Manifest)
 		out, _ := salvage(t, st.path)
 		want := sequences(0, 100)
 		for i := range want {
@@ -168,7 +168,7 @@ func TestSalvageCountsTheSamplesOfALostSlotList(t *testing.T) {
 			require.NoError(t, st.Flush())
 		}
 		head := manifestOf[headManifest](t, st, st.saved.Head)
-		wreck(t, st, manifestOf[reservoirManifest](t, st, head.Reservoirs[0].Manifest).Segments.Slots[segment])
+		wreck(t, st, manifestOf[reservoirManifest](t, st, head.Reservoirs[0].Manifest).Segments.Tail.Slots[segment])
 		out, report := salvage(t, st.path)
 		require.Len(t, losses(report), 1)
 		require.Contains(t, report.Damage[0].String(), []string{"95 slots: 5-99", "so 5 slots can give only"}[segment])

@@ -12,7 +12,7 @@ import (
 // rootManifest lists all that a store holds.
 type rootManifest struct {
 	Lineage        []branch    `msgpack:"lineage"`
-	Catalog        blocks.Ref  `msgpack:"catalog"`
+	Catalog        blocks.Refs `msgpack:"catalog"`
 	Head           blocks.Ref  `msgpack:"head"`
 	History        blocks.Refs `msgpack:"history"`
 	LastCheckpoint int         `msgpack:"last_checkpoint"`
@@ -42,7 +42,7 @@ func newBranch() uint64 {
 // savedState is the root with its lists decoded. Its slices are never changed in place.
 type savedState struct {
 	rootManifest
-	objects []object // by name
+	objects catalog
 	history history
 	// idle tells commit that this state holds no work that the last one lacks.
 	idle bool
@@ -52,19 +52,17 @@ func loadState(file replica.Reader, root blocks.Ref) (state savedState, err erro
 	if err := file.Manifest(root, &state.rootManifest); err != nil {
 		return state, err
 	}
-	if err := file.Manifest(state.Catalog, &state.objects); err != nil {
+	if err := state.objects.load(file, state.Catalog...); err != nil {
 		return state, err
 	}
-	state.history, err = loadHistory(file, state.History)
+	err = state.history.load(file, state.History...)
 	return state, err
 }
 
-// put writes the state's manifests, and returns its root. A caller that changed the objects has cleared Catalog.
+// put writes the state's manifests, and returns its root.
 func (state *savedState) put(w replica.Writer) (root blocks.Ref, err error) {
-	if state.Catalog.IsZero() && len(state.objects) > 0 {
-		if state.Catalog, err = w.PutManifest(state.objects); err != nil {
-			return root, err
-		}
+	if state.Catalog, err = state.objects.put(w); err != nil {
+		return root, err
 	}
 	if state.History, err = state.history.put(w); err != nil {
 		return root, err

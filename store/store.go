@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/samplestore/samplestore/store/internal/blocks"
+	"github.com/samplestore/samplestore/store/internal/segments"
 )
 
 // Options say how to open a store. The zero value opens it for writing, and creates it if missing.
@@ -41,6 +42,7 @@ type Store struct {
 	path     string
 	absolute string // of path, when it was opened
 	file     *blocks.File
+	space    *segments.Space // of its reservoirs
 	keep     int
 	// sourceFiles are those that datasets in place have open.
 	sourceFiles openFiles
@@ -53,6 +55,9 @@ type Store struct {
 	saved  savedState
 	branch uint64 // names this handle's commits in the lineage
 	run    runState
+	// The manifests of a checkpoint that were read last, since one with many parts is read for each.
+	lastHead  decoded[headManifest]
+	lastBlobs decoded[[]savedBlob]
 	// amending holds flushes back while Amend's change runs.
 	amending bool
 }
@@ -88,7 +93,7 @@ func Open(path string, options *Options) (*Store, error) {
 
 // storeOn returns a store that has not loaded its file's state.
 func storeOn(path string, file *blocks.File) *Store {
-	s := &Store{path: path, file: file, branch: newBranch(), run: newRunState()}
+	s := &Store{path: path, file: file, space: segments.NewSpace(file), branch: newBranch(), run: newRunState()}
 	s.absolute, _ = filepath.Abs(path) // without it, datasets in place go by their files' absolute paths
 	return s
 }

@@ -82,7 +82,7 @@ type verifier struct {
 	objects map[blocks.Ref][]Damage
 	leaves  []Damage // to the pages that blocks start in
 	workers []worker
-	audits  map[blocks.Ref]error // of reservoirs' slot lists
+	audits  func() map[blocks.Ref]error // waits for the results of auditReservoirs
 }
 
 // A worker is the scratch space of one goroutine.
@@ -113,7 +113,7 @@ func newVerifier(ctx context.Context, path string, file *blocks.File, progress b
 	return &verifier{
 		ctx: ctx, store: storeOn(path, file), file: file, progress: progress,
 		blocks: map[blocks.Ref]*Damage{}, objects: map[blocks.Ref][]Damage{},
-		workers: make([]worker, min(runtime.GOMAXPROCS(0), 8)), audits: map[blocks.Ref]error{},
+		workers: make([]worker, min(runtime.GOMAXPROCS(0), 8)), audits: func() map[blocks.Ref]error { return nil },
 	}
 }
 
@@ -246,13 +246,16 @@ func (v *verifier) lists(root blocks.Ref) (state savedState, damage []Damage) {
 }
 
 func (v *verifier) listsUnder(state *savedState) []Damage {
-	damage := v.manifest("the list of datasets and arrays", state.Catalog, &state.objects)
-	for _, ref := range state.History {
-		page := historyPage{ref: ref}
-		if bad := v.manifest("a list of checkpoints", ref, &page.entries); bad != nil {
+	return append(loadIntact(v, "a list of datasets and arrays", &state.objects, state.Catalog),
+		loadIntact(v, "a list of checkpoints", &state.history.paged, state.History)...)
+}
+
+func loadIntact[K cmp.Ordered, T keyed[K]](v *verifier, what string, list *paged[K, T], pages blocks.Refs) (damage []Damage) {
+	for _, ref := range pages {
+		if bad := v.check(what, ref); bad != nil {
 			damage = append(damage, bad...)
-		} else {
-			state.history = append(state.history, page)
+		} else if err := list.load(v.file, ref); v.damaged(err) {
+			damage = append(damage, broken(invariantHashes, "%s: %v", what, err))
 		}
 	}
 	return damage
@@ -267,16 +270,21 @@ func (v *verifier) state(root blocks.Ref) *Report {
 	}
 	state, damage := v.lists(root)
 	report := &Report{Damage: append(damage, v.names(&state)...)}
-	for _, o := range state.objects {
-		report.Damage = append(report.Damage, v.object(o)...)
+	v.audits = sync.OnceValue(func() map[blocks.Ref]error { return v.auditReservoirs(state.heads()) })
+	go v.audits()
+	defer v.audits()
+	for o := range state.objects.all() {
+		report.Damage = append(report.Damage, v.object(*o)...)
 	}
-	v.auditReservoirs(state.history)
 	report.add(0, v.head(state.Head))
 	last := 0
-	for _, e := range slices.Backward(slices.Collect(state.history.newestFirst())) {
+	for e := range state.history.all() {
 		damage := slices.Concat(v.head(e.Head), v.blobs(e.Blobs))
 		if e.ID <= last || e.ID > state.LastCheckpoint {
 			damage = append(damage, broken(invariantIDs, "its id follows %d, and the last given is %d", last, state.LastCheckpoint))
+		}
+		if e.Parent >= e.ID {
+			damage = append(damage, broken(invariantIDs, "it is older than its parent, %d", e.Parent))
 		}
 		if last = e.ID; len(damage) == 0 && e.resumes() {
 			report.Checkpoint = e.ID
@@ -291,15 +299,16 @@ func (v *verifier) state(root blocks.Ref) *Report {
 }
 
 func (v *verifier) names(state *savedState) (damage []Damage) {
-	for i, o := range state.objects {
-		if i > 0 && state.objects[i-1].Name >= o.Name {
+	objects := state.objects.flat()
+	for i, o := range objects {
+		if i > 0 && objects[i-1].Name >= o.Name {
 			damage = append(damage, broken(invariantNames, "the name %q is repeated or out of order", o.Name))
 		}
 	}
 	var head headManifest
 	_ = v.file.Manifest(state.Head, &head) // v.head reports it
 	for _, r := range head.Reservoirs {
-		if _, taken := state.search(r.Name); taken {
+		if state.objects.get(r.Name) != nil {
 			damage = append(damage, broken(invariantNames, "a reservoir and another object are both named %q", r.Name))
 		}
 	}

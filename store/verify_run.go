@@ -9,6 +9,7 @@ import (
 	"github.com/samplestore/samplestore/internal/ondisk"
 	"github.com/samplestore/samplestore/sampler"
 	"github.com/samplestore/samplestore/store/internal/blocks"
+	"github.com/samplestore/samplestore/store/internal/segments"
 )
 
 func (v *verifier) head(ref blocks.Ref) []Damage {
@@ -60,18 +61,15 @@ func (v *verifier) reservoir(r savedReservoir) []Damage {
 		if damage := v.manifest("its manifest", r.Manifest, &m); damage != nil {
 			return damage
 		}
-		layouts, err := m.Segments.Layouts()
-		if err == nil {
-			err = m.Header.check()
-		}
-		if err != nil {
+		_, list, err := loadSegments(v.file, r.Manifest)
+		damage := v.check("a list of segments", m.Segments.Pages...)
+		if damage == nil && v.damaged(err) {
 			return []Damage{broken(invariantSlots, "%v", err)}
 		}
-		damage := slices.Concat(v.segments(m.Segments.Records, layouts), v.check("a slot list", m.Segments.Slots...))
-		if len(damage) == 0 {
-			err, done := v.audits[r.Manifest]
+		if damage = append(damage, v.segments(list.Entries)...); len(damage) == 0 {
+			err, done := v.audits()[r.Manifest]
 			if !done {
-				err = m.Segments.Audit(v.file, m.Header.held())
+				err = new(segments.Tracer).Audit(v.file, list, m.Header.held())
 			}
 			if v.damaged(err) {
 				damage = []Damage{broken(invariantSlots, "%v", err)}
@@ -87,38 +85,34 @@ func (v *verifier) reservoir(r savedReservoir) []Damage {
 	}))
 }
 
-// auditReservoirs goes through the slot lists of all checkpoints at once, since each is a job for one core.
-func (v *verifier) auditReservoirs(h history) {
-	var refs blocks.Refs
-	for e := range h.newestFirst() {
-		var head headManifest
-		_ = v.file.Manifest(e.Head, &head) // v.head reports it
-		for _, r := range head.Reservoirs {
-			if _, known := v.audits[r.Manifest]; !known {
-				refs, v.audits[r.Manifest] = append(refs, r.Manifest), nil
-			}
+// auditReservoirs goes through the slot lists of each reservoir from its oldest
+// version to its newest, and returns the result for each manifest. It may run beside other checks.
+func (v *verifier) auditReservoirs(heads blocks.Refs) map[blocks.Ref]error {
+	versions, _ := reservoirVersions(v.file, heads) // v.head reports damage
+	results := map[blocks.Ref]error{}
+	var tracer segments.Tracer
+	for _, r := range slices.Concat(versions...) {
+		m, list, err := loadSegments(v.file, r.Manifest)
+		if err = cmp.Or(v.ctx.Err(), err); err == nil {
+			err = tracer.Audit(v.file, list, m.Header.held())
 		}
+		results[r.Manifest] = err
 	}
-	results := make([]error, len(refs))
-	v.inParallel(len(refs), func(_, i int) {
-		var m reservoirManifest
-		if results[i] = cmp.Or(v.ctx.Err(), v.file.Manifest(refs[i], &m)); results[i] == nil {
-			results[i] = m.Segments.Audit(v.file, m.Header.held())
-		}
-	})
-	for i, ref := range refs {
-		v.audits[ref] = results[i]
-	}
+	return results
 }
 
-// segments checks the record blocks that no other reservoir manifest has listed, and returns the damage to all.
-func (v *verifier) segments(refs blocks.Refs, layouts []ondisk.Layout) (damage []Damage) {
-	var fresh blocks.Refs
+// segments checks those that no other reservoir manifest has listed, and returns the damage to all.
+func (v *verifier) segments(entries []segments.Entry) (damage []Damage) {
+	var refs, slots, fresh blocks.Refs
 	var views []ondisk.Records
-	for i, ref := range refs {
-		if _, known := v.blocks[ref]; !known {
-			view, _ := ondisk.ViewRecords(v.file.Map(ref)[0], layouts[i])
-			fresh, views = append(fresh, ref), append(views, view)
+	for _, e := range entries {
+		if e.Records.IsZero() {
+			continue // its page is lost
+		}
+		refs, slots = append(refs, e.Records), append(slots, e.Slots)
+		if _, known := v.blocks[e.Records]; !known {
+			view, _ := ondisk.ViewRecords(v.file.Map(e.Records)[0], e.Layout)
+			fresh, views = append(fresh, e.Records), append(views, view)
 		}
 	}
 	failed := make([]error, len(fresh))
@@ -131,14 +125,18 @@ func (v *verifier) segments(refs blocks.Refs, layouts []ondisk.Layout) (damage [
 			v.blocks[ref] = new(broken(invariantRecords, "%v has a record that fails its check", ref))
 		}
 	}
-	return v.check("a segment", refs...)
+	return append(v.check("a segment", refs...), v.check("a slot list", slots...)...)
 }
 
 // readReservoir goes round the slots from first. It shows each intact sample, and tells lost of each other slot.
 // It returns how many of those shown had been overwritten, by records whose slot list is lost.
 func (v *verifier) readReservoir(m reservoirManifest, first int, show func([]byte) error, lost func(from, to int)) (stale int, _ error) {
 	held := m.Header.held()
-	set, stale, err := m.Segments.Remains(v.file, held)
+	list, err := m.Segments.List(v.file)
+	if list.Entries == nil {
+		return 0, err
+	}
+	set, stale, err := list.Remains(v.file, held)
 	if err != nil {
 		return 0, err
 	}

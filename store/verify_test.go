@@ -7,7 +7,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
@@ -53,7 +52,7 @@ func forge(t *testing.T, st *Store, change func(*blocks.Stage, *savedState)) {
 	stage := st.file.Stage()
 	defer stage.Release()
 	next := st.saved
-	next.objects, next.Catalog = slices.Clone(next.objects), blocks.Ref{}
+	next.objects = pagesOf(next.objects.flat())
 	change(stage, &next)
 	require.NoError(t, st.commit(stage, next))
 	st.closed = true
@@ -80,7 +79,9 @@ func inlineColumn[T intarray.Integer](values ...T) column {
 
 func TestVerifyNamesEachInvariant(t *testing.T) {
 	dataset := func(change func(forger, *datasetManifest)) func(forger) {
-		return func(f forger) { rewrite(f, &f.objects[1].Manifest, func(m *datasetManifest) { change(f, m) }) }
+		return func(f forger) {
+			rewrite(f, &f.objects[0].entries[1].Manifest, func(m *datasetManifest) { change(f, m) })
+		}
 	}
 	reservoir := func(change func(*reservoirManifest)) func(forger) {
 		return func(f forger) {
@@ -106,13 +107,13 @@ func TestVerifyNamesEachInvariant(t *testing.T) {
 	}{
 		{invariantPresence, "is missing", dataset(func(_ forger, m *datasetManifest) { m.Blocks[0].Hash[0]++ })},
 		{invariantIDs, "the last given is 1", func(f forger) { f.LastCheckpoint = 1 }},
-		{invariantNames, `both named "r"`, func(f forger) { f.objects[1].Name = "r" }},
-		{invariantNames, "repeated", func(f forger) { f.objects[1].Name = "a" }},
+		{invariantNames, `both named "r"`, func(f forger) { f.objects[0].entries[1].Name = "r" }},
+		{invariantNames, "repeated", func(f forger) { f.objects[0].entries[1].Name = "a" }},
 		{invariantRecords, "100 rows: 0-99", dataset(func(_ forger, m *datasetManifest) { m.BlockSalts = inlineColumn(1) })},
 		{invariantRecords, "fails its check", reservoir(func(m *reservoirManifest) {
-			facts := must(intarray.Decode([]uint32(nil), must(intarray.Parse(m.Segments.Facts))(t)))(t)
+			facts := must(intarray.Decode([]uint32(nil), must(intarray.Parse(m.Segments.Tail.Layouts))(t)))(t)
 			facts[2]++
-			m.Segments.Facts = intarray.Encode(facts).Bytes()
+			m.Segments.Tail.Layouts = intarray.Encode(facts).Bytes()
 		})},
 		{invariantTotals, "bytes is stated as 1", dataset(func(_ forger, m *datasetManifest) { m.Bytes = 1 })},
 		{invariantTotals, "100 rows, not 99", dataset(func(_ forger, m *datasetManifest) { m.Rows-- })},
@@ -131,8 +132,10 @@ func TestVerifyNamesEachInvariant(t *testing.T) {
 			rewrite(f, &e.Blobs, func(list *[]savedBlob) { (*list)[0].Size++ })
 			f.record(e)
 		}},
-		{invariantArrays, "bounds", func(f forger) { rewrite(f, &f.objects[0].Manifest, func(m *arrayManifest) { m.Max++ }) }},
-		{invariantArrays, "length", func(f forger) { rewrite(f, &f.objects[0].Manifest, func(m *arrayManifest) { m.Values.Len++ }) }},
+		{invariantArrays, "bounds", func(f forger) { rewrite(f, &f.objects[0].entries[0].Manifest, func(m *arrayManifest) { m.Max++ }) }},
+		{invariantArrays, "length", func(f forger) {
+			rewrite(f, &f.objects[0].entries[0].Manifest, func(m *arrayManifest) { m.Values.Len++ })
+		}},
 		{invariantLoaders, "its spec", func(f forger) {
 			rewrite(f, &f.Head, func(h *headManifest) { h.Loaders[0].State.Spec = []byte("{") })
 		}},

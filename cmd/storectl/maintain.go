@@ -117,8 +117,7 @@ func (a *app) backupCommand() *cobra.Command {
 		Short: "Copy a store, also while a job is writing it",
 		Long: `Copy the saved state and its checkpoints to a new store, checking every block.
 OUT must not exist, appears whole or not at all, and has no removed data. Unlike
-cp, this is safe while a training job has the store open. Samples that a
-reservoir has replaced may remain in it.`,
+cp, this is safe while a training job has the store open.`,
 		Example: "  storectl backup run.db /backups/run-monday.db",
 		PreRunE: allAreStores,
 		RunE: func(_ *cobra.Command, args []string) error {
@@ -140,7 +139,7 @@ func (a *app) compactCommand() *cobra.Command {
 		Short: "Give free space back, and erase removed data from the file",
 		Long: `Rewrite a store without its free space, and so without any removed data. The copy
 needs room in the same folder, and replaces the store whole or not at all. No
-job may be writing it. Samples that a reservoir has replaced may remain.`,
+job may be writing it.`,
 		Example: "  storectl rm data.db scratch && storectl compact data.db",
 		PreRunE: allAreStores,
 		RunE: func(_ *cobra.Command, args []string) error {

@@ -267,3 +267,22 @@ func TestAPartialPullCannotBreakTheRunThatItLeftOut(t *testing.T) {
 	})
 	require.True(t, must(m.push(r, nil))(t).Changed)
 }
+
+func TestPushAfterPullingAnOldCheckpointAbandonsTheLaterOnes(t *testing.T) {
+	r := newFolder(t)
+	trained(t).pushed(r)
+	abandoned := func() (ids []int) {
+		clone(t, r, nil).edit(func(st *store.Store) {
+			for _, cp := range st.Checkpoints() {
+				if cp.Abandoned {
+					ids = append(ids, cp.ID)
+				}
+			}
+		})
+		return ids
+	}
+	m := clone(t, r, &PullOptions{Checkpoint: "2"}).add("more", 1).pushed(r)
+	require.Empty(t, abandoned())
+	m.train(1).pushed(r)
+	require.Equal(t, []int{3, 4}, abandoned())
+}

@@ -1,7 +1,6 @@
 package blocks
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -32,9 +31,9 @@ func Build(path string, fill func(*File) error) error {
 	return build(path, fill, free)
 }
 
-// Compact replaces the store at path by a copy of what its root reaches. Writers
+// Compact replaces the store at path by what copyTo commits. Writers
 // are kept out meanwhile. Readers are not, and those that are open keep the old file.
-func Compact(ctx context.Context, path string, timeout time.Duration, progress Progress) error {
+func Compact(path string, timeout time.Duration, copyTo func(to, from *File) error) error {
 	old, err := Open(path, Options{ReadOnly: true, LockTimeout: timeout})
 	if err != nil {
 		return err
@@ -49,7 +48,7 @@ func Compact(ctx context.Context, path string, timeout time.Duration, progress P
 		if err := copyAccess(f.file, info); err != nil {
 			return err
 		}
-		return f.CopyRoot(ctx, old, old.Root(), progress)
+		return copyTo(f, old)
 	}
 	return build(path, fill, func() error {
 		if !isAt(old.file, path) {

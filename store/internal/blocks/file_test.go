@@ -2,6 +2,7 @@ package blocks
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -140,7 +141,7 @@ func TestOtherFilesAreRefusedAndLeftAlone(t *testing.T) {
 			_, err := Open(path, o)
 			require.ErrorIs(t, err, c.want, name)
 		}
-		require.ErrorIs(t, Compact(t.Context(), path, 0, nil), c.want, name)
+		require.ErrorIs(t, Compact(path, 0, copyAll), c.want, name)
 		require.ErrorIs(t, Build(path, nil), fs.ErrExist, name)
 		require.Equal(t, string(c.contents), string(must(os.ReadFile(path))(t)), name)
 	}
@@ -193,7 +194,7 @@ func TestLinksAndPermissionsSurvive(t *testing.T) {
 	require.Equal(t, fs.FileMode(0o600), must(os.Lstat(target))(t).Mode())
 
 	require.NoError(t, os.Chmod(target, 0o640))
-	require.NoError(t, Compact(t.Context(), link, 0, nil))
+	require.NoError(t, Compact(link, 0, copyAll))
 	require.Equal(t, fs.FileMode(0o640), must(os.Lstat(target))(t).Mode())
 	must(os.Readlink(link))(t)
 }
@@ -203,10 +204,10 @@ func TestAWriterNeverGetsAFileThatWasReplaced(t *testing.T) {
 		t.Skip("an open file cannot be replaced")
 	}
 	f, path := newWriter(t)
-	require.ErrorIs(t, Compact(t.Context(), path, 0, nil), ErrLocked)
+	require.ErrorIs(t, Compact(path, 0, copyAll), ErrLocked)
 	require.NoError(t, f.Close())
 	late := must(openRegular(path, os.O_RDWR))(t)
-	require.NoError(t, Compact(t.Context(), path, 0, nil))
+	require.NoError(t, Compact(path, 0, copyAll))
 	_, err := late.opened(late.lock())
 	require.ErrorIs(t, err, ErrLocked)
 }
@@ -232,3 +233,5 @@ func TestAFileCutShortUnderAReaderIsAnError(t *testing.T) {
 	require.NoError(t, os.Truncate(path, 2*pageSize))
 	require.ErrorIs(t, reader.Check(ref), ondisk.ErrCorrupt)
 }
+
+func copyAll(to, from *File) error { return to.CopyRoot(context.Background(), from, from.Root(), nil) }

@@ -8,15 +8,11 @@ import (
 	"github.com/samplestore/samplestore/pool"
 )
 
-const (
-	// maxSpace is the most bytes kept for each live one. With uniform overwrites the segments that
-	// are cleaned are then about 30% live, so that 1.4 bytes are written for each byte put.
-	maxSpace = 1.7
-	// smallSegment is the size under which a segment is joined with the one after it.
-	smallSegment = segmentSize / 4
-)
+// maxSpace is the most bytes kept for each live one. With uniform overwrites the segments that
+// are cleaned are then about 30% live, so that 1.4 bytes are written for each byte put.
+const maxSpace = 1.7
 
-func (s *Set) liveBytes(g *segment) int { return g.size * int(s.live[g.handle]) / int(g.layout.Count) }
+func (s *Set) liveBytes(g *segment) int { return g.size * int(s.live[g.handle]) / int(g.Layout.Count) }
 
 // victims returns the emptiest segments, enough to bring the set within maxSpace.
 func (s *Set) victims() []*segment {
@@ -32,7 +28,7 @@ func (s *Set) victims() []*segment {
 	}
 	emptiest := slices.DeleteFunc(slices.Clone(s.sealed), func(g *segment) bool { return g.damaged })
 	slices.SortFunc(emptiest, func(a, b *segment) int {
-		return cmp.Compare(int(s.live[a.handle])*int(b.layout.Count), int(s.live[b.handle])*int(a.layout.Count))
+		return cmp.Compare(int(s.live[a.handle])*int(b.Layout.Count), int(s.live[b.handle])*int(a.Layout.Count))
 	})
 	n := 0
 	for ; n < len(emptiest) && excess > 0; n++ {
@@ -50,8 +46,8 @@ func (s *Set) smallNeighbour() *segment {
 	if s.open == nil || len(s.sealed) == 0 {
 		return nil
 	}
-	g := s.sealed[len(s.sealed)-1]
-	if g.damaged || g.size >= smallSegment || s.builder.Size() >= smallSegment || s.liveBytes(g) > 2*s.builder.Size() {
+	g, small := s.sealed[len(s.sealed)-1], len(s.open.loan.Data())/4
+	if g.damaged || g.size >= small || s.builder.Size() >= small || s.liveBytes(g) > 2*s.builder.Size() {
 		return nil
 	}
 	if int(s.live[g.handle])+s.builder.Len() > maxRecords {
@@ -74,7 +70,7 @@ type cleaner struct {
 func (c *cleaner) clean(g *segment) (err error) {
 	slots := g.slots
 	if g.stored() {
-		if c.slots, err = readSlots(c.file, c.slots[:0], g.slotsRef); err != nil {
+		if c.slots, err = g.readSlots(c.file, c.slots, c.Len()); err != nil {
 			g.damaged = true
 			return nil
 		}

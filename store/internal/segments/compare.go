@@ -1,25 +1,25 @@
 package segments
 
-import "iter"
+import (
+	"iter"
+
+	"github.com/samplestore/samplestore/store/internal/blocks"
+)
 
 // Unshared yields, in order, the slots filled in both sets whose record is not the very same stored
 // one: only those can differ. Both sets must be as Load returned them, and stay so meanwhile.
 func Unshared(a, b *Set) iter.Seq[int] {
-	type blockPlace struct {
-		hash  [16]byte
-		place int
-	}
-	placer := func(s *Set) func(slot int) blockPlace {
-		hashes := make([][16]byte, len(s.views))
-		for _, g := range s.sealed {
-			hashes[g.handle] = g.recordsRef.Hash
-		}
-		return func(slot int) blockPlace { return blockPlace{hashes[s.table[slot].handle()], s.table[slot].place()} }
-	}
 	return func(yield func(int) bool) {
-		inA, inB := placer(a), placer(b)
-		for slot := range min(len(a.table), len(b.table)) {
-			if inA(slot) != inB(slot) && !yield(slot) {
+		handles := map[blocks.Ref]int{}
+		for _, g := range b.sealed {
+			handles[g.Records] = g.handle
+		}
+		inB := make([]int, len(a.views)) // by a's handle
+		for _, g := range a.sealed {
+			inB[g.handle] = handles[g.Records]
+		}
+		for slot, at := range a.table[:min(len(a.table), len(b.table))] {
+			if locate(inB[at.handle()], at.place()) != b.table[slot] && !yield(slot) {
 				return
 			}
 		}

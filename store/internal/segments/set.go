@@ -22,10 +22,11 @@ import (
 const MaxSlots = 1 << 30
 
 const (
-	placeBits   = 14
-	maxRecords  = 1 << placeBits
-	maxSegments = 1 << (32 - placeBits)
-	segmentSize = 1 << 20
+	placeBits      = 14
+	maxRecords     = 1 << placeBits
+	maxSegments    = 1 << (32 - placeBits)
+	segmentSize    = 1 << 20
+	minSegmentSize = 32 << 10
 )
 
 // A location is a segment's handle and a place in it. Handle 0 is no segment's.
@@ -36,28 +37,27 @@ func (l location) handle() int          { return int(l >> placeBits) }
 func (l location) place() int           { return int(l % maxRecords) }
 
 type segment struct {
+	Entry  // once it is stored, it pins these blocks
 	handle int
-	layout ondisk.Layout
 	size   int
 	// Until the segment is stored, its records are in loan and its slots are listed here.
-	loan  pool.Buffer[byte]
-	slots []uint32
-	// Once it is stored, it pins these.
-	recordsRef, slotsRef blocks.Ref
-	damaged              bool
+	loan    pool.Buffer[byte]
+	slots   []uint32
+	damaged bool
 }
 
-func (g *segment) stored() bool { return !g.slotsRef.IsZero() }
+func (g *segment) stored() bool { return !g.Slots.IsZero() }
 
 // A Set is the slots of one reservoir. It is safe for concurrent use.
 type Set struct {
+	space    *Space
 	file     *blocks.File
 	capacity int
 	warmth   blocks.Warmth
 
 	// saving is held while segments are cleaned, written or dropped. Puts and reads go on meanwhile.
-	saving   sync.Mutex
-	spilling atomic.Bool
+	saving sync.Mutex
+	saved  List // as last saved; the set pins its pages
 
 	mu       sync.RWMutex
 	released bool
@@ -70,11 +70,6 @@ type Set struct {
 	builder  ondisk.Builder
 	size     int          // of the sealed segments
 	buffered atomic.Int64 // the memory of those that are not stored
-}
-
-// New returns an empty set.
-func New(file *blocks.File, capacity int) *Set {
-	return &Set{file: file, capacity: capacity, views: make([]ondisk.Records, 1), live: make([]int32, 1)}
 }
 
 // Put fills or overwrites a slot. New slots are filled in order. Call MakeRoom first.
@@ -123,8 +118,9 @@ func (s *Set) begin(first int) error {
 	if err != nil {
 		return err
 	}
-	// Segments grow with a huge reservoir, so that handles do not run out.
-	size := max(blocks.Fill(max(segmentSize, s.size/(maxSegments/16))), ondisk.BlockSize(0, first))
+	// Segments shrink while many are open, and grow with a huge reservoir so that handles do not run out.
+	share := min(segmentSize, spillSize/int(s.space.open.Add(1)))
+	size := max(blocks.Fill(max(share, minSegmentSize, s.size/(maxSegments/16))), ondisk.BlockSize(0, first))
 	s.open = &segment{handle: handle, loan: blocks.Buffer(size)}
 	s.builder.Reset(s.open.loan.Data())
 	return nil
@@ -148,16 +144,17 @@ func (s *Set) seal() {
 		return
 	}
 	block := s.builder.Finish(ondisk.KindReservoir)
-	g.layout, g.size = ondisk.LayoutOf(block), len(block)
-	s.views[g.handle], _ = ondisk.ViewRecords(block, g.layout) // a builder's block is sound
+	g.Layout, g.size = ondisk.LayoutOf(block), len(block)
+	s.views[g.handle], _ = ondisk.ViewRecords(block, g.Layout) // a builder's block is sound
 	s.open, s.sealed = nil, append(s.sealed, g)
 	s.size += g.size
-	s.buffered.Add(int64(len(g.loan.Data())))
+	s.space.open.Add(-1)
+	s.buffer(len(g.loan.Data()))
 }
 
 // unbuffer gives back the memory of a sealed segment.
 func (s *Set) unbuffer(g *segment) {
-	s.buffered.Add(-int64(len(g.loan.Data())))
+	s.buffer(-len(g.loan.Data()))
 	_ = g.loan.Release()
 	g.loan, g.slots = pool.Buffer[byte]{}, nil
 }
@@ -167,11 +164,11 @@ func (s *Set) Snapshot() *Set {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.seal()
-	c := &Set{file: s.file, released: s.released, table: slices.Clone(s.table), views: slices.Clone(s.views), live: slices.Clone(s.live)}
+	c := &Set{space: NewSpace(s.file), file: s.file, released: s.released, table: slices.Clone(s.table), views: slices.Clone(s.views), live: slices.Clone(s.live)}
 	for _, g := range s.sealed {
 		loan, _ := g.loan.Share() // the set still has it
-		s.file.Pin(g.recordsRef, g.slotsRef)
-		c.sealed = append(c.sealed, &segment{handle: g.handle, loan: loan, recordsRef: g.recordsRef, slotsRef: g.slotsRef})
+		s.file.Pin(g.Records, g.Slots)
+		c.sealed = append(c.sealed, &segment{handle: g.handle, loan: loan, Entry: g.Entry})
 	}
 	return c
 }
@@ -223,6 +220,7 @@ func (s *Set) Release() {
 	s.seal()
 	clear(s.live)
 	s.dropDead()
+	s.setSaved(List{})
 	s.released, s.table = true, nil
 }
 
@@ -236,7 +234,7 @@ func (s *Set) dropDead() {
 		}
 		s.size -= g.size
 		if g.stored() {
-			s.file.Unpin(g.recordsRef, g.slotsRef)
+			s.file.Unpin(g.Records, g.Slots)
 		} else {
 			s.unbuffer(g)
 		}

@@ -1,0 +1,87 @@
+package store
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/samplestore/samplestore/internal/ondisk"
+	"github.com/samplestore/samplestore/store/internal/blocks"
+	"github.com/samplestore/samplestore/store/internal/segments"
+)
+
+// resumeCheckSize is how much of the end of each reservoir Resume always checks.
+const resumeCheckSize = 32 << 20
+
+// checkForResume verifies a checkpoint, but for the older samples of a large reservoir which the checkpoints before
+// it also have, as many as default retention keeps. Going back would not escape their damage, and each read checks them.
+func (s *Store) checkForResume(e *checkpointEntry) error {
+	checked := map[blocks.Ref]error{}
+	var head headManifest
+	if err := s.file.Manifest(e.Head, &head); err != nil {
+		return err
+	}
+	var before []headManifest
+	for _, r := range head.Reservoirs {
+		_, list, err := loadSegments(s.file, r.Manifest)
+		older := list.Entries
+		for size := 0; len(older) > 0 && size < resumeCheckSize; older = older[:len(older)-1] {
+			size += int(older[len(older)-1].Records.Size)
+		}
+		if err != nil || len(older) == 0 {
+			continue // checkWhole reports it
+		}
+		if before == nil {
+			before = s.headsBefore(e)
+		}
+		holders := map[segments.Entry]int{}
+		for _, other := range before {
+			_, list, _ := loadSegments(s.file, other.reservoir(r.Name)) // damage there only spares less
+			for _, g := range list.Entries {
+				holders[g]++
+			}
+		}
+		for _, g := range older {
+			if holders[g] == len(before) {
+				checked[g.Records], checked[g.Slots] = nil, nil
+			}
+		}
+	}
+	return s.checkWhole(e, checked)
+}
+
+// headsBefore returns the run states of the last few checkpoints before e that differ from it.
+func (s *Store) headsBefore(e *checkpointEntry) []headManifest {
+	heads, seen := []headManifest{}, blocks.Refs{e.Head}
+	for other := range s.saved.history.newestFirst() {
+		if other.resumes() && other.ID < e.ID && !slices.Contains(seen, other.Head) {
+			var head headManifest
+			_ = s.file.Manifest(other.Head, &head) // as above
+			if heads, seen = append(heads, head), append(seen, other.Head); len(heads) == defaultKeep-1 {
+				break
+			}
+		}
+	}
+	return heads
+}
+
+// checkWhole verifies all that a checkpoint reaches. It skips the blocks in checked, and adds the rest.
+func (s *Store) checkWhole(e *checkpointEntry, checked map[blocks.Ref]error) error {
+	return cmp.Or(s.checkTree(e.Head, checked), s.checkTree(e.Blobs, checked))
+}
+
+func (s *Store) checkTree(ref blocks.Ref, checked map[blocks.Ref]error) error {
+	err, known := checked[ref]
+	switch {
+	case known || ref.IsZero():
+	case ref.Kind == ondisk.KindManifest:
+		var listed blocks.Refs
+		listed, err = s.file.Children(ref)
+		for i := 0; err == nil && i < len(listed); i++ {
+			err = s.checkTree(listed[i], checked)
+		}
+	default:
+		err = s.file.Check(ref)
+	}
+	checked[ref] = err
+	return err
+}

@@ -1,0 +1,167 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/samplestore/samplestore/store/internal/blocks"
+	"github.com/samplestore/samplestore/store/internal/replica"
+	"github.com/samplestore/samplestore/store/internal/segments"
+)
+
+// A sifter copies a saved state without the samples that its reservoirs have replaced: those that
+// neither the head nor any checkpoint holds. The segments and manifests that change get new names.
+type sifter struct {
+	replica.Plan // has the manifests that changed
+	from         *blocks.File
+	stage        *blocks.Stage
+	renamed      map[blocks.Ref]blocks.Ref
+}
+
+// Read implements blocks.Source.
+func (s *sifter) Read(buf []byte, ref blocks.Ref) ([]byte, error) {
+	if block, made := s.Made[ref]; made {
+		return append(buf[:0], block...), nil
+	}
+	return s.from.Read(buf, ref)
+}
+
+// copyState gives a new file the state under root, and no data that was removed or replaced.
+func copyState(ctx context.Context, to, from *blocks.File, root blocks.Ref, progress blocks.Progress) error {
+	var done, total int64
+	if progress == nil {
+		progress = func(_, _ int64) {}
+	} else if err := blocks.Walk(from, root, map[blocks.Ref]bool{}, func(ref blocks.Ref) error {
+		total += int64(ref.Size)
+		return ctx.Err()
+	}); err != nil {
+		return err
+	}
+	s := &sifter{from: from, stage: to.Stage(), renamed: map[blocks.Ref]blocks.Ref{}}
+	defer s.stage.Release()
+	root, err := s.root(ctx, root, func(size int) error {
+		done = min(done+int64(size), total)
+		progress(done, total)
+		return ctx.Err()
+	})
+	if err == nil {
+		err = s.stage.Copy(ctx, s, root, func(copied, rest int64) { progress(max(done, total-rest+copied), total) })
+	}
+	if err != nil {
+		return err
+	}
+	return s.stage.Commit(root)
+}
+
+// heads returns each head of a state once, oldest first.
+func (state *savedState) heads() (refs blocks.Refs) {
+	seen := map[blocks.Ref]bool{{}: true}
+	for _, e := range append(state.history.flat(), checkpointEntry{Head: state.Head}) {
+		if !seen[e.Head] {
+			refs, seen[e.Head] = append(refs, e.Head), true
+		}
+	}
+	return refs
+}
+
+// reservoirVersions returns the manifests of each reservoir in some heads, in order and each once.
+// Beside an error it returns those of the heads that could be read.
+func reservoirVersions(file *blocks.File, heads blocks.Refs) (versions [][]savedReservoir, err error) {
+	byName, seen := map[string][]savedReservoir{}, map[blocks.Ref]bool{}
+	for _, ref := range heads {
+		var head struct {
+			Reservoirs []savedReservoir `msgpack:"reservoirs"`
+		}
+		err = cmp.Or(err, file.Manifest(ref, &head))
+		for _, r := range head.Reservoirs {
+			if !seen[r.Manifest] {
+				byName[r.Name], seen[r.Manifest] = append(byName[r.Name], r), true
+			}
+		}
+	}
+	for _, name := range sortedKeys(byName) {
+		versions = append(versions, byName[name])
+	}
+	return versions, err
+}
+
+// loadSegments reads a reservoir's manifest and its list of segments.
+func loadSegments(file *blocks.File, ref blocks.Ref) (m reservoirManifest, list segments.List, err error) {
+	if err = file.Manifest(ref, &m); err == nil {
+		list, err = m.Segments.List(file)
+	}
+	if err == nil && (m.Header.Seen < 0 || m.Header.check() != nil) {
+		err = errorf(ErrCorrupt, "its header is impossible")
+	}
+	return m, list, err
+}
+
+func (s *sifter) root(ctx context.Context, root blocks.Ref, advance func(size int) error) (blocks.Ref, error) {
+	state, err := loadState(s.from, root)
+	if err != nil {
+		return root, err
+	}
+	heads := state.heads()
+	versions, err := reservoirVersions(s.from, heads)
+	if err == nil {
+		err = s.reservoirs(ctx, slices.Concat(versions...), advance)
+	}
+	if err != nil || len(s.renamed) == 0 {
+		return root, err
+	}
+	for _, ref := range heads {
+		var head headManifest
+		if err := s.from.Manifest(ref, &head); err != nil {
+			return root, err
+		}
+		for i, r := range head.Reservoirs {
+			head.Reservoirs[i].Manifest = cmp.Or(s.renamed[r.Manifest], r.Manifest)
+		}
+		if s.renamed[ref], err = s.PutManifest(head); err != nil {
+			return root, err
+		}
+	}
+	if p := state.Part; p != nil {
+		if i := slices.IndexFunc(heads, func(ref blocks.Ref) bool { return ref.Hash == p.Head }); i >= 0 {
+			p.Head = s.renamed[heads[i]].Hash
+		}
+	}
+	state.Head = s.renamed[state.Head]
+	state.history.paged = state.history.edit(func(e *checkpointEntry) bool { return s.renamed[e.Head] != e.Head }, func(e *checkpointEntry) bool {
+		e.Head = s.renamed[e.Head]
+		return true
+	})
+	return state.put(s)
+}
+
+func (s *sifter) reservoirs(ctx context.Context, versions []savedReservoir, advance func(size int) error) error {
+	sieve := segments.NewSieve(s.from)
+	for _, r := range versions {
+		m, list, err := loadSegments(s.from, r.Manifest)
+		if err == nil {
+			err = sieve.Note(list, m.Header.held())
+		}
+		if err := cmp.Or(ctx.Err(), about(KindReservoir, r.Name, err)); err != nil {
+			return err
+		}
+	}
+	var last segments.List
+	for _, r := range versions {
+		m, list, err := loadSegments(s.from, r.Manifest)
+		var sifted segments.List
+		if err == nil {
+			sifted, err = sieve.Copy(s.stage, list, m.Header.held(), advance)
+		}
+		if err == nil && !slices.Equal(sifted.Entries, list.Entries) {
+			if m.Segments, err = sifted.Save(s, last); err == nil {
+				s.renamed[r.Manifest], err = s.PutManifest(m)
+			}
+			last = sifted
+		}
+		if err := cmp.Or(ctx.Err(), about(KindReservoir, r.Name, err)); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,155 @@
+package store
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+
+	"github.com/samplestore/samplestore/store/internal/blocks"
+	"github.com/samplestore/samplestore/store/internal/replica"
+)
+
+const entriesPerPage = 64
+
+type keyed[K cmp.Ordered] interface{ key() K }
+
+// A paged list is sorted by key, and stored in pages so that a change to a long one is cheap.
+// Its methods return a new list, which shares the pages that did not change.
+type paged[K cmp.Ordered, T keyed[K]] []listPage[T]
+
+type listPage[T any] struct {
+	ref     blocks.Ref // zero until it is stored
+	entries []T        // never empty
+}
+
+func pagesOf[K cmp.Ordered, T keyed[K]](sorted []T) (p paged[K, T]) {
+	for entries := range slices.Chunk(sorted, entriesPerPage) {
+		p = append(p, listPage[T]{entries: entries})
+	}
+	return p
+}
+
+// load appends stored pages.
+func (p *paged[K, T]) load(file replica.Reader, refs ...blocks.Ref) error {
+	for _, ref := range refs {
+		page := listPage[T]{ref: ref}
+		if err := file.Manifest(ref, &page.entries); err != nil {
+			return err
+		}
+		if len(page.entries) == 0 {
+			return errorf(ErrCorrupt, "%v is an empty page", ref)
+		}
+		*p = append(*p, page)
+	}
+	return nil
+}
+
+// put stages the changed pages, which belong to p alone, and lists all.
+func (p paged[K, T]) put(stage replica.Writer) (refs blocks.Refs, err error) {
+	refs = make(blocks.Refs, len(p))
+	for i := range p {
+		if p[i].ref.IsZero() {
+			if p[i].ref, err = stage.PutManifest(p[i].entries); err != nil {
+				return nil, err
+			}
+		}
+		refs[i] = p[i].ref
+	}
+	return refs, nil
+}
+
+func (p paged[K, T]) all() iter.Seq[*T] {
+	return func(yield func(*T) bool) {
+		for _, page := range p {
+			for i := range page.entries {
+				if !yield(&page.entries[i]) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (p paged[K, T]) flat() (entries []T) {
+	for _, page := range p {
+		entries = append(entries, page.entries...)
+	}
+	return entries
+}
+
+// search returns where a key is or would go, in a list that is not empty.
+func (p paged[K, T]) search(key K) (page, i int, found bool) {
+	page, _ = slices.BinarySearchFunc(p[:len(p)-1], key, func(page listPage[T], key K) int {
+		return cmp.Compare(page.entries[len(page.entries)-1].key(), key)
+	})
+	i, found = slices.BinarySearchFunc(p[page].entries, key, func(e T, key K) int { return cmp.Compare(e.key(), key) })
+	return page, i, found
+}
+
+// get returns the entry with a key, which must not be changed, or nil.
+func (p paged[K, T]) get(key K) *T {
+	if len(p) > 0 {
+		if page, i, found := p.search(key); found {
+			return &p[page].entries[i]
+		}
+	}
+	return nil
+}
+
+// with adds an entry, or replaces the one with its key.
+func (p paged[K, T]) with(e T) paged[K, T] {
+	if len(p) == 0 {
+		return pagesOf([]T{e})
+	}
+	page, i, found := p.search(e.key())
+	old, next := p[page].entries, i
+	if found {
+		next++
+	}
+	entries := slices.Concat(old[:i], []T{e}, old[next:])
+	pages := paged[K, T]{{entries: entries}}
+	switch half := len(entries) / 2; {
+	case len(entries) <= entriesPerPage:
+	case i == len(old):
+		pages = paged[K, T]{p[page], {entries: []T{e}}}
+	default:
+		pages = paged[K, T]{{entries: entries[:half]}, {entries: entries[half:]}}
+	}
+	return slices.Concat(p[:page], pages, p[page+1:])
+}
+
+// edit calls change on a copy of each entry that matches, and keeps that if it returns true.
+func (p paged[K, T]) edit(match, change func(*T) bool) paged[K, T] {
+	edited := make(paged[K, T], 0, len(p))
+	for _, page := range p {
+		first := 0
+		for first < len(page.entries) && !match(&page.entries[first]) {
+			first++
+		}
+		if first < len(page.entries) {
+			kept := append(make([]T, 0, len(page.entries)), page.entries[:first]...)
+			for _, e := range page.entries[first:] {
+				if kept = append(kept, e); match(&kept[len(kept)-1]) && !change(&kept[len(kept)-1]) {
+					kept = kept[:len(kept)-1]
+				}
+			}
+			page = listPage[T]{entries: kept}
+		}
+		if len(page.entries) > 0 {
+			edited = append(edited, page)
+		}
+	}
+	return edited
+}
+
+func (p paged[K, T]) without(match func(*T) bool) paged[K, T] {
+	return p.edit(match, func(*T) bool { return false })
+}
+
+// latest joins pages of several ages, oldest first, into one list.
+func (p paged[K, T]) latest() paged[K, T] {
+	entries := p.flat()
+	slices.Reverse(entries)
+	slices.SortStableFunc(entries, func(a, b T) int { return cmp.Compare(a.key(), b.key()) })
+	return pagesOf(slices.CompactFunc(entries, func(a, b T) bool { return a.key() == b.key() }))
+}

@@ -1,0 +1,163 @@
+package store
+
+import (
+	"bytes"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/samplestore/samplestore/codec"
+	"github.com/samplestore/samplestore/store/internal/blocks"
+)
+
+// heldSamples returns the samples of "r" in each checkpoint, and last in the run state.
+func heldSamples(t *testing.T, st *Store) (versions [][]string) {
+	var handles []*Reservoir[[]byte]
+	for _, cp := range st.Checkpoints() {
+		handles = append(handles, must(OpenReservoirAt(cp, "r", codec.Bytes{}))(t))
+	}
+	for _, r := range append(handles, must(OpenReservoir(st, "r", codec.Bytes{}, ReservoirOptions{}))(t)) {
+		samples := []string{}
+		for sample, err := range r.All() {
+			require.NoError(t, err)
+			samples = append(samples, string(sample))
+		}
+		versions = append(versions, samples)
+	}
+	return versions
+}
+
+func TestCopiesHaveJustTheSamplesThatAreHeld(t *testing.T) {
+	inFile := func(path string) []string {
+		found := regexp.MustCompile(`<sample \d+ *>`).FindAllString(string(must(os.ReadFile(path))(t)), -1)
+		return slices.Compact(slices.Sorted(slices.Values(found)))
+	}
+	for seed := range uint64(6) {
+		st, random, n := newStore(t), rand.New(rand.NewPCG(seed, 0)), 0
+		r := must(OpenReservoir(st, "r", codec.Bytes{}, ReservoirOptions{Capacity: 200, Seed: seed, Policy: []Policy{Uniform, Newest}[seed%2]}))(t)
+		for step := range 25 {
+			for range 1 + random.IntN(150) {
+				n++
+				require.NoError(t, r.Add(fmt.Appendf(nil, "<sample %05d%*s>", n, random.IntN(1+int(seed)), "")))
+			}
+			if kept := st.Checkpoints(); step%6 == 5 {
+				must(st.Rollback(kept[random.IntN(len(kept))].ID))(t)
+			} else if step < 24 {
+				checkpointWith(t, st, step, "model")
+			}
+		}
+		require.NoError(t, st.Flush())
+		want := heldSamples(t, st)
+		held := slices.Compact(slices.Sorted(slices.Values(slices.Concat(want...))))
+		require.Greater(t, len(inFile(st.path)), len(held))
+
+		backup := filepath.Join(t.TempDir(), "backup.db")
+		var done, total int64
+		require.NoError(t, st.Backup(t.Context(), backup, &MaintenanceOptions{Progress: func(d, all int64) {
+			require.GreaterOrEqual(t, d, done)
+			done, total = d, all
+		}}))
+		require.Equal(t, total, done)
+		require.NoError(t, st.Close())
+		require.NoError(t, Compact(t.Context(), st.path, nil))
+		for _, path := range []string{backup, st.path} {
+			checkFile(t, path)
+			require.Equal(t, held, inFile(path))
+			require.Equal(t, want, heldSamples(t, openStore(t, path, nil)))
+		}
+	}
+}
+
+// pagedReservoir returns a store whose reservoir "r" has about 500 segments, since each is small while so many others are open.
+func pagedReservoir(t *testing.T) (*Store, *Reservoir[[]byte]) {
+	st := openStore(t, filepath.Join(t.TempDir(), "paged.db"), nil)
+	for i := range 600 {
+		require.NoError(t, must(OpenReservoir(st, fmt.Sprint("small-", i), codec.Bytes{}, ReservoirOptions{Capacity: 1}))(t).Add(nil))
+	}
+	r := must(OpenReservoir(st, "r", codec.Bytes{}, ReservoirOptions{Capacity: 1500, Policy: Newest}))(t)
+	for n := range 1500 {
+		require.NoError(t, r.Add(fmt.Appendf(nil, "%10000d", n)))
+	}
+	checkpointWith(t, st, 1, "model")
+	return st, r
+}
+
+func pagesOfReservoir(t *testing.T, st *Store) blocks.Refs {
+	return manifestOf[reservoirManifest](t, st, manifestOf[headManifest](t, st, st.saved.Head).reservoir("r")).Segments.Pages
+}
+
+func TestCheckpointsSharePagesOfSegments(t *testing.T) {
+	st, r := pagedReservoir(t)
+	before := pagesOfReservoir(t, st)
+	require.Greater(t, len(before), 1)
+	for n := range 4 {
+		require.NoError(t, r.Add(fmt.Append(nil, "new ", n)))
+	}
+	checkpointWith(t, st, 2, "model")
+	require.NotEqual(t, before[0], pagesOfReservoir(t, st)[0])
+	require.Equal(t, before[1:], pagesOfReservoir(t, st)[1:len(before)])
+
+	require.NoError(t, st.RemoveCheckpoint(1))
+	want := heldSamples(t, st)
+	require.NoError(t, st.Close())
+	checkFile(t, st.path)
+	require.NoError(t, Compact(t.Context(), st.path, nil))
+	checkFile(t, st.path)
+	require.True(t, slices.EqualFunc(want, heldSamples(t, openStore(t, st.path, nil)), slices.Equal))
+}
+
+func TestALostPageOfSegmentsLosesOnlyItsSamples(t *testing.T) {
+	st, _ := pagedReservoir(t)
+	wreck(t, st, pagesOfReservoir(t, st)[1])
+	out, report := salvage(t, st.path)
+	require.Len(t, losses(report), 1)
+	kept := must(out.ReservoirStats("r"))(t).Held
+	require.Equal(t, 1500, kept+report.Damage[0].Count)
+	require.True(t, kept > 0 && kept < 1500, kept)
+}
+
+func TestManyReservoirsShareOneWriteBuffer(t *testing.T) {
+	heap := func() int {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return int(stats.HeapAlloc)
+	}
+	st, before := newStore(t), heap()
+	var all []*Reservoir[[]byte]
+	for i := range 1000 {
+		all = append(all, must(OpenReservoir(st, fmt.Sprint("r", i), codec.Bytes{}, ReservoirOptions{Capacity: 5}))(t))
+	}
+	sample := bytes.Repeat([]byte{1}, 30<<10)
+	for round := range 5 {
+		for i, r := range all {
+			require.NoError(t, r.Add(fmt.Append(sample[:30<<10-10], round, i)))
+		}
+	}
+	require.Less(t, heap()-before, 200<<20)
+	require.NoError(t, st.Flush())
+	require.True(t, bytes.HasSuffix(must(all[7].At(3))(t), []byte("3 7")))
+}
+
+func TestResumeChecksWhatOnlySomeCheckpointsShare(t *testing.T) {
+	st := openStore(t, filepath.Join(t.TempDir(), "doomed.db"), nil)
+	r := must(OpenReservoir(st, "r", codec.Bytes{}, ReservoirOptions{Capacity: 100}))(t)
+	for step, adds := range []int{1, 1, resumeCheckSize>>20 + 1, 1} {
+		for range adds {
+			require.NoError(t, r.Add(append(fmt.Appendf(nil, "sample %d.", r.Seen()), make([]byte, 1<<20)...)))
+		}
+		checkpointWith(t, st, step, "model")
+	}
+	require.NoError(t, st.Close())
+	damage(t, st.path, "sample 1.")
+	_, err := openStore(t, st.path, nil).Resume()
+	require.ErrorIs(t, err, ErrCorrupt)
+	require.ErrorContains(t, err, "the newest intact one is checkpoint 1")
+}
