@@ -231,3 +231,30 @@ func TestCancelledResizeAndMergeChangeNothing(t *testing.T) {
 	require.Equal(t, []int{1, 2, 3}, numbersOf(t, r))
 	require.Len(t, must(st.List())(t), 1)
 }
+
+type refusingCodec struct{ numberCodec }
+
+func (c refusingCodec) Encode(dst []byte, n int) ([]byte, error) {
+	if n < 0 {
+		return append(dst, "half"...), io.ErrShortWrite
+	}
+	return c.numberCodec.Encode(dst, n)
+}
+
+func TestAddBatchIsAddInALoop(t *testing.T) {
+	st := newStore(t)
+	for _, policy := range []Policy{Uniform, Newest} {
+		options := ReservoirOptions{Capacity: 1500, Policy: policy}
+		single := openNumbers(t, st, "single "+string(policy), options)
+		batched := must(OpenReservoir(st, "batched "+string(policy), refusingCodec{}, options))(t)
+		require.ErrorIs(t, batched.AddBatch([]int{0, 1, 2, -1, 4}), io.ErrShortWrite)
+		require.Equal(t, 3, batched.Seen())
+		for size := 0; batched.Seen() < 10_000; size = 2*size + 1 {
+			require.NoError(t, batched.AddBatch(span(nil, batched.Seen(), batched.Seen()+size)))
+		}
+		for n := range batched.Seen() {
+			require.NoError(t, single.Add(n))
+		}
+		require.Equal(t, numbersOf(t, single), numbersOf(t, batched))
+	}
+}

@@ -14,7 +14,8 @@ func (c contents) fill(data []byte) error {
 	if err := c.set.MakeRoom(); err != nil {
 		return err
 	}
-	return c.set.Put(c.set.Len(), data)
+	_, err := c.set.Put(c.set.Len(), data, len(data))
+	return err
 }
 
 // visit shows the encoded samples of some slots. The caller holds r.mu, or has r to itself.

@@ -187,11 +187,9 @@ func (r *reservoir) writable() error {
 	return r.ended
 }
 
-// offer counts a sample that found no skip left, and stores it if it is kept.
-func (r *reservoir) offer(data []byte) error {
-	if len(data) > MaxDataSize {
-		return errorf(ErrInvalid, "a sample has %d bytes, and the limit is %d", len(data), MaxDataSize)
-	}
+// offer counts samples, the first of which found no skip left, and stores those that are kept.
+// It returns how many it took, and how many of the next offers it could take at once.
+func (r *reservoir) offer(data []byte, ends []int) (offered, run int, err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if set := r.set; set.Full() && r.writable() == nil {
@@ -199,19 +197,27 @@ func (r *reservoir) offer(data []byte) error {
 		err := set.MakeRoom()
 		r.mu.Lock()
 		if err != nil {
-			return err
+			return 0, 0, err
 		}
 	}
 	if err := r.writable(); err != nil || r.skip(1) == 1 {
-		return err
+		return 1, 1, err
 	}
-	if r.nextSlot >= 0 {
-		if err := r.set.Put(r.nextSlot, data); err != nil {
-			return err
-		}
+	if offered = min(len(ends), r.run()); r.nextSlot >= 0 {
+		offered, err = r.set.Put(r.nextSlot, data, ends[:offered]...)
 	}
-	r.plan(r.next + 1)
-	return nil
+	if offered > 0 {
+		r.plan(r.next + offered)
+	}
+	return offered, r.run(), err
+}
+
+// run returns how many offers from next on are known to go to consecutive slots, or else 1.
+func (r *reservoir) run() int {
+	if r.header.Policy == Newest || r.next < r.header.Capacity {
+		return r.header.Capacity - r.nextSlot
+	}
+	return 1
 }
 
 // skip drops up to n offers, and returns how many.

@@ -72,14 +72,22 @@ type Set struct {
 	buffered atomic.Int64 // the memory of those that are not stored
 }
 
-// Put fills or overwrites a slot. New slots are filled in order. Call MakeRoom first.
-func (s *Set) Put(slot int, data []byte) error {
+// Put fills or overwrites consecutive slots with the records of data that have these ends,
+// and returns how many it stored. New slots are filled in order. Call MakeRoom first.
+func (s *Set) Put(first int, data []byte, ends ...int) (n int, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.released {
-		return blocks.ErrClosed
+		return 0, blocks.ErrClosed
 	}
-	return s.put(slot, data)
+	start := 0
+	for n, end := range ends {
+		if err := s.put(first+n, data[start:end]); err != nil {
+			return n, err
+		}
+		start = end
+	}
+	return len(ends), nil
 }
 
 func (s *Set) put(slot int, data []byte) error {
@@ -122,6 +130,7 @@ func (s *Set) begin(first int) error {
 	share := min(segmentSize, spillSize/int(s.space.open.Add(1)))
 	size := max(blocks.Fill(max(share, minSegmentSize, s.size/(maxSegments/16))), ondisk.BlockSize(0, first))
 	s.open = &segment{handle: handle, loan: blocks.Buffer(size)}
+	s.open.slots = make([]uint32, 0, min(maxRecords, size/ondisk.RecordSize(0, first)))
 	s.builder.Reset(s.open.loan.Data())
 	return nil
 }
