@@ -13,7 +13,7 @@ import (
 // A part of a stream has about partSize bytes, since each costs both sides some work. It has fewer after
 // partBatches batches, or when a slow disk would make it take longer than partDelay.
 const (
-	partSize    = 2 << 20
+	partSize    = 4 << 20
 	partBatches = 512
 	partDelay   = 5 * time.Millisecond
 )
@@ -73,13 +73,21 @@ func streamBatches(c *conn, l *servedLoader, steps feed.Steps) (any, error) {
 
 // work claims, reads and sends a run of steps, and reports whether there was one.
 func (s *stream) work(e *batcher, c *claim) bool {
+	slot, err := s.conn.takeSlot() // before the claim, or later claims could get the slots that this one is waiting for
+	if err != nil {
+		s.stop(err)
+		return false
+	}
 	if !s.claim(c) {
+		s.conn.putBack(slot)
 		return false
 	}
 	defer close(c.sent)
-	var err error
-	for rest := c.steps; len(rest) > 0 && err == nil; {
-		rest, err = s.sendSome(e, rest, c.turn)
+	rest, err := s.sendSome(e, slot, c.steps, c.turn)
+	for len(rest) > 0 && err == nil {
+		if slot, err = s.conn.takeSlot(); err == nil {
+			rest, err = s.sendSome(e, slot, rest, c.turn)
+		}
 	}
 	if <-c.turn; err == nil {
 		err = c.err
@@ -111,11 +119,7 @@ func (s *stream) claim(c *claim) bool {
 }
 
 // sendSome sends the first steps as one part, and returns the others. Those before a damaged one are sent.
-func (s *stream) sendSome(e *batcher, steps []feed.Step, turn <-chan struct{}) (rest []feed.Step, failure error) {
-	slot, err := s.conn.takeSlot()
-	if err != nil {
-		return nil, err
-	}
+func (s *stream) sendSome(e *batcher, slot byte, steps []feed.Step, turn <-chan struct{}) (rest []feed.Step, failure error) {
 	e.start(schemaOf(s.source), s.conn.memory.slot(slot))
 	part, start := streamPart{Steps: make([]step, 0, len(steps))}, time.Now()
 	for rest = steps; len(rest) > 0 && e.size() < 2*partSize; rest = rest[1:] {
@@ -129,8 +133,8 @@ func (s *stream) sendSome(e *batcher, steps []feed.Step, turn <-chan struct{}) (
 	inTime := int(time.Duration(n) * partDelay / (time.Since(start) + 1))
 	s.run.Store(int64(max(1, min(4*n, partBatches, inTime, (n*partSize+e.size()/2)/(e.size()+1)))))
 
-	var b body
-	part.layout, b, err = e.finish()
+	layout, b, err := e.finish()
+	part.layout = layout
 	if <-turn; err == nil {
 		err = s.ctx.Err()
 	}
