@@ -63,7 +63,8 @@ type sourceSet struct {
 	folder  string
 	sources []openSource
 	files   *openFiles
-	held    atomic.Int64
+	// room is how many more files may be kept open. A further one is opened for each read.
+	room atomic.Int64
 }
 
 type openSource struct {
@@ -74,6 +75,7 @@ type openSource struct {
 
 func (s *Store) newSourceSet(files []sourceFile) *sourceSet {
 	set := &sourceSet{folder: s.folder(), sources: make([]openSource, len(files)), files: &s.sourceFiles}
+	set.room.Store(int64(max(256, openFileLimit()/4)))
 	for i, file := range files {
 		set.sources[i].sourceFile, set.sources[i].set = file, set
 	}
@@ -113,14 +115,13 @@ func (s *openSource) open() (*os.File, error) {
 }
 
 func (s *openSource) readAt(dst []byte, offset int64, row int) (err error) {
-	const mostHeld = 512 // a further file is opened for each read
 	file := s.file.Load()
 	if file == nil {
 		if file, err = s.open(); err != nil {
 			return err
 		}
-		if s.set.held.Load() < mostHeld && s.file.CompareAndSwap(nil, file) {
-			s.set.held.Add(1)
+		if s.set.room.Load() > 0 && s.file.CompareAndSwap(nil, file) {
+			s.set.room.Add(-1)
 			s.set.files.add(file)
 		} else {
 			defer file.Close()

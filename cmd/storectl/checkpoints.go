@@ -55,10 +55,10 @@ An automatic checkpoint is the run state that the last resume, rollback or
 
 // listCheckpoints goes on past a checkpoint that it cannot read, and then fails.
 func (a *app) listCheckpoints(st *store.Store) (failure error) {
-	checkpoints := st.Checkpoints()
+	checkpoints, newest := st.Checkpoints(), latestID(st)
 	if a.json {
 		for _, cp := range checkpoints {
-			if err := a.printCheckpointJSON(st, cp); err != nil {
+			if err := a.printCheckpointJSON(cp, newest); err != nil {
 				failure = err
 			}
 		}
@@ -75,7 +75,7 @@ func (a *app) listCheckpoints(st *store.Store) (failure error) {
 		if err != nil {
 			held, failure = "cannot be read", err
 		}
-		rows = append(rows, []string{strconv.Itoa(cp.ID), number(cp.Step), spellTime(cp), cp.Name, held, checkpointNote(st, cp)})
+		rows = append(rows, []string{strconv.Itoa(cp.ID), number(cp.Step), spellTime(cp), cp.Name, held, checkpointNote(cp, newest)})
 	}
 	if err := a.table(rows); err != nil {
 		return err
@@ -83,9 +83,9 @@ func (a *app) listCheckpoints(st *store.Store) (failure error) {
 	return failure
 }
 
-func (a *app) printCheckpointJSON(st *store.Store, cp *store.Checkpoint) error {
+func (a *app) printCheckpointJSON(cp *store.Checkpoint, newest int) error {
 	blobs, err := cp.Blobs()
-	contents := map[string]any{"kind": "checkpoint", "latest": isLatest(st, cp), "blobs": blobs}
+	contents := map[string]any{"kind": "checkpoint", "latest": cp.ID == newest, "blobs": blobs}
 	if err == nil {
 		contents["reservoirs"], err = cp.Reservoirs()
 	}
@@ -98,12 +98,15 @@ func (a *app) printCheckpointJSON(st *store.Store, cp *store.Checkpoint) error {
 	return cmp.Or(err, a.printMerged(cp, contents))
 }
 
-func isLatest(st *store.Store, cp *store.Checkpoint) bool {
-	newest, err := st.FindCheckpoint(latest)
-	return err == nil && newest.ID == cp.ID
+// latestID returns the id of the checkpoint that a job would resume from, or 0.
+func latestID(st *store.Store) int {
+	if newest, err := st.FindCheckpoint(latest); err == nil {
+		return newest.ID
+	}
+	return 0
 }
 
-func checkpointNote(st *store.Store, cp *store.Checkpoint) string {
+func checkpointNote(cp *store.Checkpoint, newest int) string {
 	var notes []string
 	switch cp.Origin {
 	case store.OriginRollback:
@@ -116,7 +119,7 @@ func checkpointNote(st *store.Store, cp *store.Checkpoint) string {
 	if cp.Abandoned {
 		notes = append(notes, "abandoned")
 	}
-	if isLatest(st, cp) {
+	if cp.ID == newest {
 		notes = append(notes, latest)
 	}
 	return strings.Join(notes, ", ")

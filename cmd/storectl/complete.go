@@ -58,9 +58,10 @@ func complete(cmd *cobra.Command, args []string, name, typed string) (offers []s
 }
 
 func offerCheckpoints(st *store.Store, offer func(value, description string)) {
+	newest := latestID(st)
 	for _, cp := range slices.Backward(st.Checkpoints()) {
 		step := "step " + number(cp.Step)
-		if isLatest(st, cp) {
+		if cp.ID == newest {
 			offer(latest, step)
 		}
 		if offer(strconv.Itoa(cp.ID), step); cp.Name != "" {

@@ -85,13 +85,13 @@ func (a *app) statCheckpoint(st *store.Store, at string) error {
 		return err
 	}
 	if a.json {
-		return a.printCheckpointJSON(st, cp)
+		return a.printCheckpointJSON(cp, latestID(st))
 	}
 	facts := [][]string{{"checkpoint", fmt.Sprint(cp.ID)}, {"step", number(cp.Step)}, {"time", spellTime(cp)}}
 	if cp.Name != "" {
 		facts = append(facts, []string{"name", cp.Name})
 	}
-	if note := checkpointNote(st, cp); note != "" {
+	if note := checkpointNote(cp, latestID(st)); note != "" {
 		facts = append(facts, []string{"note", note})
 	}
 	return a.overview(st, at, facts)

@@ -57,7 +57,7 @@ func Export(ctx context.Context, w io.Writer, ds *store.Dataset, options *Export
 	case opts.JSON, format == JSONL && !e.holdsOnlyJSON():
 		err = e.writeEnvelopes()
 	case format == "", format == Lines, format == JSONL:
-		err = e.writeLines(func(dst []byte, seq store.Sequence) []byte { return AppendText(dst, e.schema, seq.Data) })
+		err = e.writeLines()
 	case format == CSV:
 		err = e.writeCSV()
 	case format == NPY:
@@ -82,13 +82,20 @@ func Export(ctx context.Context, w io.Writer, ds *store.Dataset, options *Export
 // each visits every sequence, which is valid during the call.
 func (e *exporter) each(visit func(seq store.Sequence) error) error {
 	var key []byte
+	return e.eachRow(func(batch *store.Batch, i int) error {
+		key = batch.AppendKey(key[:0], i)
+		return visit(store.Sequence{Key: view(key), Data: batch.Data(i), Samples: batch.Samples(i), Label: batch.Label(i)})
+	})
+}
+
+// eachRow is each for a visitor that needs little more than the data.
+func (e *exporter) eachRow(visit func(batch *store.Batch, i int) error) error {
 	for batch, err := range e.dataset.Scan() {
 		if err := cmp.Or(err, e.ctx.Err()); err != nil {
 			return err
 		}
 		for i := range batch.Len() {
-			key = batch.AppendKey(key[:0], i)
-			if err := visit(store.Sequence{Key: view(key), Data: batch.Data(i), Samples: batch.Samples(i), Label: batch.Label(i)}); err != nil {
+			if err := visit(batch, i); err != nil {
 				return err
 			}
 		}
@@ -128,22 +135,25 @@ func (e *exporter) holdsOnlyJSON() bool {
 	}) == nil
 }
 
-func (e *exporter) writeLines(render func(dst []byte, seq store.Sequence) []byte) error {
+func (e *exporter) writeLines() error {
 	var line []byte
-	return e.each(func(seq store.Sequence) error {
-		line = append(render(line[:0], seq), '\n')
+	return e.eachRow(func(batch *store.Batch, i int) error {
+		line = append(AppendText(line[:0], e.schema, batch.Data(i)), '\n')
 		_, err := e.out.Write(line)
 		return err
 	})
 }
 
 func (e *exporter) writeEnvelopes() error {
-	first := true
-	return e.writeLines(func(dst []byte, seq store.Sequence) []byte {
-		if dst = appendEnvelope(dst, e.schema, seq); first {
-			dst, first = append(appendExportMark(append(dst[:len(dst)-1], ','), e.schema), '}'), false
+	var line []byte
+	return e.each(func(seq store.Sequence) error {
+		first := line == nil
+		if line = appendEnvelope(line[:0], e.schema, seq); first {
+			line = append(appendExportMark(append(line[:len(line)-1], ','), e.schema), '}')
 		}
-		return dst
+		line = append(line, '\n')
+		_, err := e.out.Write(line)
+		return err
 	})
 }
 

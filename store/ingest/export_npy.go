@@ -35,11 +35,12 @@ func (e *exporter) writeNPY() error {
 	if _, err := e.out.Write(appendNPYHeader(nil, t, append([]int{e.dataset.Len()}, shape...))); err != nil {
 		return err
 	}
-	return e.each(func(seq store.Sequence) error {
-		if err := checkLayout(e.schema, seq.Data); err != nil {
-			return fmt.Errorf("key %s: %w", quote(seq.Key), err)
+	rowSize, _ := byteSize(t.size, shape)
+	return e.eachRow(func(batch *store.Batch, i int) error {
+		if len(batch.Data(i)) != rowSize {
+			return fmt.Errorf("key %s: %w", quote(batch.Key(i)), errNotOf(e.schema))
 		}
-		_, err := e.out.Write(seq.Data)
+		_, err := e.out.Write(batch.Data(i))
 		return err
 	})
 }

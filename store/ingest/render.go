@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"sync"
 	"unicode/utf8"
 
 	"github.com/samplestore/samplestore/store"
@@ -68,14 +69,7 @@ func appendJSONValue(dst []byte, schema store.Schema, data []byte) ([]byte, bool
 		}
 		return appendTensor(dst, t, shape, data), true
 	case layoutCSV:
-		var room [32][]byte
-		fields, err := Fields(room[:0], data)
-		if err != nil || len(fields) != len(schema.Columns) || !utf8.Valid(data) {
-			return dst, false
-		}
-		return appendObject(dst, len(fields), func(dst []byte, i int) []byte {
-			return jsontext.AppendQuoted(append(jsontext.AppendQuoted(dst, []byte(schema.Columns[i])), ':'), fields[i])
-		}), true
+		return appendRowObject(dst, schema.Columns, data)
 	case layoutWebDataset:
 		members, err := Members(nil, data)
 		if err != nil || slices.ContainsFunc(members, func(m Member) bool { return !utf8.ValidString(m.Ext) }) {
@@ -92,6 +86,27 @@ func appendJSONValue(dst []byte, schema store.Schema, data []byte) ([]byte, bool
 		return dst, false
 	}
 	return jsontext.AppendQuoted(dst, data), true
+}
+
+// A rowScratch is the memory in which a stored row is taken apart.
+type rowScratch struct {
+	row   row
+	arena arena
+}
+
+var rowScratches = sync.Pool{New: func() any { return new(rowScratch) }}
+
+func appendRowObject(dst []byte, columns []string, data []byte) ([]byte, bool) {
+	s := rowScratches.Get().(*rowScratch)
+	defer rowScratches.Put(s)
+	s.arena.reset()
+	err := storedDialect.scan(&s.row, data, true, &s.arena)
+	if err != nil || s.row.size < len(data) || len(s.row.fields) != len(columns) || !utf8.Valid(data) {
+		return dst, false
+	}
+	return appendObject(dst, len(columns), func(dst []byte, i int) []byte {
+		return jsontext.AppendQuoted(append(jsontext.AppendQuoted(dst, []byte(columns[i])), ':'), s.row.fields[i])
+	}), true
 }
 
 func appendObject(dst []byte, members int, member func(dst []byte, i int) []byte) []byte {

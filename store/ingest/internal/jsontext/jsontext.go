@@ -118,6 +118,12 @@ func skipContainer(s []byte, i, depth int, visit Visitor) int {
 	}
 }
 
+// The characters that may follow a backslash alone, and what each stands for.
+const (
+	escapes = `"\/bfnrt`
+	escaped = "\"\\/\b\f\n\r\t"
+)
+
 // skipString starts after the opening quote.
 func skipString(s []byte, i int) int {
 	for {
@@ -126,7 +132,7 @@ func skipString(s []byte, i int) int {
 			return ^i
 		case s[i] == '"':
 			return i + 1
-		case i+1 < len(s) && strings.IndexByte(`"\/bfnrt`, s[i+1]) >= 0:
+		case i+1 < len(s) && strings.IndexByte(escapes, s[i+1]) >= 0:
 			i += 2
 		case i+5 < len(s) && s[i+1] == 'u' && isHex(s[i+2]) && isHex(s[i+3]) && isHex(s[i+4]) && isHex(s[i+5]):
 			i += 6
@@ -198,8 +204,8 @@ func AppendUnquoted(out, quoted []byte) []byte {
 	inner := quoted[1 : len(quoted)-1]
 	for i := bytes.IndexByte(inner, '\\'); i >= 0; i = bytes.IndexByte(inner, '\\') {
 		out = append(out, inner[:i]...)
-		if simple := strings.IndexByte(`"\/bfnrt`, inner[i+1]); simple >= 0 {
-			out, inner = append(out, "\"\\/\b\f\n\r\t"[simple]), inner[i+2:]
+		if simple := strings.IndexByte(escapes, inner[i+1]); simple >= 0 {
+			out, inner = append(out, escaped[simple]), inner[i+2:]
 			continue
 		}
 		r := hexRune(inner[i+2:])
@@ -220,14 +226,21 @@ func hexRune(s []byte) rune {
 
 // AppendQuoted appends text as a JSON string. Bytes that are not UTF-8 become U+FFFD.
 func AppendQuoted(dst, text []byte) []byte {
-	if skipPlain(text, 0) == len(text) && utf8.Valid(text) {
-		return append(append(append(dst, '"'), text...), '"')
+	const hex = "0123456789abcdef"
+	if !utf8.Valid(text) {
+		text = bytes.ToValidUTF8(text, []byte("\ufffd"))
 	}
-	buffer := bytes.NewBuffer(dst)
-	encoder := json.NewEncoder(buffer)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(string(text)) // a string always encodes
-	return bytes.TrimSuffix(buffer.Bytes(), []byte("\n"))
+	dst = append(dst, '"')
+	for i := skipPlain(text, 0); i < len(text); i = skipPlain(text, 0) {
+		dst = append(append(dst, text[:i]...), '\\')
+		if simple := strings.IndexByte(escaped, text[i]); simple >= 0 {
+			dst = append(dst, escapes[simple])
+		} else {
+			dst = append(dst, 'u', '0', '0', hex[text[i]>>4], hex[text[i]&15])
+		}
+		text = text[i+1:]
+	}
+	return append(append(dst, text...), '"')
 }
 
 // AppendFloat appends the shortest text that gives f back, with an exponent only
