@@ -34,12 +34,15 @@ var pythonScripts embed.FS
 //     ReplayBuffer.dumps to a new folder, from the faster of its two storages, and is not synced.
 //
 // Figures are medians of five. Most of the suite's time goes on writing the peers' files.
-func runPython(r *Run) error {
+func runPython(r *Run) error { return runPythonScript(r, "suite.py", defaultRepeats) }
+
+// runPythonScript records the figures that a script of the folder python prints.
+func runPythonScript(r *Run, script string, repeats int) error {
 	if err := os.CopyFS(r.Dir, pythonScripts); err != nil {
 		return err
 	}
-	python := exec.Command(cmp.Or(os.Getenv("PYTHON"), "python3"), filepath.Join(r.Dir, "python", "suite.py"), r.Dir,
-		"--scale", fmt.Sprint(r.settings.scale), "--repeats", strconv.Itoa(cmp.Or(r.settings.repeats, defaultRepeats)),
+	python := exec.Command(cmp.Or(os.Getenv("PYTHON"), "python3"), filepath.Join(r.Dir, "python", script), r.Dir,
+		"--scale", fmt.Sprint(r.settings.scale), "--repeats", strconv.Itoa(cmp.Or(r.settings.repeats, repeats)),
 		"--rows", r.settings.rows.String(), "--peers", r.settings.peers.String())
 	python.Stderr = os.Stderr
 	out, err := python.StdoutPipe()

@@ -21,6 +21,14 @@ def _environment(tmp_path_factory: pytest.TempPathFactory) -> None:
     os.environ["PYTHONPATH"] = str(Path(samplestore.__file__).parents[1])
 
 
+@pytest.fixture(autouse=True)
+def _verify_stores(_environment: None, tmp_path: Path) -> Iterator[None]:
+    """Verifies every store that a test has made, itself or through another process. One to be damaged is no .db."""
+    yield
+    for made in tmp_path.rglob("*.db"):
+        storectl("verify", made)
+
+
 @pytest.fixture
 def path(tmp_path: Path) -> Path:
     """A store whose dataset "train" has ROWS rows. Row i is [i, -i], with key "k<i>" and label i % 5."""
@@ -35,4 +43,3 @@ def path(tmp_path: Path) -> Path:
 def store(path: Path) -> Iterator[samplestore.Store]:
     with samplestore.open(path) as opened:
         yield opened
-    storectl("verify", path)

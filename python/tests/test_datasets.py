@@ -61,12 +61,49 @@ def test_reading_by_key(store: Store) -> None:
         train.read_rows(np.ones(ROWS, bool))
 
 
-def test_data_larger_than_a_piece_or_a_slot(store: Store) -> None:
-    data = np.arange(9 * 2**20, dtype=np.int64).reshape(9, -1)
-    dataset = store.write_dataset("big", data, labels=range(9))
-    batch = dataset.read_rows(range(9))
-    np.testing.assert_array_equal(batch.data, data)
-    assert batch.int_labels.tolist() == list(range(9))
+@pytest.mark.parametrize("slot_size", [8 << 20, 64 << 20])
+def test_data_larger_than_a_piece_or_a_slot(path: Path, monkeypatch: pytest.MonkeyPatch, slot_size: int) -> None:
+    monkeypatch.setattr("samplestore._connection.SLOT_SIZE", slot_size)
+    monkeypatch.setattr("samplestore._server._child", None)  # whose connections have other slots
+    data = np.arange(4 * (2**20 + 1), dtype=np.int64).reshape(4, -1)
+    with samplestore.open(path) as store:
+        dataset = store.write_dataset("big", data, labels=range(4))
+        np.testing.assert_array_equal(dataset.at(3).data, data[3])
+        for batch in [dataset.read_rows(range(4)), *store.loader(dataset, 3, epochs=2)]:
+            np.testing.assert_array_equal(batch.data, data[batch.int_labels])
+
+
+def test_results_that_are_held_keep_their_memory(store: Store) -> None:
+    data = np.random.default_rng(0).integers(0, 256, (30, 200_000), np.uint8)
+    dataset = store.write_dataset("d", data)
+    held = [dataset.at(row).data for row in range(30)]
+    assert sum(map(len, store.loader(dataset, 1, epochs=3))) == 90
+    np.testing.assert_array_equal(held, data)
+
+
+def test_keys_and_labels_of_every_kind(store: Store) -> None:
+    names = ["é", "日本", "plain", "x" * 1000]
+    for number, (given, spelt) in enumerate(
+        [
+            (names, names),
+            (np.array(names), names),
+            (iter([1, "b", np.int8(-3), 4.0]), ["1", "b", "-3", "4"]),
+            (np.array([-9, 8, 7, 2**63 - 1]), ["-9", "8", "7", str(2**63 - 1)]),
+            (np.array([9, 8, 7, 2**64 - 1], np.uint64), ["9", "8", "7", str(2**64 - 1)]),
+        ]
+    ):
+        dataset = store.write_dataset(f"d{number}", [b"", b"b", b"cc", b"d"], keys=given, labels=spelt)
+        batch = dataset.read_keys(spelt)
+        assert (batch.keys, batch.labels, batch.data) == (spelt, spelt, [b"", b"b", b"cc", b"d"])
+        assert dataset.get(spelt[0]) == (spelt[0], b"", spelt[0], 1)
+
+
+def test_integer_labels_beside_others(store: Store) -> None:
+    for name, other in {"unlabelled": None, "text": "cat"}.items():
+        dataset = store.write_dataset(name, [b"a", b"b", b"c"], labels=[7, other, -2])
+        assert dataset.read_rows([2, 0]).int_labels.tolist() == [-2, 7]
+        with pytest.raises(samplestore.InvalidError, match="not an integer"):
+            _ = dataset.read_rows([0, 1]).int_labels
 
 
 def test_a_writer_is_all_or_nothing(store: Store) -> None:

@@ -95,7 +95,7 @@ def test_a_view_outlives_its_batch(store: Store) -> None:
     data = np.random.default_rng(0).random((400, 4096))
     loader = store.loader(store.write_dataset("d", data), 32, epochs=9)
     views = [(batch.rows[3], batch.data[3, ::2]) for batch in loader if batch.step % 10 == 0]
-    assert not views[1][1].base.flags.owndata, "so that shared memory is what is tested"
+    assert not all(view.base.flags.owndata for _, view in views), "so that shared memory is what is tested"
     for row, view in views:
         np.testing.assert_array_equal(view, data[row, ::2])
 
@@ -155,7 +155,8 @@ def test_a_bad_spec_is_refused(store: Store, spec: dict[str, Any], cause: str) -
         store.loader("train", **spec)
 
 
-def test_a_damaged_record_stops_the_loader_at_its_batch(path: Path) -> None:
+def test_a_damaged_record_stops_the_loader_at_its_batch(tmp_path: Path) -> None:
+    path = tmp_path / "damaged"
     with samplestore.open(path) as store:
         store.write_dataset("d", [b"record %03d" % i for i in range(100)])
     path.write_bytes(path.read_bytes().replace(b"record 042", b"record 0!2"))
@@ -164,3 +165,18 @@ def test_a_damaged_record_stops_the_loader_at_its_batch(path: Path) -> None:
         with pytest.raises(samplestore.CorruptError, match="row 42"):
             list(loader)
         assert loader.position.step == 4
+
+
+def test_sizes_that_change_along_the_stream(store: Store) -> None:
+    """The server plans many steps to a part while they are small, and must then split the parts."""
+    data = [bytes([row % 251]) * (3 << 20 if 3000 <= row < 3020 else row % 9) for row in range(6000)]
+    loader = store.loader(store.write_dataset("d", data), 1, order="sequential")
+    for batch, want in zip(loader, data, strict=True):
+        assert batch.data == [want]
+        assert len(batch._block.body.data) < 12 << 20
+
+
+def test_a_loader_is_removed_beside_a_dataset_of_its_name(store: Store) -> None:
+    store.loader("train", 5, name="train")
+    store.remove("train", loader=True)
+    assert store.list() == [("train", "dataset")]

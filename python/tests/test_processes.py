@@ -4,6 +4,7 @@ import os
 import signal
 import stat
 import sys
+import threading
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
 
@@ -235,3 +236,13 @@ def test_a_forks_changes_to_a_batch_are_its_own(path: Path) -> None:
             print(all((data == 1).all() for data in held))
     """
     assert python(code, path).communicate()[0].split() == ["True", "True"]
+
+
+def test_zero_does_not_stand_for_a_default(store: Store, path: Path) -> None:
+    with pytest.raises(samplestore.InvalidError, match="keep"):
+        samplestore.open(path, keep=0)
+    closer = threading.Timer(0.6, store.close)
+    closer.start()
+    with pytest.raises(samplestore.LockedError):
+        samplestore.open(path, lock_timeout=0)
+    closer.join()

@@ -1,5 +1,6 @@
 import copy
-from collections.abc import Iterator
+import itertools
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -143,3 +144,26 @@ def test_a_position_that_workers_have_passed_is_not_saved(store: Store) -> None:
     assert loader.state_dict() == start
     store.close()
     assert loader.state_dict() == start
+
+
+@pytest.mark.parametrize("spec", [{"batch": 8}, {"max_samples": 9}])
+def test_epochs_go_on_when_the_number_of_workers_changes(store: Store, spec: dict[str, int]) -> None:
+    tokens = store.write_dataset("tokens", [[7] * (row % 3 + 1) for row in range(30)])
+    loader, got = store.loader(tokens, **spec), []
+    for workers in 2, 3, 2, 0, 1, 0:
+        got += keys(torch.utils.data.DataLoader(loader, batch_size=None, num_workers=workers))
+    assert got == keys(store.loader(tokens, **spec, epochs=6))
+
+
+def test_a_state_after_the_last_batch_resumes_as_any_datasets(store: Store) -> None:
+    """A trainer that saves its epoch beside the state is still in that epoch, so the rest of its loop must be empty."""
+
+    def resumed(dataset: Callable[[], Any]) -> list[list[Any]]:
+        first, second = (StatefulDataLoader(dataset(), batch_size=None, num_workers=2) for _ in range(2))
+        assert len(list(itertools.islice(first, 7))) == 7
+        second.load_state_dict(first.state_dict())
+        return [list(second), list(second)]
+
+    ours = resumed(lambda: store.loader("train", 8))
+    assert list(map(len, ours)) == list(map(len, resumed(lambda: range(7)))) == [0, 7]
+    assert keys(ours[1]) == reference(store, 2)[7:]

@@ -49,7 +49,9 @@ def open(  # noqa: A001
     keep is how many checkpoints without a name are kept, or -1 for all. lock_timeout is how many seconds
     to wait for another process before LockedError.
     """
-    path = absolute(path)
+    if not keep:
+        raise InvalidError("keep cannot be 0; give at least 1, or -1 for all")
+    path, lock_timeout = absolute(path), max(lock_timeout, 1e-6)  # to the library, 0 is its default
     return Store(
         path,
         Session(path=path, read_only=read_only, must_exist=must_exist, keep=keep, lock_timeout=lock_timeout),
@@ -95,9 +97,12 @@ class Store:
     def __contains__(self, name: str) -> bool:
         return bool(self._handle.call("contains", name=name))
 
-    def remove(self, name: str, *, force: bool = False) -> None:
-        """Removes a dataset, array, reservoir or loader. A dataset that checkpoints read needs force."""
-        if self._handle.call("remove", name=name, force=force):
+    def remove(self, name: str, *, force: bool = False, loader: bool = False) -> None:
+        """Removes a dataset, array, reservoir or loader. A dataset that checkpoints read needs force.
+
+        loader says that the loader is meant, although another object has its name too.
+        """
+        if self._handle.call("remove", name=name, force=force, loader=loader):
             self._session.end_cursor(name, "removed")
 
     def dataset(self, name: str) -> Dataset:

@@ -2,6 +2,7 @@ package serve
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"io"
 	"slices"
@@ -85,22 +86,25 @@ func contains(_ *conn, s *servedStore, args nameArgs) (any, error) {
 }
 
 type removeArgs struct {
-	Name  string `json:"name"`
-	Force bool   `json:"force"`
+	Name   string `json:"name"`
+	Force  bool   `json:"force"`
+	Loader bool   `json:"loader"`
 }
 
 // remove reports whether it was a loader that went.
 func remove(_ *conn, s *servedStore, args removeArgs) (any, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	err := s.Remove(args.Name, &store.RemoveOptions{Force: args.Force})
-	if !errors.Is(err, store.ErrNotFound) {
-		return false, err
+	var missing error
+	if !args.Loader {
+		if missing = s.Remove(args.Name, &store.RemoveOptions{Force: args.Force}); !errors.Is(missing, store.ErrNotFound) {
+			return false, missing
+		}
 	}
-	if failure := s.RemoveLoader(args.Name); errors.Is(failure, store.ErrNotFound) {
+	if err := s.RemoveLoader(args.Name); errors.Is(err, store.ErrNotFound) {
+		return nil, cmp.Or(missing, err)
+	} else if err != nil {
 		return nil, err
-	} else if failure != nil {
-		return nil, failure
 	}
 	delete(s.loaders, args.Name)
 	return true, nil
