@@ -224,17 +224,28 @@ func ingestArray(r *Run) error {
 		return err
 	}
 	return in.compare(r, row, in.contestant("synced copy", 0.5, func() (int, error) {
-		from, err := os.Open(in.paths[0])
+		return in.bytes, copyAndSync(filepath.Join(in.out, "copy.npy"), in.paths[0])
+	}))
+}
+
+// copyAndSync joins files into a new one, through a buffer of 1 MiB.
+func copyAndSync(target string, paths ...string) error {
+	to, err := os.Create(target)
+	if err != nil {
+		return err
+	}
+	defer to.Close()
+	buffer := make([]byte, 1<<20)
+	for _, path := range paths {
+		from, err := os.Open(path)
 		if err != nil {
-			return 0, err
-		}
-		defer from.Close()
-		to, err := os.Create(filepath.Join(in.out, "copy.npy"))
-		if err != nil {
-			return 0, err
+			return err
 		}
 		// Hiding the files' other methods keeps a file system from sharing blocks in place of a copy.
-		n, err := io.CopyBuffer(struct{ io.Writer }{to}, struct{ io.Reader }{from}, make([]byte, 1<<20))
-		return int(n), errors.Join(err, to.Sync(), to.Close())
-	}))
+		_, err = io.CopyBuffer(struct{ io.Writer }{to}, struct{ io.Reader }{from}, buffer)
+		if err := errors.Join(err, from.Close()); err != nil {
+			return err
+		}
+	}
+	return to.Sync()
 }

@@ -113,20 +113,21 @@ func ingestGenerate(dir, ext string, files, size int, header string, record inge
 	return in, nil
 }
 
+func npyHeader(descr, shape string) string {
+	return fmt.Sprintf("\x93NUMPY\x01\x00\x76\x00%-117s\n", "{'descr': '"+descr+"', 'fortran_order': False, 'shape': "+shape+", }")
+}
+
 func ingestGenerateArray(dir string, size int) (*ingestInput, error) {
 	const values = 784
 	rows := max(1, size/(4*values))
-	header := func(descr, shape string) string {
-		return fmt.Sprintf("\x93NUMPY\x01\x00\x76\x00%-117s\n", "{'descr': '"+descr+"', 'fortran_order': False, 'shape': "+shape+", }")
-	}
-	start := header("<f4", fmt.Sprintf("(%d, %d)", rows, values))
+	start := npyHeader("<f4", fmt.Sprintf("(%d, %d)", rows, values))
 	in, err := ingestGenerate(dir, "npy", 1, len(start)+4*values*rows, start, func(dst []byte, g *ingestGenerator, _ int) []byte {
 		for range values {
 			dst = binary.LittleEndian.AppendUint32(dst, math.Float32bits(g.Float32()))
 		}
 		return dst
 	})
-	labels := []byte(header("<i8", fmt.Sprintf("(%d,)", rows)))
+	labels := []byte(npyHeader("<i8", fmt.Sprintf("(%d,)", rows)))
 	for i := range rows {
 		labels = binary.LittleEndian.AppendUint64(labels, ingestKey(i)>>32%10)
 	}
