@@ -2,7 +2,7 @@ package main
 
 // The wide-datasets suite times datasets on odd inputs, through the library.
 //
-//   - Shapes: the datasets suite's rows and peers, on one thread for 40 ms a repeat, with 10 records,
+//   - Shapes: the datasets suite's rows and peers, on one thread for 40 ms a repeat (0.3 s at 16 MiB), with 10 records,
 //     8 B and 16 MiB records, and long keys, which share all but their last 16 bytes. LMDB
 //     takes no key that long. "open" covers opening the store and reading one key.
 //   - Growth: each job on records of 8 B, against itself on a tenth of them, once, with a warm cache. A job
@@ -33,8 +33,6 @@ func init() {
 	})
 }
 
-const wideTurn = 40 * time.Millisecond
-
 func wideShapes(r *Run) (failures error) {
 	shape := func(records, size, keySize int) peers.Shape {
 		return peers.Shape{Records: records, MinSize: size, MaxSize: size, StringKeys: true, KeySize: keySize}
@@ -57,20 +55,20 @@ func wideShapes(r *Run) (failures error) {
 }
 
 func (f *datasetsField) wideRows(peer *datasetsPeer) error {
-	o := f.ours
+	o, turn := f.ours, 40*time.Millisecond+time.Duration(16*f.shape.MaxSize)
 	compare := func(what, unit string, ours Contestant, theirs ...Contestant) error {
 		return f.run.Compare(Comparison{Row: f.row(what), Unit: unit, Threads: 1, Repeats: 3, Ours: ours, Peers: theirs})
 	}
 	reading := func(p *datasetsPeer) Contestant {
 		read := p.reader()
 		return Contestant{Name: p.engine.Name, Before: p.warm, Run: func() (int, error) {
-			return p.readShuffled(1, wideTurn, func() queryReader { return read })
+			return p.readShuffled(1, turn, func() queryReader { return read })
 		}}
 	}
 	getting := func(reader func() queryReader) Contestant {
 		read := reader()
 		return Contestant{Before: o.warm, Run: func() (int, error) {
-			return o.readShuffled(1, wideTurn, func() queryReader { return read })
+			return o.readShuffled(1, turn, func() queryReader { return read })
 		}}
 	}
 	closed := func(e *datasetsEntrant) func() error {
@@ -94,7 +92,7 @@ func (f *datasetsField) wideRows(peer *datasetsPeer) error {
 		}}),
 		compare("get, single", "records", getting(o.singleReader), reading(peer)),
 		compare("get, batched", "records", getting(o.batchReader), reading(peer)),
-		compare("epoch", "records", Contestant{Before: o.warm, Run: func() (int, error) { return o.train(wideTurn) }},
+		compare("epoch", "records", Contestant{Before: o.warm, Run: func() (int, error) { return o.train(turn) }},
 			reading(peer), reading(f.flat)))
 }
 

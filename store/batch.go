@@ -65,6 +65,15 @@ func (b *Batch) Release() {
 	}
 }
 
+// memory returns the size of the batch's buffers.
+func (b *Batch) memory() int {
+	size := len(b.buf.Data())
+	for _, part := range b.mixed.parts {
+		size += part.memory()
+	}
+	return size
+}
+
 // Len returns the number of sequences.
 func (b *Batch) Len() int { return len(b.rows) }
 
@@ -98,11 +107,21 @@ func (b *Batch) entry(i int) index.Entry {
 }
 
 // Key returns the key of sequence i, as a new string.
-func (b *Batch) Key(i int) string {
-	if key := b.entry(i).Key; len(key) > 0 {
-		return string(key)
+func (b *Batch) Key(i int) string { return keyOf(b.entry(i), b.rows[i]) }
+
+func keyOf(e index.Entry, row int) string {
+	if len(e.Key) > 0 {
+		return string(e.Key)
 	}
-	return strconv.Itoa(b.rows[i])
+	return strconv.Itoa(row)
+}
+
+// hasKey reports whether keyOf would give key.
+func hasKey(e index.Entry, row int, key string) bool {
+	if len(e.Key) > 0 {
+		return string(e.Key) == key
+	}
+	return parseRow(key) == row
 }
 
 // AppendKey appends the key of sequence i to dst.
@@ -115,7 +134,7 @@ func (b *Batch) AppendKey(dst []byte, i int) []byte {
 
 func (b *Batch) hasKeys(keys []string) bool {
 	for i, key := range keys {
-		if stored := b.entry(i).Key; key == "" || string(stored) != key && (len(stored) > 0 || parseRow(key) != b.rows[i]) {
+		if !hasKey(b.entry(i), b.rows[i], key) {
 			return false
 		}
 	}
@@ -131,13 +150,13 @@ func (b *Batch) Class(i int) int {
 }
 
 // Label returns the label of sequence i, or "".
-func (b *Batch) Label(i int) string { return b.label(b.Class(i)) }
+func (b *Batch) Label(i int) string { return labelOf(b.classes, b.Class(i)) }
 
-func (b *Batch) label(class int) string {
-	if uint(class) >= uint(len(b.classes)) {
+func labelOf(classes []string, class int) string {
+	if uint(class) >= uint(len(classes)) {
 		return ""
 	}
-	return b.classes[class]
+	return classes[class]
 }
 
 // Samples returns the sample count of sequence i.
@@ -148,5 +167,5 @@ func (b *Batch) Sequence(i int) Sequence { return b.sequence(i, b.Key(i), slices
 
 func (b *Batch) sequence(i int, key string, data []byte) Sequence {
 	e := b.entry(i)
-	return Sequence{key, data, e.Samples, b.label(e.Class)}
+	return Sequence{key, data, e.Samples, labelOf(b.classes, e.Class)}
 }

@@ -4,7 +4,6 @@ import (
 	"maps"
 	"slices"
 	"sync"
-	"sync/atomic"
 
 	"github.com/samplestore/samplestore/internal/index"
 	"github.com/samplestore/samplestore/internal/ondisk"
@@ -75,12 +74,11 @@ type Dataset struct {
 	pin  *pin
 	m    datasetManifest
 
-	places    index.Places // of rows in blocks
-	blocks    []ondisk.Records
-	requested []atomic.Bool // whether a block was asked of the disk whole; nil if they would not fit in memory
-	warmth    blocks.Warmth
-	keys      []keyRunReader
-	sources   *sourceSet // nil unless the dataset is in place
+	places  index.Places // of rows in blocks
+	blocks  []ondisk.Records
+	warmth  blocks.Warmth
+	keys    []keyRunReader
+	sources *sourceSet // nil unless the dataset is in place
 
 	sizes, sampleCounts, labels columnReader
 	classNames                  func() ([]string, error)
@@ -134,9 +132,6 @@ func (d *Dataset) openBlocks() error {
 		if err != nil {
 			return err
 		}
-	}
-	if blocks.FitsMemory(d.m.Bytes) {
-		d.requested = make([]atomic.Bool, len(d.blocks))
 	}
 	return nil
 }

@@ -41,7 +41,8 @@ func (r *keyRunReader) home(h index.KeyHash) []byte {
 // ReadKeys fills b with the sequences of these keys, in this order.
 // A missing key is ErrNotFound. After an error b is empty.
 func (d *Dataset) ReadKeys(b *Batch, keys []string) error {
-	if d.guessRows(b, keys) && d.ReadRows(b, b.guesses) == nil && (d.keys == nil || b.hasKeys(keys)) {
+	b.guesses = resized(b.guesses, len(keys))
+	if d.read(b, func() []int { return d.guessRows(b, keys) }, d.gather) == nil && (d.keys == nil || b.hasKeys(keys)) {
 		return nil
 	}
 	// A key is missing, shares its hash with another, or is on a damaged page.
@@ -56,37 +57,42 @@ func (d *Dataset) ReadKeys(b *Batch, keys []string) error {
 	return d.ReadRows(b, b.guesses)
 }
 
-// guessRows puts in b.guesses the first row with the hash of each key, and reports whether each has one.
-func (d *Dataset) guessRows(b *Batch, keys []string) bool {
-	b.guesses = slices.Grow(b.guesses[:0], len(keys))[:len(keys)]
+// guessRow returns the first row with the hash of a key, or -1. The caller is inside Guard.
+func (d *Dataset) guessRow(key string) int {
 	if d.keys == nil {
-		for i, key := range keys {
-			b.guesses[i] = parseRow(key)
+		return parseRow(key)
+	}
+	return d.firstWith(index.HashKey(key))
+}
+
+func (d *Dataset) firstWith(h index.KeyHash) (row int) {
+	for i := range d.keys {
+		if row, _ = index.Probe(d.keys[i].home(h), h); row >= 0 {
+			break
 		}
-		return true
+	}
+	return row
+}
+
+// guessRows is guessRow for many keys. It fills b.guesses, and returns that.
+func (d *Dataset) guessRows(b *Batch, keys []string) []int {
+	if d.keys == nil || len(keys) == 1 {
+		for i, key := range keys {
+			b.guesses[i] = d.guessRow(key)
+		}
+		return b.guesses
 	}
 	b.hashes = b.hashes[:0]
-	for i, key := range keys {
-		b.guesses[i], b.hashes = -1, append(b.hashes, index.HashKey(key))
+	for _, key := range keys {
+		b.hashes = append(b.hashes, index.HashKey(key))
 	}
-	left := len(keys)
-	err := d.file.Guard(func() error {
-		for r := 0; r < len(d.keys) && left > 0; r++ {
-			run := &d.keys[r]
-			if len(keys) > 1 {
-				b.touched = run.touch(b.hashes, d.warmth.Cold())
-			}
-			for i, h := range b.hashes {
-				if b.guesses[i] < 0 {
-					if b.guesses[i], _ = index.Probe(run.home(h), h); b.guesses[i] >= 0 {
-						left--
-					}
-				}
-			}
-		}
-		return nil
-	})
-	return err == nil && left == 0
+	for i := range d.keys {
+		b.touched = d.keys[i].touch(b.hashes, d.warmth.Cold())
+	}
+	for i, h := range b.hashes {
+		b.guesses[i] = d.firstWith(h)
+	}
+	return b.guesses
 }
 
 // touch loads the slots of many hashes with no branch on their contents, so that the misses overlap.

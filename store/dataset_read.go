@@ -1,28 +1,38 @@
 package store
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"iter"
+	"runtime"
 	"slices"
+	"sync"
 
+	"github.com/samplestore/samplestore/internal/index"
 	"github.com/samplestore/samplestore/internal/ondisk"
-	"github.com/samplestore/samplestore/store/internal/blocks"
 )
 
 // ReadRows fills b with the sequences of these rows, in this order. After an error b is empty.
 func (d *Dataset) ReadRows(b *Batch, rows []int) error {
+	return d.read(b, func() []int { return rows }, d.gather)
+}
+
+// read fills b with the rows that choose returns, which gather copies. Both run inside Guard.
+func (d *Dataset) read(b *Batch, choose func() []int, gather func(*Batch) error) error {
 	names, err := d.classNames()
 	if err == nil {
-		b.reset(d, names, rows)
-		err = d.file.Guard(func() error { return d.gather(b) })
+		err = d.file.Guard(func() error {
+			b.reset(d, names, choose())
+			return gather(b)
+		})
 	}
 	if err == nil && d.sources != nil {
 		err = b.readSources(d.sources)
 	}
 	if err != nil {
 		if bad, ok := errors.AsType[*ondisk.RecordError](err); ok {
-			err = fmt.Errorf("row %d: %w", rows[bad.Index], err)
+			err = fmt.Errorf("row %d: %w", b.rows[bad.Index], err)
 		}
 		b.reset(nil, nil, nil)
 	}
@@ -44,8 +54,21 @@ func (d *Dataset) gather(b *Batch) error {
 	return d.warmth.Copy(&b.gather, &b.buf)
 }
 
+// gatherBlock is gather for rows that are all those of one block.
+func (d *Dataset) gatherBlock(b *Batch) error {
+	i, _ := d.places.Find(b.rows[0])
+	if d.blocks[i].Len() == 0 {
+		return d.gather(b)
+	}
+	b.gather.AddAll(&d.blocks[i])
+	return d.warmth.Copy(&b.gather, &b.buf)
+}
+
 // At returns the sequence of a row. The caller owns it.
-func (d *Dataset) At(row int) (Sequence, error) {
+func (d *Dataset) At(row int) (seq Sequence, _ error) {
+	if d.readOne(&seq, "", row) {
+		return seq, nil
+	}
 	b := scratchBatches.Get().(*Batch)
 	defer b.recycle()
 	if err := d.ReadRows(b, []int{row}); err != nil {
@@ -55,13 +78,56 @@ func (d *Dataset) At(row int) (Sequence, error) {
 }
 
 // Get returns the sequence with a key. The caller owns it.
-func (d *Dataset) Get(key string) (Sequence, error) {
+func (d *Dataset) Get(key string) (seq Sequence, _ error) {
+	if d.readOne(&seq, key, -1) {
+		return seq, nil
+	}
 	b := scratchBatches.Get().(*Batch)
 	defer b.recycle()
 	if err := d.ReadKeys(b, []string{key}); err != nil {
 		return Sequence{}, err
 	}
 	return b.sequence(0, key, slices.Clone(b.Data(0))), nil
+}
+
+// readOne is the short way to the sequence of a key, or of a row if that is "". It reports
+// false for all that is unusual, such as damage or a missing key, which a batch then explains.
+func (d *Dataset) readOne(seq *Sequence, key string, row int) (ok bool) {
+	names, err := d.classNames()
+	if err != nil || d.sources != nil {
+		return false
+	}
+	err = d.file.Guard(func() error {
+		if key != "" {
+			row = d.guessRow(key)
+		}
+		if uint(row) >= uint(d.m.Rows) {
+			return nil
+		}
+		i, place := d.places.Find(row)
+		if d.blocks[i].Len() == 0 {
+			return nil
+		}
+		record, found := d.blocks[i].Record(place)
+		if !found {
+			return nil
+		}
+		d.warmth.Read(record.Bytes, func() {
+			meta, data := record.Parts()
+			e := index.ParseEntry(meta)
+			if key == "" {
+				key = keyOf(e, row)
+			} else if !hasKey(e, row, key) {
+				return
+			}
+			seq.Key, seq.Samples, seq.Label = key, e.Samples, labelOf(names, e.Class)
+			seq.Data = bytes.Clone(data)
+			ok = record.Matches(meta, seq.Data)
+		})
+		return nil
+	})
+	runtime.KeepAlive(d) // and with it the pin
+	return ok && err == nil
 }
 
 // All yields every sequence in row order, and stops after an error. The caller owns them.
@@ -83,20 +149,26 @@ func (d *Dataset) All() iter.Seq2[Sequence, error] {
 
 // Scan is All without the copies: it yields the sequences in batches, each valid until the next.
 func (d *Dataset) Scan() iter.Seq2[*Batch, error] {
-	const blocksAhead = 8
 	return func(yield func(*Batch, error) bool) {
 		b := scratchBatches.Get().(*Batch)
 		defer b.recycle()
+		var ahead sync.WaitGroup
+		defer ahead.Wait()
 		var rows []int
-		for i := range d.blocks {
-			if i%blocksAhead == 0 {
-				d.readAhead(i, i+2*blocksAhead)
+		lot := firstBytes(d.m.Blocks, recordBlockSize) // a small one, for a caller that wants only the first rows
+		for i, loaded := 0, 0; i < len(d.blocks); i++ {
+			if i == loaded {
+				if ahead.Wait(); i == 0 {
+					d.file.PreloadIfCold(lot...)
+				}
+				loaded += len(lot)
+				if lot = firstBytes(d.m.Blocks[loaded:], min(4*loaded, 64)*recordBlockSize); len(lot) > 0 {
+					next := lot
+					ahead.Go(func() { d.file.PreloadIfCold(next...) })
+				}
 			}
-			rows = rows[:0]
-			for row := d.places.First(i); row < d.places.First(i+1); row++ {
-				rows = append(rows, row)
-			}
-			if err := d.ReadRows(b, rows); err != nil {
+			rows = span(rows, d.places.First(i), d.places.First(i+1))
+			if err := d.read(b, func() []int { return rows }, d.gatherBlock); err != nil {
 				yield(nil, err)
 				return
 			}
@@ -105,15 +177,4 @@ func (d *Dataset) Scan() iter.Seq2[*Batch, error] {
 			}
 		}
 	}
-}
-
-// readAhead has the disk start on blocks from to to-1.
-func (d *Dataset) readAhead(from, to int) {
-	_ = d.file.Guard(func() error {
-		for i := from; i < min(to, len(d.blocks)); i++ {
-			block := d.blocks[i].Block()
-			blocks.WillNeed(block[:min(len(block), recordBlockSize)])
-		}
-		return nil
-	})
 }

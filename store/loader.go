@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"iter"
+	"slices"
 	"sync"
 
 	"github.com/samplestore/samplestore/sampler"
@@ -14,26 +15,28 @@ import (
 type LoaderOptions struct {
 	// Rank and World select one rank's share of each batch. World 0 means 1.
 	Rank, World int
-	// Prefetch is how many batches are read ahead: 0 means 4, and the most is 1,024. With a
-	// negative number nothing is read ahead, not even the chunks of a window.
+	// Prefetch is how many batches are read ahead: 0 means 4, or as few as make 256 MiB. The most
+	// is 1,024. With a negative number nothing is read ahead, not even the chunks of a window.
 	Prefetch int
 	// Restart drops any saved position of this name and starts at step 0.
 	Restart bool
 }
 
 const (
-	defaultPrefetch = 4
-	maxPrefetch     = 1024
+	defaultPrefetch     = 4
+	defaultPrefetchSize = 256 << 20
+	maxPrefetch         = 1024
 )
 
 // A Loader yields the batches of a source in a sampler's order. Its position is part of the run state.
 type Loader struct {
-	name     string
-	source   Source
-	spec     sampler.Spec
-	shard    sampler.Shard
-	prefetch int
-	cursor   *cursor
+	name         string
+	source       Source
+	spec         sampler.Spec
+	shard        sampler.Shard
+	prefetch     int
+	prefetchSize int // of the batches read ahead, beyond the first; 0 for no limit
+	cursor       *cursor
 
 	mu     sync.Mutex // guards stream
 	stream *sampler.Stream
@@ -48,12 +51,19 @@ func (s *Store) Loader(name string, source Source, spec sampler.Spec, options *L
 		shard:    sampler.Shard{Rank: o.Rank, World: o.World},
 		prefetch: min(cmp.Or(o.Prefetch, defaultPrefetch), maxPrefetch),
 	}
+	if o.Prefetch == 0 {
+		l.prefetchSize = defaultPrefetchSize
+	}
 	if isNil(source) {
 		return nil, l.about(errorf(ErrInvalid, "the source is nil; give a dataset, a subset or a mixture"))
 	}
 	var err error
 	if l.stream, err = sampler.New(spec, source); err != nil {
 		return nil, l.about(err)
+	}
+	if spec.MaxSamples > 0 && !slices.ContainsFunc(source.datasets(), func(d *Dataset) bool { return d.m.Samples > d.m.Rows }) {
+		return nil, l.about(errorf(ErrInvalid, "every sequence counts as 1 sample, so max samples would only count sequences; "+
+			"store them with their sample counts (import --samples, or --data with a list of numbers), or give a batch size instead"))
 	}
 	if err := l.stream.CheckShard(l.shard); err != nil {
 		return nil, l.about(err)

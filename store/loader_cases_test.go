@@ -8,11 +8,13 @@ import (
 	"runtime"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/samplestore/samplestore/internal/feed"
 	"github.com/samplestore/samplestore/sampler"
+	"github.com/samplestore/samplestore/store/internal/blocks"
 )
 
 // labelled returns classes of the given sizes, with the keys "class.number" and 10 bytes a sequence.
@@ -301,20 +303,46 @@ func TestWindowPreloadsOnlyItselfAndTheNext(t *testing.T) {
 	}
 	require.NoError(t, w.Commit())
 	ds := must(st.Dataset("d"))(t)
-	l := must(st.Loader("", ds, sampler.Spec{Order: sampler.Window{Chunks: 1}, Batch: 1}, nil))(t)
-	plan := newPlanner(t.Context(), l, feed.Steps{})
-	require.True(t, must(plan.Next(new(feed.Step)))(t))
-	plan.Close()
-	p := plan.chunks
-	chunks, loaded := slices.Concat(p.ahead.Now, p.ahead.Soon), 0
-	require.Len(t, chunks, 2)
-	for row := range ds.Len() {
-		block, _ := ds.places.Find(row)
-		if ds.requested[block].Load() {
-			loaded++
-		} else {
-			require.False(t, slices.ContainsFunc(chunks, func(c sampler.Chunk) bool { return c.First <= row && row < c.First+c.Rows }))
-		}
+	defer func() { fitsMemory = blocks.FitsMemory }()
+	for memory, readsAhead := range map[int]bool{3 << 20: true, 2 << 20: false} {
+		fitsMemory = func(size int) bool { return size <= memory }
+		l := must(st.Loader("", ds, sampler.Spec{Order: sampler.Window{Chunks: 1}, Batch: 1}, nil))(t)
+		plan := newPlanner(t.Context(), l, feed.Steps{})
+		require.True(t, must(plan.Next(new(feed.Step)))(t))
+		plan.Close()
+		p := plan.chunks
+		require.Len(t, p.ahead.Now, 1)
+		require.Len(t, p.ahead.Soon, 1)
+		first, _ := ds.places.Find(p.ahead.Soon[0].First)
+		last, _ := ds.places.Find(p.ahead.Soon[0].First + p.ahead.Soon[0].Rows - 1)
+		require.Equal(t, []loadRun{{ds.file, ds.m.Blocks[first : last+1]}}, p.next.runs)
+		require.Equal(t, readsAhead, p.started)
 	}
-	require.Less(t, loaded, 3*16)
+}
+
+func TestLargeBatchesAreReadLessFarAhead(t *testing.T) {
+	st := newStore(t)
+	l := must(st.Loader("", createDataset(t, st, "d", bulky(0, 4)), shuffled(1, 1), nil))(t)
+	l.prefetchSize = 100 << 10 // under one batch
+	p := newPrefetcher(l)
+	defer p.close()
+	var at sampler.Position
+	for range 32 {
+		f := p.take(t.Context(), at)
+		require.True(t, f.ok)
+		at = f.Next
+		time.Sleep(time.Millisecond) // for the workers to run ahead
+	}
+	p.stop()
+	used := 0
+	for i := range p.slots {
+		used += min(p.slots[i].batch.memory(), 1)
+	}
+	require.LessOrEqual(t, used, 2)
+}
+
+func TestMaxSamplesNeedsSampleCounts(t *testing.T) {
+	st := newStore(t)
+	_, err := st.Loader("", createDataset(t, st, "d", make([]Sequence, 3)), sampler.Spec{Order: sampler.Shuffle{}, MaxSamples: 2}, nil)
+	require.ErrorIs(t, err, ErrInvalid)
 }

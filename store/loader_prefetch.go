@@ -34,6 +34,7 @@ type prefetcher struct {
 	mu           sync.Mutex // guards the fields below it
 	free         []*fetched // a stack, since the last one used is still in the cache
 	queue        []*fetched // in stream order
+	size         int        // of the last batch read, or 0 before the first
 	ended        bool       // nothing more is to be read
 	freed, ready sync.Cond
 }
@@ -53,7 +54,7 @@ func (p *prefetcher) take(ctx context.Context, at sampler.Position) *fetched {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.held != nil {
-		p.free = append(p.free, p.held)
+		p.free, p.held = append(p.free, p.held), nil
 	}
 	for len(p.queue) == 0 || !p.queue[0].done {
 		if !p.fetch() {
@@ -89,7 +90,7 @@ func (p *prefetcher) start(ctx context.Context, at sampler.Position) {
 
 // fetch reads the next batch of the stream, if a slot is free. It is called with p.mu held, and releases it meanwhile.
 func (p *prefetcher) fetch() bool {
-	if p.ended || len(p.free) == 0 {
+	if p.ended || len(p.free) == 0 || p.hasEnough() {
 		return false
 	}
 	f := p.free[len(p.free)-1]
@@ -103,8 +104,18 @@ func (p *prefetcher) fetch() bool {
 	}
 	p.mu.Lock()
 	f.done, p.ended = true, p.ended || !f.ok
+	p.size = max(f.batch.memory(), 1)
 	p.ready.Signal()
 	return true
+}
+
+// hasEnough reports whether one more batch read ahead might pass the limit on their size.
+func (p *prefetcher) hasEnough() bool {
+	ahead := len(p.slots) - len(p.free)
+	if p.held != nil {
+		ahead--
+	}
+	return p.loader.prefetchSize > 0 && ahead > 0 && (p.size == 0 || (ahead+1)*p.size > p.loader.prefetchSize)
 }
 
 // plan gives f the next place in the queue, and the rows of the batch that belongs there.

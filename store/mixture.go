@@ -1,7 +1,6 @@
 package store
 
 import (
-	"context"
 	"math"
 	"slices"
 
@@ -125,10 +124,9 @@ func (m *Mixture) warmUp(p *preloader) {
 	}
 }
 
-// preload takes a chunk, which lies in one part.
-func (m *Mixture) preload(ctx context.Context, from, to int) {
+func (m *Mixture) addBlocks(set blockSet, from, to int) {
 	part, row := m.Locate(from)
-	m.parts[part].Source.preload(ctx, row, row+to-from)
+	m.parts[part].Source.addBlocks(set, row, row+to-from)
 }
 
 // A mixedBatch holds a mixture's batch as one batch for each part.

@@ -1,14 +1,12 @@
 package store
 
 import (
-	"context"
 	"math"
 	"slices"
 	"sync"
 
 	"github.com/RoaringBitmap/roaring/v2"
 
-	"github.com/samplestore/samplestore/codec/intarray"
 	"github.com/samplestore/samplestore/sampler"
 	"github.com/samplestore/samplestore/store/internal/blocks"
 )
@@ -24,7 +22,7 @@ type Subset struct {
 	splits  int // how many calls of Split led here
 
 	// list has the rows in order, since to select from a bitmap is slow. A range needs none.
-	list func() intarray.Array
+	list func() []uint32
 }
 
 // Subset returns the rows that pass every filter.
@@ -59,7 +57,7 @@ func newSubset(d *Dataset, rows *roaring.Bitmap, splits int) *Subset {
 	if s.len > 0 {
 		s.first, s.end = int(rows.Minimum()), int(rows.Maximum())+1
 	}
-	s.list = sync.OnceValue(func() intarray.Array { return intarray.EncodeAs(rows.ToArray(), intarray.Dense) })
+	s.list = sync.OnceValue(rows.ToArray)
 	return s
 }
 
@@ -94,25 +92,16 @@ func readSubsetColumn[T any](s *Subset, dst []T, from int, read func([]T, int) e
 	if s.isRange() {
 		return read(dst, s.first+from)
 	}
-	const span = 4096
-	var page [span]T
-	var rows []int
+	var page [4096]T
 	start, end := 0, 0 // the dataset's rows that are in page
-	for part := range slices.Chunk(dst, span) {
-		var err error
-		if rows, err = intarray.DecodeRange(rows[:0], s.list(), from, from+len(part)); err != nil {
-			return err
-		}
-		for i, row := range rows {
-			if row >= end {
-				start, end = row, min(row+span, s.end)
-				if err := read(page[:end-start], start); err != nil {
-					return err
-				}
+	for i, row := range s.list()[from:][:len(dst)] {
+		if int(row) >= end {
+			start, end = int(row), min(int(row)+len(page), s.end)
+			if err := read(page[:end-start], start); err != nil {
+				return err
 			}
-			part[i] = page[row-start]
 		}
-		from += len(part)
+		dst[i] = page[int(row)-start]
 	}
 	return nil
 }
@@ -171,7 +160,11 @@ func (s *Subset) pick(dst, rows []int) ([]int, error) {
 		}
 	}
 	if !s.isRange() {
-		return intarray.Gather(dst, s.list(), rows)
+		list := s.list()
+		for _, row := range rows {
+			dst = append(dst, int(list[row]))
+		}
+		return dst, nil
 	}
 	for _, row := range rows {
 		dst = append(dst, s.first+row)
@@ -214,12 +207,8 @@ func (s *Subset) recipe(stage *blocks.Stage) (sourceRecipe, error) {
 
 func (s *Subset) warmUp(p *preloader) { p.warmUp(s, s.dataset) }
 
-func (s *Subset) preload(ctx context.Context, from, to int) {
-	ends, err := s.pick(nil, []int{from, to - 1})
-	if err != nil {
-		return
+func (s *Subset) addBlocks(set blockSet, from, to int) {
+	if ends, err := s.pick(nil, []int{from, to - 1}); err == nil {
+		set.add(s.dataset, ends[0], ends[1]+1, func(row int) int { return int(s.rows.NextValue(uint32(row))) })
 	}
-	s.dataset.preloadBlocks(ctx, s.dataset.blocksOf(ends[0], ends[1]+1, func(row int) int {
-		return int(s.rows.NextValue(uint32(row)))
-	}))
 }

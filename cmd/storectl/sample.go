@@ -10,7 +10,6 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/samplestore/samplestore/sampler"
 	"github.com/samplestore/samplestore/store"
 )
 
@@ -202,31 +201,13 @@ func (a *app) newLoader(st, data *store.Store, cursor, dataset string, f *sample
 		f.epochs = spec.Epochs
 	}
 	spec.Epochs = f.epochs
-	if err := a.checkCounts(spec, source); err != nil {
-		return nil, err
-	}
-	return st.Loader(cursor, source, spec, &f.options)
-}
-
-// checkCounts refuses a budget of samples over data that has no counts, where it would count sequences.
-func (a *app) checkCounts(spec sampler.Spec, source store.Source) error {
-	if spec.MaxSamples == 0 {
-		return nil
-	}
-	datasets := datasetsOf(source)
-	var uncounted []string
-	for _, ds := range datasets {
-		if stats := ds.Stats(); stats.Samples == stats.Sequences && stats.Sequences > 0 {
-			uncounted = append(uncounted, ds.Name())
+	loader, err := st.Loader(cursor, source, spec, &f.options)
+	for _, ds := range datasetsOf(source) {
+		if stats := ds.Stats(); err == nil && spec.MaxSamples > 0 && stats.Samples == stats.Sequences {
+			a.notef("every sequence of %s counts as 1 sample towards --max-samples", spellList([]string{ds.Name()}))
 		}
 	}
-	if len(uncounted) == len(datasets) {
-		return usagef("every sequence of %s counts as 1 sample, so --max-samples would count sequences; use --batch for that, "+
-			"or import with --samples FIELD, or with --data FIELD for a list of tokens", spellList(uncounted))
-	} else if uncounted != nil {
-		a.notef("every sequence of %s counts as 1 sample towards --max-samples", spellList(uncounted))
-	}
-	return nil
+	return loader, err
 }
 
 func datasetsOf(source store.Source) (datasets []*store.Dataset) {
@@ -286,33 +267,31 @@ func (a *app) openCursor(st, data *store.Store, name string, f *sampleFlags) (*s
 		return a.newLoader(st, data, f.cursor, name, f)
 	}
 	saved, err := a.copyCursor(st, data, name, f)
-	var subsets []*store.Subset
-	if err == nil {
-		subsets = subsetsOf(saved.Source())
-	}
 	// A subset is saved as its rows, and a dataset that has grown since comes back as one.
-	if f.options.Restart && (subsets != nil || errors.Is(err, store.ErrMismatch)) {
+	if f.options.Restart && (err == nil && hasSubset(saved.Source()) || errors.Is(err, store.ErrMismatch)) {
 		return nil, usagef("cursor %q reads a subset, or data that has changed; to restart it on today's rows, give its settings again, such as --batch", f.cursor)
 	}
 	if err != nil {
 		return nil, err
 	}
-	for _, s := range subsets {
-		if ds := s.Dataset(); s.Len() > 0 && s.Len() < ds.Len() && int(s.Bitmap().Maximum()) == s.Len()-1 {
-			a.notef("cursor %q stays on the first %s of the %s rows of %q", f.cursor, number(s.Len()), number(ds.Len()), ds.Name())
+	state, err := st.LoaderState(f.cursor)
+	if err != nil {
+		return nil, err
+	}
+	for _, ds := range datasetsOf(saved.Source()) {
+		if i := slices.Index(state.Datasets, ds.Name()); i >= 0 && ds.Len() > state.DatasetRows[i] {
+			return nil, fmt.Errorf("dataset %q %w of cursor %q: it had %d rows, and has %d; give the cursor's settings again, "+
+				"with --range 0:%[4]d to keep the old rows, or with --restart to start again on all of them",
+				ds.Name(), store.ErrMismatch, f.cursor, state.DatasetRows[i], ds.Len())
 		}
 	}
 	return st.Loader(f.cursor, saved.Source(), saved.Spec(), &f.options)
 }
 
-func subsetsOf(source store.Source) (subsets []*store.Subset) {
-	switch source := source.(type) {
-	case *store.Subset:
-		subsets = append(subsets, source)
-	case *store.Mixture:
-		for _, part := range source.Parts() {
-			subsets = append(subsets, subsetsOf(part.Source)...)
-		}
+func hasSubset(source store.Source) bool {
+	if m, ok := source.(*store.Mixture); ok {
+		return slices.ContainsFunc(m.Parts(), func(p store.Part) bool { return hasSubset(p.Source) })
 	}
-	return subsets
+	_, ok := source.(*store.Subset)
+	return ok
 }

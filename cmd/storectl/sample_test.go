@@ -211,7 +211,11 @@ func TestSampleCursorDoesNotRestartOnStaleRows(t *testing.T) {
 	storectl.ok(t, "import", path, "extra", tempFile(t, "more.txt", "more\n"), "--append")
 	restart := []string{"sample", path, "extra", "--cursor", "mine", "--restart"}
 	require.Contains(t, storectl.fails(t, exitBadInput, restart...), "give its settings again")
-	require.Contains(t, storectl.run(t, restart[:5]...).stderr, "first 3 of the 4 rows")
+	for _, args := range [][]string{restart[:5], append(restart[:5:5], "--batch", "9")} {
+		require.Contains(t, storectl.fails(t, exitBadInput, args...), "--range 0:3")
+	}
+	require.Equal(t, 1, sampled(t, path, "extra --batch 9 --cursor mine --range 0:3")[0].Step)
+	require.Len(t, sampled(t, path, "extra --cursor mine")[0].Keys, 3, "the range is now one of its settings")
 	require.Len(t, sampled(t, path, "extra --batch 9 --cursor mine --restart")[0].Keys, 4)
 
 	storectl.ok(t, "rm", path, "extra")

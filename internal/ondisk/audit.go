@@ -33,17 +33,10 @@ func (g *Gather) Describe(sums, sizes []uint32) (anyMeta bool) {
 // UncheckedMeta returns the meta bytes of the record at a place in [0, r.Len()),
 // which may be damaged, or nil if they cannot be there.
 func (r *Records) UncheckedMeta(place int) []byte {
-	block := r.Block()
-	start := firstRecord + place*int(r.layout.Stride)
-	if r.layout.Stride == 0 {
-		start = int(le.Uint32(block[int(r.limit)+slack+4*place:]))
-	}
-	if start+recordHeader > int(r.limit) {
+	record, ok := r.Record(place)
+	if !ok {
 		return nil
 	}
-	record := block[start:r.limit]
-	if end := recordHeader + int(le.Uint16(record[4:])); end <= len(record) {
-		return record[recordHeader:end]
-	}
-	return nil
+	meta, _ := record.Parts()
+	return meta
 }

@@ -19,6 +19,9 @@ func copyRecordsAVX2(jobs []job, buf []byte, ends []end) int
 //go:noescape
 func prefetchOffsets(pending []indirect)
 
+//go:noescape
+func prefetch(b []byte)
+
 // sumRecord sums a record that was just copied from meta and data. A short one is read from
 // those, since loads from the copy would wait for its stores.
 func sumRecord(record, meta, data []byte) uint32 {

@@ -288,3 +288,17 @@ part:
 	NOTL  AX
 	MOVL  AX, ret+48(FP)
 	RET
+
+// func prefetch(b []byte)
+TEXT ·prefetch(SB), NOSPLIT, $0-24
+	MOVQ b_base+0(FP), SI
+	MOVQ b_len+8(FP), CX
+	ADDQ SI, CX
+	ANDQ $-64, SI
+
+next:
+	PREFETCHT0 (SI)
+	ADDQ       $64, SI
+	CMPQ       SI, CX
+	JCS        next
+	RET

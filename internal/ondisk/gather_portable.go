@@ -14,6 +14,8 @@ func copyRecords(jobs []job, buf []byte, ends []end) int {
 // prefetchOffsets has nothing to do: the loads in Locate are independent and overlap.
 func prefetchOffsets([]indirect) {}
 
+func prefetch([]byte) {}
+
 // touch starts a cache miss that nothing waits for.
 //
 //go:noinline

@@ -35,7 +35,8 @@ def path(tmp_path: Path) -> Path:
     rows = np.arange(ROWS)
     with samplestore.open(tmp_path / "run.db") as store:
         data = np.stack([rows, -rows], axis=1).astype(np.int32)
-        store.write_dataset("train", data, keys=[f"k{i}" for i in rows], labels=rows % 5, chunk_size=80)
+        keys = [f"k{i}" for i in rows]
+        store.write_dataset("train", data, keys=keys, labels=rows % 5, samples=1 + (rows == 20), chunk_size=80)
     return tmp_path / "run.db"
 
 

@@ -2,5 +2,5 @@
 
 package blocks
 
-// FitsMemory reports whether the page cache can be expected to hold this many bytes.
-func FitsMemory(size int) bool { return size <= 4<<30 }
+// memory is a guess at the bytes that this process and its share of the page cache may take.
+func memory() int { return 6 << 30 }

@@ -9,6 +9,9 @@ import (
 // maxPreloadGap is the most bytes between two blocks that are read rather than skipped.
 const maxPreloadGap = 64 << 10
 
+// FitsMemory reports whether the page cache can be expected to hold this many bytes.
+func FitsMemory(size int) bool { return size <= 16<<20 || size <= memory()/3*2 }
+
 // Preload brings blocks into the system's cache, and returns when they are there. On long runs it is
 // twice as fast as WillNeed, since plain reads get large pages. A failure is left for the real read to report.
 func (f *File) Preload(refs ...Ref) {
@@ -20,6 +23,8 @@ func (f *File) Preload(refs ...Ref) {
 			extents = append(extents, extent{e.offset(), e.offset() + len(e.data)})
 		}
 	}
+	// Where memory is short, the kernel drops huge pages before they are used.
+	huge := FitsMemory(f.mapping.end)
 	f.mu.Unlock()
 	slices.SortFunc(extents, func(a, b extent) int { return cmp.Compare(a.from, b.from) })
 	for i := 0; i < len(extents); {
@@ -27,7 +32,7 @@ func (f *File) Preload(refs ...Ref) {
 		for i++; i < len(extents) && extents[i].from <= run.to+maxPreloadGap; i++ {
 			run.to = extents[i].to
 		}
-		if !readToNowhere(f.file, run.from, run.to) {
+		if (!huge || !readHugePages(f.file, run.from, run.to)) && !readToNowhere(f.file, run.from, run.to) {
 			readAndDiscard(f.file, run.from, run.to)
 		}
 	}

@@ -1,6 +1,7 @@
 package blocks
 
 import (
+	"math/rand/v2"
 	"sync/atomic"
 	"time"
 	"unsafe"
@@ -37,7 +38,7 @@ func (w *Warmth) Copy(g *ondisk.Gather, buf *pool.Buffer[byte]) error {
 	var start time.Time
 	if cold {
 		w.cold.Add(-1)
-	} else if g.Len() >= 8 {
+	} else if g.Len() >= 8 || isSampled() {
 		start, first = time.Now(), !w.tried.Load() && !w.tried.Swap(true)
 	}
 	if first {
@@ -63,12 +64,36 @@ func (w *Warmth) Copy(g *ondisk.Gather, buf *pool.Buffer[byte]) error {
 		into = buf.Data()
 	}
 	err = g.Copy(into)
+	w.note(start, first, g.Len(), size)
+	return err
+}
+
+// Read calls read, which copies the mapped bytes of one record. The caller is inside Guard.
+func (w *Warmth) Read(record []byte, read func()) {
+	var start time.Time
+	switch {
+	case len(record) <= pageSize/4: // it is seldom on two pages
+	case len(record) > longRecord:
+		WillNeed(record)
+	case w.Cold():
+		w.cold.Add(-1)
+		WillNeed(record)
+	case isSampled():
+		start = time.Now()
+	}
+	read()
+	w.note(start, false, 1, len(record))
+}
+
+// isSampled picks the few small reads that are timed, since the clock costs as much as one.
+func isSampled() bool { return rand.Uint32()%32 == 0 }
+
+// note looks whether a read that was timed from start has waited for the disk.
+func (w *Warmth) note(start time.Time, first bool, records, size int) {
 	// Memory, page faults included, is well under 10 µs a record and 1 ns a byte.
-	slow := !start.IsZero() && time.Since(start) > time.Duration(10_000*g.Len()+size)
-	if (first || slow) && waitedForDisk() {
+	if !start.IsZero() && (first || time.Since(start) > time.Duration(10_000*records+size)) && waitedForDisk() {
 		w.cold.Store(coldBatches)
 	}
-	return err
 }
 
 // advise tells the kernel of the gather's next stage, joining ranges that follow each other.
