@@ -173,6 +173,15 @@ func arraysAccess(r *Run) error {
 		{intarray.RunLength, func(int) uint32 { last = rarely(20, random.Uint32N(1<<13), last); return last }},
 		{intarray.Segmented, func(i int) uint32 { return random.Uint32N(4 << (i >> 7 % 16)) }},
 		{intarray.Patched, func(int) uint32 { return rarely(20, random.Uint32N(1<<20), random.Uint32N(256)) }},
+		{intarray.Padded, func(i int) uint32 {
+			if i%128 == 0 {
+				last = 8 + random.Uint32N(120)
+			}
+			if uint32(i%128) >= last {
+				return 0
+			}
+			return 1 + random.Uint32N(30_000)
+		}},
 		{intarray.Delta, func(int) uint32 { last += uint32(random.ExpFloat64() * 20); return last }},
 	} {
 		if !r.Wants("At, "+c.form.String()+", chained", "At, "+c.form.String()+", independent", "Gather, "+c.form.String()) {

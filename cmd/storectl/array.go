@@ -68,14 +68,14 @@ stored as the number of its bin, and missing values get one more bin, the last.`
 }
 
 func formNames() (names []string) {
-	for form := intarray.Dense; form <= intarray.Delta; form++ {
+	for form := intarray.Dense; form < intarray.Mixed; form++ {
 		names = append(names, form.String())
 	}
 	return names
 }
 
 func parseForm(arg string) (intarray.Form, error) {
-	for form := intarray.Auto; form <= intarray.Delta; form++ {
+	for form := intarray.Auto; form < intarray.Mixed; form++ {
 		if form.String() == cmp.Or(arg, "auto") {
 			return form, nil
 		}

@@ -70,15 +70,16 @@ func At[T Integer](a Array, i int) (T, error) {
 			return T(d.at(i)), nil
 		}
 	}
-	return anyAt[T](a.get(), i)
+	return anyAt[T](a, i)
 }
 
-func anyAt[T Integer](p *parsed, i int) (T, error) {
+func anyAt[T Integer](a Array, i int) (T, error) {
+	p := a.get()
 	if uint(i) >= uint(p.n) {
 		return 0, rowError[T](p, i)
 	}
 	b, row := &p.blocks[i>>blockShift], i&(blockRows-1)
-	if len(p.data) > cachedBytes && b.form != Segmented { // whose second miss has to wait for its first
+	if (b.form == Sparse || b.form == RunLength) && len(p.data) > cachedBytes { // which read in several places, one after another
 		b.prefetch(row)
 	}
 	if v := b.at(row); fits[T](v, p.signed) {
@@ -102,14 +103,13 @@ func Gather[T Integer](dst []T, a Array, rows []int) ([]T, error) {
 	out := slices.Grow(dst, len(rows))[:len(dst)+len(rows)]
 	values, checked := out[len(dst):], !holds[T](p)
 	for i := 0; i < len(rows); {
-		if !checked {
-			if i += gatherDense(values[i:], p, rows[i:]); i == len(rows) {
-				break
-			}
-		}
 		row := rows[i]
 		if uint(row) >= uint(p.n) {
 			return dst, rowError[T](p, row)
+		}
+		if !checked && p.blocks[row>>blockShift].form == Dense && p.direct[row>>blockShift].types != 0 {
+			i += gatherDense(values[i:], p, rows[i:])
+			continue
 		}
 		if !checked && i+clusterRows <= len(rows) && clustered(rows[i:i+clusterRows]) {
 			i += gatherWindow(values[i:], p, rows[i:])
@@ -128,17 +128,24 @@ func Gather[T Integer](dst []T, a Array, rows []int) ([]T, error) {
 	return out, nil
 }
 
-// prefetchAhead starts the loads for a row that is to come. A Segmented block's widths, which
-// say where its values are, have arrived by the time that the row is half as far off.
+// prefetchAhead starts the loads for a row that is to come. The table of a Segmented or Padded block,
+// which says where its values are, has arrived by the time that the row is half as far off.
 func (p *parsed) prefetchAhead(rows []int) {
 	if row := rows[min(lookAhead, len(rows)-1)]; uint(row) < uint(p.n) {
 		p.blocks[row>>blockShift].prefetch(row & (blockRows - 1))
 	}
-	if row := rows[min(lookAhead/2, len(rows)-1)]; uint(row) < uint(p.n) && p.blocks[row>>blockShift].form == Segmented {
-		b := &p.blocks[row>>blockShift]
+	row := rows[min(lookAhead/2, len(rows)-1)]
+	if uint(row) >= uint(p.n) {
+		return
+	}
+	switch b := &p.blocks[row>>blockShift]; b.form {
+	case Segmented:
 		packed, width := b.segment(row & (blockRows - 1) >> b.shift)
 		value := uintptr(start(packed)) + uintptr(packedSize(row&(1<<b.shift-1), width))
 		prefetch(value, value, value)
+	case Padded:
+		_, place, _ := b.findKept(row & (blockRows - 1))
+		b.inner.prefetch(place)
 	}
 }
 

@@ -14,8 +14,10 @@ type lane interface{ uint32 | uint64 }
 
 const (
 	narrowWidth = 32
-	// Fields up to this width lie within four bytes, which is what the AVX-512 unpacker reads.
-	maxWidth512 = 25
+	// Fields up to this width lie within four bytes, which is what the vector unpackers read.
+	maxVectorWidth = 25
+	// Sixteen fields up to this width lie within 32 bytes. The trailer pads a load of that size, so it needs no mask.
+	maxHalfLoadWidth = 15
 )
 
 func sizeOf[T Integer]() int { return int(unsafe.Sizeof(T(0))) }
@@ -46,9 +48,20 @@ func unpack[L lane](dst []L, packed []byte, from int, width uint8, base L) {
 		fill(dst, base)
 		return
 	}
-	if vectorized512 && sizeOf[L]() == 4 && width <= maxWidth512 && len(dst) > 0 {
+	if vectorized && sizeOf[L]() == 4 && width <= maxVectorWidth && len(dst) > 0 {
 		bit := from * int(width)
-		unpack512(start(dst), len(dst), start(packed[bit>>3:packedSize(from+len(dst), width)]), bit&7, int(width), uint32(base))
+		src := start(packed[bit>>3 : packedSize(from+len(dst), width)])
+		if vectorized512 {
+			unpack512(start(dst), len(dst), src, bit&7, int(width), uint32(base))
+			return
+		}
+		n := len(dst) &^ 15
+		if n > 0 {
+			unpackVector(start(dst), n, src, bit&7, int(width), uint32(base))
+		}
+		for i := n; i < len(dst); i++ {
+			dst[i] = base + L(field(packed, from+i, width))
+		}
 		return
 	}
 	for ; from&7 != 0 && len(dst) > 0; from++ {

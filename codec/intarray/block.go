@@ -1,6 +1,9 @@
 package intarray
 
-import "math"
+import (
+	"cmp"
+	"math"
+)
 
 const (
 	blockShift = 14
@@ -12,42 +15,43 @@ const (
 	minSegmentShift = 6
 	maxSegmentShift = 11
 
-	// A Delta block stores every 64th value whole, unless its differences are
-	// all equal but for at most maxJumps.
-	anchorShift = 6
-	anchorRows  = 1 << anchorShift
-	maxJumps    = 32
+	// A stretch is the most rows that a read of one has to look at. A Patched block stores the rank of
+	// each, and a Delta block its first value, unless the steps are all equal but for at most maxJumps.
+	stretchShift = 6
+	stretchRows  = 1 << stretchShift
+	maxJumps     = 32
 )
 
 // shape is what a block's header says, and all that its size depends on.
 type shape struct {
-	form  Form
-	width uint8  // bits of the greatest offset from the base
-	low   uint8  // Patched: bits stored for every row
-	shift uint8  // Segmented: log2 of the rows in a segment
-	count int32  // Sparse, Patched: outliers. RunLength: runs, less one
-	fill  uint64 // Sparse, Patched: the offset that a row's low bits are added to
+	form    Form
+	width   uint8  // bits of the greatest offset from the base
+	low     uint8  // Sparse, Patched: bits stored for every row
+	carried uint8  // Patched: bits of an outlier that its escape holds
+	shift   uint8  // Segmented: log2 of the rows in a segment
+	count   int32  // Sparse, Patched: outliers. RunLength: runs, less one. Padded: ranges
+	fill    uint64 // Sparse, Patched: the offset of code 0. Padded: that of the padding
 }
 
 // block is a parsed block. Its slices run on to the end of the array, which pads them.
 type block struct {
-	packed []byte // Dense, Segmented: offsets. Patched: low bits. Delta: anchors
+	packed []byte // Dense, Segmented: offsets. Sparse, Patched: codes. Delta: anchors
 	base   uint64
 	shape
-	steps  *block // Delta: the difference from each row to the next
+	inner  *block // Delta: the step from each row to the next. Padded: the offsets that are kept
 	rows   int
-	values []byte // Sparse, Patched: outliers' high bits. RunLength: offsets. Segmented: running widths
-	listed rowSet // Sparse, Patched: outliers. RunLength: the last row of each run but the final one
+	values []byte // Sparse, RunLength: offsets. Patched: outliers' high bits. Segmented: running widths. Padded: ranges
+	listed rowSet // Sparse: outliers. RunLength: the last row of each run but the final one. Patched: ranks, in its data
 }
 
 // hasAnchors reports whether a Delta block whose differences have this shape stores anchors.
 func (s *shape) hasAnchors() bool {
-	return (s.form != Dense || s.width > 0) && (s.form != Sparse || s.count > maxJumps)
+	return (s.form != Dense || s.width > 0) && (s.form != Sparse || s.low > 0 || s.count > maxJumps)
 }
 
 func (s *shape) anchors(n int) int {
 	if s.hasAnchors() {
-		return (n-1)>>anchorShift + 1
+		return stretches(n)
 	}
 	return 1
 }
@@ -55,7 +59,10 @@ func (s *shape) anchors(n int) int {
 // parse reads a block of n rows. Its base is stored as a difference from previous.
 func (b *block) parse(r *reader, n int, previous uint64, nested bool) {
 	b.rows, b.base = n, previous
-	b.form = Form(r.small(uint8(Delta)))
+	b.form = Form(r.small(uint8(Padded)))
+	if r.require(!nested || b.form < Delta); r.failed {
+		return
+	}
 	if b.form == tagRepeat {
 		b.form, b.packed = Dense, r.take(0)
 		return
@@ -63,15 +70,17 @@ func (b *block) parse(r *reader, n int, previous uint64, nested bool) {
 	b.width = r.small(64)
 	b.base += unzigzag(r.uvarint(math.MaxUint64))
 	switch b.form {
-	case Sparse, Patched:
-		if b.form == Patched {
-			b.low = r.small(b.width)
-		}
-		b.fill = r.uvarint(lowMask(b.width) - lowMask(b.low))
+	case Sparse:
+		b.low = r.small(b.width)
+		b.fill = r.uvarint(lowMask(b.width))
 		b.count = int32(r.uvarint(uint64(n)))
 		b.listed = parseRowSet(r, n, int(b.count))
-		b.values = r.take(packedSize(int(b.count), b.width-b.low))
+		b.values = r.take(packedSize(int(b.count), b.width))
 		b.packed = r.take(packedSize(n, b.low))
+	case Patched:
+		b.parsePatched(r)
+	case Padded:
+		b.parsePadded(r)
 	case RunLength:
 		b.count = int32(r.uvarint(uint64(n - 1)))
 		b.listed = parseRowSet(r, n, int(b.count))
@@ -79,16 +88,17 @@ func (b *block) parse(r *reader, n int, previous uint64, nested bool) {
 	case Segmented:
 		b.parseSegments(r)
 	case Delta:
-		if r.require(!nested); r.failed {
-			return
-		}
-		b.steps = new(block)
-		b.steps.parse(r, n, 0, true)
-		r.require(b.width > narrowWidth || b.steps.width <= narrowWidth)
-		b.packed = r.take(packedSize(b.steps.anchors(n), b.width))
+		b.parseInner(r, n)
+		r.require(b.width > narrowWidth || b.inner.width <= narrowWidth)
+		b.packed = r.take(packedSize(b.inner.anchors(n), b.width))
 	default:
 		b.packed = r.take(packedSize(n, b.width))
 	}
+}
+
+func (b *block) parseInner(r *reader, n int) {
+	b.inner = new(block)
+	b.inner.parse(r, n, 0, true)
 }
 
 func (b *block) parseSegments(r *reader) {
@@ -115,17 +125,31 @@ func (b *block) segment(i int) ([]byte, uint8) {
 // prefetch starts to load what at will read, so that its cache misses overlap.
 func (b *block) prefetch(row int) {
 	switch b.form {
-	case Sparse, Patched, RunLength:
+	case Sparse, RunLength:
 		prefetch(b.listed.near(row))
-		lows := nearRow(b.packed, packedSize(blockRows, b.low), row)
-		prefetch(lows, lows+8*uintptr(b.low), nearRow(b.values, packedSize(int(b.count), b.width-b.low), row))
+		value := nearRow(b.values, packedSize(int(b.count), b.width), row)
+		prefetch(value, value, nearRow(b.packed, packedSize(blockRows, b.low), row))
+	case Patched:
+		code := nearRow(b.packed, packedSize(blockRows, b.low), row)
+		prefetch(code, code, code)
 	case Segmented:
 		table := nearRow(b.values, 2*blockRows>>b.shift, row)
 		prefetch(table, table, table)
 	case Delta:
-		b.steps.prefetch(row &^ (anchorRows - 1))
-		anchor := nearRow(b.packed, packedSize(blockRows>>anchorShift, b.width), row)
-		prefetch(anchor, anchor, anchor)
+		steps, anchor := b.inner, nearRow(b.packed, packedSize(blockRows>>stretchShift, b.width), row)
+		switch steps.form {
+		case Dense, Patched:
+			size := packedSize(blockRows, cmp.Or(steps.low, steps.width))
+			prefetch(anchor, nearRow(steps.packed, size, row&^(stretchRows-1)), nearRow(steps.packed, size, row&^15)+31)
+			high := nearRow(steps.values, packedSize(int(steps.count), steps.highWidth()), row)
+			prefetch(nearRow(steps.listed.data, packedSize(blockRows>>stretchShift, steps.rankWidth()), row), high-16, high+47)
+		default:
+			steps.prefetch(row &^ (stretchRows - 1))
+			prefetch(anchor, anchor, anchor)
+		}
+	case Padded:
+		table := nearRow(b.values, rangeEntrySize*int(b.count), row)
+		prefetch(table, table, table)
 	default:
 		first := nearRow(b.packed, packedSize(blockRows, b.width), row)
 		prefetch(first, first, first)
@@ -135,12 +159,13 @@ func (b *block) prefetch(row int) {
 // at returns the value of a row of the block.
 func (b *block) at(row int) uint64 {
 	switch b.form {
-	case Sparse, Patched:
-		offset := b.fill + field(b.packed, row, b.low)
+	case Sparse:
 		if j, outlier := b.listed.rank(row); outlier {
-			offset = (offset + b.high(j)) & lowMask(b.width)
+			return b.base + field(b.values, j, b.width)
 		}
-		return b.base + offset
+		return b.base + b.fill + field(b.packed, row, b.low)
+	case Patched:
+		return b.base + b.patchedOffset(row)
 	case RunLength:
 		run, _ := b.listed.rank(row)
 		return b.base + field(b.values, run, b.width)
@@ -149,41 +174,46 @@ func (b *block) at(row int) uint64 {
 		return b.base + field(packed, row&(1<<b.shift-1), width)
 	case Delta:
 		return b.base + b.deltaOffset(row)&lowMask(b.width)
+	case Padded:
+		if _, place, kept := b.findKept(row); kept {
+			return b.base + b.inner.at(place)
+		}
+		return b.base + b.fill
 	default:
 		return b.base + field(b.packed, row, b.width)
 	}
 }
 
-// high returns what outlier j lacks.
-func (b *block) high(j int) uint64 { return field(b.values, j, b.width-b.low) << b.low }
-
 // deltaOffset returns a row's offset in a Delta block, right in its low b.width bits.
 func (b *block) deltaOffset(row int) uint64 {
-	steps := b.steps
+	steps := b.inner
 	if !steps.hasAnchors() {
-		offset := field(b.packed, 0, b.width) + uint64(row)*(steps.base+steps.fill)
 		jumps, _ := steps.listed.rank(row)
-		for j := range jumps {
-			offset += (steps.fill+steps.high(j))&lowMask(steps.width) - steps.fill
-		}
-		return offset
+		jumped, _ := sumFields(steps.values, 0, jumps, steps.width, 0)
+		return field(b.packed, 0, b.width) + uint64(row)*steps.base + uint64(row-jumps)*steps.fill + jumped
 	}
-	anchor := field(b.packed, row>>anchorShift, b.width)
+	n := row & (stretchRows - 1)
+	var sum uint64
 	switch {
-	case row&(anchorRows-1) == 0:
-		return anchor
+	case steps.form == Patched:
+		sum = steps.patchedSum(row)
+	case steps.form == Dense:
+		sum, _ = sumFields(steps.packed, row-n, n, steps.width, 0)
+	case n == 0:
 	case b.width <= narrowWidth:
-		return anchor + uint64(sumSinceAnchor[uint32](steps, row))
+		sum = uint64(sumInStretch[uint32](steps, row))
 	default:
-		return anchor + sumSinceAnchor[uint64](steps, row)
+		sum = sumInStretch[uint64](steps, row)
 	}
+	return field(b.packed, row>>stretchShift, b.width) + uint64(n)*steps.base + sum
 }
 
-// sumSinceAnchor decodes the whole stretch around row, since loops of a fixed length are predicted.
-func sumSinceAnchor[L lane](steps *block, row int) L {
-	var stretch [anchorRows]L
-	from := row &^ (anchorRows - 1)
-	decodeBlock(stretch[:min(anchorRows, steps.rows-from)], steps, from, L(steps.base))
+// sumInStretch returns the sum of the offsets from the start of row's stretch up to row.
+// It decodes the whole stretch, since loops of a fixed length are predicted.
+func sumInStretch[L lane](b *block, row int) L {
+	var stretch [stretchRows]L
+	from := row &^ (stretchRows - 1)
+	decodeBlock(stretch[:min(stretchRows, b.rows-from)], b, from, 0)
 	runningSums(stretch[:], 0)
-	return stretch[row&(anchorRows-1)]
+	return stretch[row&(stretchRows-1)]
 }

@@ -1,6 +1,7 @@
 package intarray
 
 import (
+	"cmp"
 	"math"
 	"math/bits"
 	"slices"
@@ -15,8 +16,12 @@ const (
 
 	// Dense is the fastest to read, so another form has to be smaller by one part in denseMargin.
 	denseMargin = 32
-	// At most one row in outlierShare is an outlier of a Patched block, since each slows decoding.
-	outlierShare = 8
+	// At most one row in outlierShare is an outlier of a Patched block, since those are slower to read at random.
+	outlierShare = 4
+	// Sparse codes are the slowest to read at random, so they have to be smaller by one part in listedMargin.
+	listedMargin = 24
+	// Escapes that carry bits are sized only if that might save one part in carryMargin.
+	carryMargin = 128
 )
 
 // plan is a shape with its exact size, less the header fields that all forms have.
@@ -44,7 +49,7 @@ func (p plan) or(other plan) plan {
 
 func uvarintSize(v uint64) int { return (bits.Len64(v|1) + 6) / 7 }
 
-// choose plans offsets in the given form, or else in the best form other than Delta.
+// choose plans offsets in the given form, or else in the best of those that have no inner block.
 func (e *encoder[L]) choose(offsets []L, width uint8, form Form) plan {
 	dense := plan{shape{form: Dense, width: width}, packedSize(len(offsets), width)}
 	switch {
@@ -52,7 +57,7 @@ func (e *encoder[L]) choose(offsets []L, width uint8, form Form) plan {
 		return e.planRuns(offsets, width)
 	case form == Segmented:
 		return e.planSegments(offsets, width)
-	case form == Delta || width == 0 && !isPlain(form):
+	case width == 0 && form == Auto:
 		return dense
 	}
 	var buf [widthSamples]L
@@ -64,8 +69,9 @@ func (e *encoder[L]) choose(offsets []L, width uint8, form Form) plan {
 	case Patched:
 		return e.planPatched(offsets, sample, width)
 	default:
-		best := dense.or(e.planSegments(offsets, width)).or(e.planPatched(offsets, sample, width)).
-			or(e.planSparse(offsets, sample, width, false))
+		patched := e.planPatched(offsets, sample, width)
+		best := dense.or(e.planSegments(offsets, width)).or(patched).or(e.planSparse(offsets, sample, width, false))
+		best = e.orSparseCodes(best, patched, offsets, sample)
 		if runsMayPay(offsets, width, best.size) {
 			best = best.or(e.planRuns(offsets, width))
 		}
@@ -96,6 +102,16 @@ func sampleSteps[L lane](values []L) (steps [stepSamples]L) {
 		steps[i] = values[row+1] - values[row]
 	}
 	return steps
+}
+
+// rises reports whether every row of a sample is below the next, as in a sorted list.
+func rises[L lane](offsets []L) bool {
+	for i := range stepSamples {
+		if row := sampleRow(i, len(offsets)-1); row+1 == len(offsets) || offsets[row] >= offsets[row+1] {
+			return false
+		}
+	}
+	return true
 }
 
 // runsMayPay reports whether neighbours are so often equal that RunLength might take under size bytes.
@@ -140,21 +156,28 @@ func mergePairs(widths []uint8) []uint8 {
 	return widths[:half]
 }
 
-func patchedSize(n, outliers int, width, low uint8) int {
-	return uvarintSize(uint64(outliers)) + rowSetSize(n, outliers) + packedSize(outliers, width-low) + packedSize(n, low)
+func (e *encoder[L]) sizeSparse(offsets []L, width, low uint8, fill L) plan {
+	n, outliers := len(offsets), markOutside(e.marks[:], offsets, fill, L(lowMask(low)))
+	return plan{
+		shape{form: Sparse, width: width, low: low, count: int32(outliers), fill: uint64(fill)},
+		1 + uvarintSize(uint64(fill)) + uvarintSize(uint64(outliers)) + rowSetSize(n, outliers) + packedSize(outliers, width) + packedSize(n, low),
+	}
 }
 
-func (e *encoder[L]) sizePatched(offsets []L, s shape) plan {
-	s.fill = min(s.fill, lowMask(s.width)-lowMask(s.low))
-	outliers := markOutside(e.marks[:], offsets, L(s.fill), L(lowMask(s.low)))
-	s.count = int32(outliers)
-	size := uvarintSize(s.fill) + patchedSize(len(offsets), outliers, s.width, s.low)
-	if s.form == Patched {
-		if size++; outliers > len(offsets)/outlierShare {
-			return noPlan
+// orSparseCodes improves on best where the common values take all codes of a narrow width, as 0 and 1 do,
+// and so leave Patched none for an escape.
+func (e *encoder[L]) orSparseCodes(best, patched plan, offsets, sample []L) plan {
+	const widest = 6
+	wider := cmp.Or(patched.low, patched.width)
+	for low := max(wider, 2) - 1; low <= min(wider, widest) && low < patched.width; low++ {
+		toBeat := best.size - best.size/listedMargin
+		if packedSize(len(offsets), low) < toBeat && slices.Contains(sample, L(patched.fill+lowMask(low))) {
+			if p := e.sizeSparse(offsets, patched.width, low, L(patched.fill)); p.size < toBeat {
+				best = p
+			}
 		}
 	}
-	return plan{s, size}
+	return best
 }
 
 // planSparse tries the sample's commonest value as the fill, and the block's least.
@@ -168,85 +191,17 @@ func (e *encoder[L]) planSparse(offsets, sample []L, width uint8, forced bool) p
 	}
 	best := noPlan
 	if longest > 1 || forced {
-		best = e.sizePatched(offsets, shape{form: Sparse, width: width, fill: uint64(mode)})
+		best = e.sizeSparse(offsets, width, 0, mode)
 	}
 	if (mode != 0 || best == noPlan) && slices.Contains(sample, 0) {
-		best = best.or(e.sizePatched(offsets, shape{form: Sparse, width: width}))
+		best = best.or(e.sizeSparse(offsets, width, 0, 0))
 	}
 	return best
-}
-
-// planPatched starts at the width that suits the sample, and moves while the size falls.
-func (e *encoder[L]) planPatched(offsets, sample []L, width uint8) plan {
-	s := shape{form: Patched, width: width, low: width}
-	best := plan{s, 2 + patchedSize(len(offsets), 0, width, width)}
-	if width < 2 {
-		return best
-	}
-	var estimate int
-	s.low, estimate = guessLowWidth(sample, 0, len(offsets), width)
-	if floor := bulkFloor(sample); floor > 0 {
-		if low, size := guessLowWidth(sample, floor, len(offsets), width); size < estimate {
-			s.low, s.fill = low, uint64(floor)
-		}
-	}
-	if far := L(lowMask(width - 1)); s.low == width && countAbove(sample, far) > 2*len(sample)/outlierShare {
-		return best // even one bit less would leave too many outliers
-	}
-	guess := min(s.low, width-1)
-	found := noPlan
-	for s.low = guess; s.low < width; s.low++ {
-		p := e.sizePatched(offsets, s)
-		if found != noPlan && p.size >= found.size {
-			break
-		}
-		found = p
-	}
-	for s.low = guess - 1; s.low > 0 && found.low == s.low+1; s.low-- {
-		found = found.or(e.sizePatched(offsets, s))
-	}
-	return best.or(found)
 }
 
 func countAbove[L lane](sample []L, limit L) int {
 	var marks [widthSamples / 64]uint64
 	return markOutside(marks[:], sample, 0, limit)
-}
-
-// bulkFloor returns the least value of the sample that is not far below its quartiles.
-func bulkFloor[L lane](sample []L) L {
-	sorted := sample[:min(sortedSamples, len(sample))]
-	lower, upper := sorted[len(sorted)/4], sorted[len(sorted)*3/4]
-	fence := lower
-	for range 3 {
-		fence -= min(fence, upper-lower+1)
-	}
-	floor := lower - fence
-	for _, v := range sample {
-		floor = min(floor, v-fence) // values below the fence wrap, and lose
-	}
-	return fence + floor
-}
-
-// guessLowWidth returns the low width, from 1 up, that is best if n rows are like the sample.
-func guessLowWidth[L lane](sample []L, fill L, n int, width uint8) (low uint8, size int) {
-	var lengths [65]int
-	for _, v := range sample {
-		lengths[min(bits.Len64(uint64(v-fill)), int(width))]++
-	}
-	low, size = width, packedSize(n, width)
-	for w, outliers := width-1, 0; w > 0; w-- {
-		if outliers += lengths[w+1]; outliers > len(sample)/outlierShare {
-			break
-		}
-		if lengths[w] == 0 && w > 1 {
-			continue // a narrower width has no more outliers
-		}
-		if s := patchedSize(n, outliers*n/len(sample), width, w); s < size {
-			low, size = w, s
-		}
-	}
-	return low, size
 }
 
 // stepsMayPay reports whether the steps vary little enough that Delta might beat a plan.

@@ -81,32 +81,34 @@ func decodeStaged[T Integer](dst []T, b *block, from int) {
 // decodeBlock fills dst, which is not empty, with base plus the offsets of b's rows from a row on.
 func decodeBlock[L lane](dst []L, b *block, from int, base L) {
 	switch b.form {
-	case Sparse, Patched:
-		unpack(dst, b.packed, from, b.low, base+L(b.fill))
-		patch(dst, b, from, base)
+	case Sparse:
+		decodeSparse(dst, b, from, base)
+	case Patched:
+		decodePatched(dst, b, from, base)
+	case Padded:
+		decodePadded(dst, b, from, base)
 	case RunLength:
 		decodeRuns(dst, b, from, base)
 	case Segmented:
 		decodeSegments(dst, b, from, base)
 	case Delta:
-		decodeBlock(dst, b.steps, from, L(b.steps.base))
+		decodeBlock(dst, b.inner, from, L(b.inner.base))
 		runningSums(dst, base+L(b.deltaOffset(from)&lowMask(b.width)))
 	default:
 		unpack(dst, b.packed, from, b.width, base)
 	}
 }
 
-// patch gives the outliers in dst their high bits. The sum wraps at the block's width,
-// which is how an outlier can lie below the fill.
-func patch[L lane](dst []L, b *block, from int, base L) {
-	if vectorized512 && sizeOf[L]() == 4 && b.listed.plain && from&7 == 0 {
-		done := spread(dst, b, from, base)
-		dst, from = dst[done:], from+done
-	}
+func decodeSparse[L lane](dst []L, b *block, from int, base L) {
 	j, _ := b.listed.rank(from)
+	if b.listed.plain && b.low == 0 {
+		spreadOutliers(dst, b, from, j, base)
+		return
+	}
+	unpack(dst, b.packed, from, b.low, base+L(b.fill))
 	count := int(b.count)
 	if len(dst)*count > fewListed*b.rows {
-		patchMany(dst, b, from, j, base)
+		scatterOutliers(dst, b, from, j, base)
 		return
 	}
 	for bit := b.listed.firstBit(j, from); j < count; j++ {
@@ -116,39 +118,41 @@ func patch[L lane](dst []L, b *block, from int, base L) {
 		if i >= uint(len(dst)) {
 			return
 		}
-		dst[i] = base + (dst[i]-base+L(b.high(j)))&L(lowMask(b.width))
+		dst[i] = base + L(field(b.values, j, b.width))
 	}
 }
 
-func patchMany[L lane](dst []L, b *block, from, j int, base L) {
+// scatterOutliers writes the outliers from the j-th on over what dst holds.
+func scatterOutliers[L lane](dst []L, b *block, from, j int, base L) {
 	var rows [listChunk]uint32
-	var highs [listChunk]L
-	mask := L(lowMask(b.width))
-	if b.fill == 0 {
-		mask = ^L(0) // no outlier lies below the fill, and this mask has a faster loop
-	}
+	var values [listChunk]L
 	end, _ := b.listed.rank(from + len(dst))
 	for bit := b.listed.firstBit(j, from); j < end; {
 		n := min(end-j, listChunk-j&7)
 		bit = b.listed.members(rows[:n], j, bit, uint32(-from))
-		unpack(highs[:n], b.values, j, b.width-b.low, 0)
-		addHighs(dst, rows[:n], highs[:n], b.low, base, mask)
+		unpack(values[:n], b.values, j, b.width, base)
+		for k, row := range rows[:n] {
+			if uint(row) < uint(len(dst)) {
+				dst[row] = values[k]
+			}
+		}
 		j += n
 	}
 }
 
-// spread patches whole vectors at the front of dst straight from a plain bitmap, and returns how many rows.
-func spread[L lane](dst []L, b *block, from int, base L) (done int) {
-	var highs [stagedRows]L
-	for j, _ := b.listed.rank(from); len(dst)-done >= 16; {
-		n := min(len(dst)-done, stagedRows) &^ 15
-		end, _ := b.listed.rank(from + done + n)
-		unpack(highs[:end-j], b.values, j, b.width-b.low, 0)
-		bitmap := b.listed.data[int(b.listed.bitmapAt)+(from+done)>>3:]
-		spread512(start(dst[done:]), n, start(bitmap), start(highs[:]), uint32(b.low), uint32(base), uint32(lowMask(b.width)))
-		j, done = end, done+n
+// spreadOutliers writes the fill and the outliers from the j-th on, straight from a plain bitmap.
+func spreadOutliers[L lane](dst []L, b *block, from, j int, base L) {
+	var values [stagedRows + 1]L
+	for len(dst) > 0 {
+		n := min(len(dst), stagedRows)
+		if from&7 != 0 {
+			n = min(n, -from&7)
+		}
+		end, _ := b.listed.rank(from + n)
+		unpack(values[:end-j], b.values, j, b.width, base)
+		spread(dst[:n], b.listed.data[b.listed.bitmapAt:], from, values[:], base+L(b.fill))
+		dst, from, j = dst[n:], from+n, end
 	}
-	return done
 }
 
 func decodeRuns[L lane](dst []L, b *block, from int, base L) {

@@ -11,7 +11,7 @@ import (
 func Encode[T Integer](values []T) Array { return EncodeAs(values, Auto) }
 
 // EncodeAs compresses values with every block in the given form.
-// Anything but the six stored forms leaves the choice to the encoder.
+// Anything but the seven stored forms leaves the choice to the encoder.
 func EncodeAs[T Integer](values []T, form Form) Array {
 	w := workspaces.Get().(*workspace)
 	defer workspaces.Put(w)
@@ -81,7 +81,7 @@ func (b *builder[T]) appendBlock(w *workspace, values []T) {
 	b.base = uint64(least)
 
 	switch {
-	case width == 0 && (b.form <= Dense || b.form > Delta):
+	case width == 0 && (b.form <= Dense || b.form >= Mixed):
 		if rise == 0 {
 			b.out = append(b.out, tagRepeat)
 		} else {
@@ -120,6 +120,8 @@ func (b *builder[T]) finish() Array {
 type encoder[L lane] struct {
 	offsets [blockRows]L
 	steps   [blockRows]L // from each offset to the next
+	kept    [blockRows]L // by a Padded block
+	table   []byte       // of its ranges
 	scratch [blockRows]L
 	listed  [blockRows]uint32
 	marks   [blockRows / 64]uint64
@@ -128,30 +130,63 @@ type encoder[L lane] struct {
 
 // appendBlock appends offsets, the least of which is 0. It overwrites them.
 func (e *encoder[L]) appendBlock(out []byte, offsets []L, width uint8, rise uint64, form Form) []byte {
-	if form == Dense {
+	switch {
+	case form == Dense:
 		return e.appendPlain(out, offsets, shape{form: Dense, width: width}, rise)
+	case form == Padded:
+		return e.appendPadded(out, e.planPadded(offsets, width, true), rise)
+	case form == Delta:
+		return e.appendDelta(out, offsets, e.planDelta(offsets, width), rise)
+	case isPlain(form):
+		return e.appendPlain(out, offsets, e.choose(offsets, width, form).shape, rise)
 	}
-	n := len(offsets)
-	best := e.choose(offsets, width, form)
-	if form != Delta && (isPlain(form) || !stepsMayPay(offsets, best)) {
-		return e.appendPlain(out, offsets, best.shape, rise)
+	if rises(offsets) {
+		if delta := e.planDelta(offsets, width); delta.size < packedSize(len(offsets), width)/2 {
+			return e.appendDelta(out, offsets, delta, rise)
+		}
 	}
+	plain := e.choose(offsets, width, Auto)
+	padded := e.planPadded(offsets, width, false)
+	best := plain
+	if padded.size < plain.size-plain.size/denseMargin {
+		best = padded.plan
+	}
+	if stepsMayPay(offsets, best) {
+		if delta := e.planDelta(offsets, width); delta.size < best.toBeat() {
+			return e.appendDelta(out, offsets, delta, rise)
+		}
+	}
+	if best.form == Padded {
+		return e.appendPadded(out, padded, rise)
+	}
+	return e.appendPlain(out, offsets, plain.shape, rise)
+}
 
-	steps := e.steps[:n]
+// nestedPlan is the plan of a block that has an inner one, whose offsets wait in the encoder.
+type nestedPlan struct {
+	plan
+	inner     shape
+	innerRows int
+	innerBase uint64
+}
+
+// planDelta leaves the steps in e.steps.
+func (e *encoder[L]) planDelta(offsets []L, width uint8) nestedPlan {
+	steps := e.steps[:len(offsets)]
 	differences(steps, offsets)
-	leastStep, stepWidth := normalizeSteps(steps)
+	least, stepWidth := normalizeSteps(steps)
 	inner := e.choose(steps, stepWidth, Auto)
-	anchors := inner.anchors(n)
-	size := inner.size + headerBytes(inner.shape, leastStep) + packedSize(anchors, width)
-	if form != Delta && size >= best.toBeat() {
-		return e.appendPlain(out, offsets, best.shape, rise)
-	}
-	out = appendHeader(out, shape{form: Delta, width: width}, rise)
-	out = e.appendPlain(out, steps, inner.shape, leastStep)
+	size := inner.size + headerBytes(inner.shape, least) + packedSize(inner.anchors(len(steps)), width)
+	return nestedPlan{plan{shape{form: Delta, width: width}, size}, inner.shape, len(steps), least}
+}
+
+func (e *encoder[L]) appendDelta(out []byte, offsets []L, p nestedPlan, rise uint64) []byte {
+	out = e.appendPlain(appendHeader(out, p.shape, rise), e.steps[:p.innerRows], p.inner, p.innerBase)
+	anchors := offsets[:p.inner.anchors(len(offsets))]
 	for i := range anchors {
-		offsets[i] = offsets[i<<anchorShift]
+		anchors[i] = offsets[i<<stretchShift]
 	}
-	return appendPacked(out, offsets[:anchors], width)
+	return appendPacked(out, anchors, p.width)
 }
 
 func isPlain(form Form) bool { return Dense <= form && form < Delta }
@@ -182,11 +217,13 @@ func appendHeader(out []byte, s shape, rise uint64) []byte {
 	return binary.AppendUvarint(append(out, byte(s.form), s.width), zigzag(rise))
 }
 
-// appendPlain appends a block of any form but Delta. It overwrites offsets.
+// appendPlain appends a block of a form that has no inner block. It overwrites offsets.
 func (e *encoder[L]) appendPlain(out []byte, offsets []L, s shape, rise uint64) []byte {
 	out = appendHeader(out, s, rise)
 	switch s.form {
-	case Sparse, Patched:
+	case Sparse:
+		return e.appendSparse(out, offsets, s)
+	case Patched:
 		return e.appendPatched(out, offsets, s)
 	case RunLength:
 		return e.appendRuns(out, offsets, s)
@@ -217,22 +254,13 @@ var rowNumbers = sync.OnceValue(func() []uint32 {
 	return rows
 })
 
-func (e *encoder[L]) appendPatched(out []byte, offsets []L, s shape) []byte {
-	if s.form == Patched {
-		out = append(out, s.low)
-	}
-	out = binary.AppendUvarint(out, s.fill)
-	if s.fill > 0 {
+func (e *encoder[L]) appendSparse(out []byte, offsets []L, s shape) []byte {
+	out = binary.AppendUvarint(append(out, s.low), s.fill)
+	out = e.appendOutside(out, offsets, L(s.fill), L(lowMask(s.low)))
+	out = appendPacked(out, keepMarked(e.scratch[:], offsets, e.marks[:]), s.width)
+	if s.low > 0 {
 		add(offsets, offsets, -L(s.fill))
 	}
-	out = e.appendOutside(out, offsets, 0, L(lowMask(s.low)))
-	highs := keepMarked(e.scratch[:], offsets, e.marks[:])
-	if s.low > 0 {
-		for j := range highs {
-			highs[j] >>= s.low & 63
-		}
-	}
-	out = appendPacked(out, highs, s.width-s.low)
 	return appendPacked(out, offsets, s.low)
 }
 

@@ -16,7 +16,9 @@ func seedArrays() (arrays []Array) {
 				EncodeAs(generate(700, func(i int) uint64 { return uint64(i*i%97/90*i) % (3 << (2 * seed)) }), form))
 		}
 	}
-	return append(arrays, Encode(generate(blockRows+9, func(i int) int { return i % 1000 / 999 })))
+	return append(arrays, Encode(generate(3000, func(i int) int { return i*i%16 + i%999/998<<20 })),
+		Encode(generate(3000, func(i int) int { return 300*i + i*i%29 + i*i%43/41*250 })),
+		Encode(generate(blockRows+9, func(i int) int { return i % 1000 / 999 })))
 }
 
 // readEveryWay must not panic, whatever the bytes.
@@ -37,7 +39,7 @@ func readEveryWay(t *testing.T, data []byte) {
 		return
 	}
 	_, _ = Concat(Encode(make([]int8, n%2*blockRows)), a)
-	_ = a.Equal(Convert(a, Form(n%8)))
+	_ = a.Equal(Convert(a, Form(n%9)))
 	all, err := NewGradients(make([]float64, n), nil)
 	require.NoError(t, err)
 	half, err := NewGradientsAt(generate(n/2, func(i int) int { return 2 * i }), make([]float64, n/2), nil)

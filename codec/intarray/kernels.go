@@ -217,20 +217,93 @@ func joinBuckets(ones []uint32, packedLows []byte, j int, lowWidth uint8, offset
 	}
 }
 
-// addHighs adds highs, shifted by low, to the rows of dst that are listed and exist.
-// The sum, less base, wraps at mask.
-func addHighs[L lane](dst []L, rows []uint32, highs []L, low uint8, base, mask L) {
-	highs = highs[:len(rows)]
-	if narrowPart[L](len(rows), 1) > 0 {
-		addHighsVector(start(dst), len(dst), start(rows), start(highs), len(rows), uint32(low), uint32(base), uint32(mask))
-		return
+// spread sets the rows of dst whose bit is set, from the given bit of bitmap on, to the values in turn,
+// and the others to common. There are more values than rows, though not all are used.
+func spread[L lane](dst []L, bitmap []byte, bit int, values []L, common L) {
+	values = values[:len(dst)+1]
+	n, used := 0, 0
+	if bit&7 == 0 {
+		n = narrowPart[L](len(dst), 16)
 	}
-	scale := L(1) << low
-	for k, row := range rows {
-		if i := uint(row); i < uint(len(dst)) {
-			dst[i] = base + (dst[i]-base+highs[k]*scale)&mask
+	if n > 0 && vectorized512 {
+		used = spread512(start(dst), n, start(bitmap[bit>>3:]), start(values), uint32(common))
+	} else if n > 0 {
+		used = spreadVector(start(dst), n, start(bitmap[bit>>3:]), start(values), uint32(common))
+	}
+	for i := n; i < len(dst); i++ {
+		set := bitmap[(bit+i)>>3] >> ((bit + i) & 7) & 1
+		dst[i] = common + (values[used]-common)&-L(set)
+		used += int(set)
+	}
+}
+
+// unpackPatched is unpack, but to each field that is not below escape it adds the next of highs
+// and not base. There are as many highs as fields, and it returns how many it used.
+func unpackPatched[L lane](dst []L, packed []byte, from int, width uint8, base, escape L, highs []L) (used int) {
+	highs = highs[:len(dst)]
+	if n := narrowPart[L](len(dst), 16); n > 0 && width <= maxVectorWidth {
+		bit := from * int(width)
+		src := start(packed[bit>>3 : packedSize(from+n, width)])
+		if vectorized512 && width <= maxHalfLoadWidth {
+			used = unpackPatched512(start(dst), n, src, bit&7, int(width), uint32(base), uint32(escape), start(highs))
+		} else {
+			used = unpackPatchedVector(start(dst), n, src, bit&7, int(width), uint32(base), uint32(escape), start(highs))
+		}
+		if dst, from = dst[n:], from+n; len(dst) == 0 {
+			return used
 		}
 	}
+	unpack(dst, packed, from, width, 0)
+	for i, code := range dst {
+		if code < escape {
+			dst[i] = code + base
+			continue
+		}
+		dst[i] = code + highs[used]
+		used++
+	}
+	return used
+}
+
+// shiftAndAdd shifts each value left, and adds c.
+func shiftAndAdd[L lane](values []L, shift uint8, c L) {
+	n := narrowPart[L](len(values), 8)
+	if n > 0 {
+		shiftAndAddVector(start(values), n, uint32(shift), uint32(c))
+	}
+	for i := n; i < len(values); i++ {
+		values[i] = values[i]<<(shift&63) + c
+	}
+}
+
+// toCodes replaces each offset by its distance above fill, or if that is not below escape,
+// by escape plus its bits in mask.
+func toCodes[L lane](offsets []L, fill, escape, mask L) {
+	n := narrowPart[L](len(offsets), 8)
+	if n > 0 {
+		toCodesVector(start(offsets), n, uint32(fill), uint32(escape), uint32(mask))
+	}
+	for i := n; i < len(offsets); i++ {
+		code := offsets[i] - fill
+		if escaped := escape + offsets[i]&mask; code >= escape {
+			code = escaped
+		}
+		offsets[i] = code
+	}
+}
+
+// sumFields returns the sum of n fields of packed from the given one on, and how many are not below limit.
+// n is at most 64.
+func sumFields(packed []byte, from, n int, width uint8, limit uint64) (sum uint64, reaching int) {
+	if bit := uint(from) * uint(width); vectorized512 && width <= maxHalfLoadWidth && packed != nil {
+		return sumFields512(start(packed[bit>>3:]), int(bit&7), n, int(width), limit)
+	}
+	for i := from; i < from+n; i++ {
+		v := field(packed, i, width)
+		_, below := bits.Sub64(v, limit, 0)
+		sum, reaching = sum+v, reaching+1-int(below)
+	}
+	return sum, reaching
 }
 
 // keepMarked copies the values whose bit is set in marks to the front of dst, which may be values.

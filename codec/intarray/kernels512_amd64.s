@@ -14,47 +14,64 @@ DATA  byteIota<>+48(SB)/8, $0x3736353433323130
 DATA  byteIota<>+56(SB)/8, $0x3f3e3d3c3b3a3938
 GLOBL byteIota<>(SB), RODATA|NOPTR, $64
 
+DATA  laneIota<>+0(SB)/8, $0x0000000100000000
+DATA  laneIota<>+8(SB)/8, $0x0000000300000002
+DATA  laneIota<>+16(SB)/8, $0x0000000500000004
+DATA  laneIota<>+24(SB)/8, $0x0000000700000006
+DATA  laneIota<>+32(SB)/8, $0x0000000900000008
+DATA  laneIota<>+40(SB)/8, $0x0000000b0000000a
+DATA  laneIota<>+48(SB)/8, $0x0000000d0000000c
+DATA  laneIota<>+56(SB)/8, $0x0000000f0000000e
+GLOBL laneIota<>(SB), RODATA|NOPTR, $64
+
+DATA  fieldBytes<>+0(SB)/4, $7
+DATA  fieldBytes<>+4(SB)/4, $0x01010101
+DATA  fieldBytes<>+8(SB)/4, $0x03020100
+GLOBL fieldBytes<>(SB), RODATA|NOPTR, $12
+
 // FIRST sets the lowest n bits of a mask register. It overwrites AX.
 #define FIRST(n, k) \
 	MOVQ  $-1, AX   \
 	BZHIQ n, AX, AX \
 	KMOVQ AX, k
 
-#define SPREAD(constant, z) \
+#define CONSTANT(constant, z) \
 	MOVL         $constant, AX \
 	VPBROADCASTD AX, z
 
-#define UNPACK16 \
+// LAYOUT prepares FIELDS16 for fields of DX bits that start at bit R8. Sixteen take 2*DX bytes,
+// so every vector starts at the same bit of a byte. It overwrites AX and Z0.
+#define LAYOUT \
+	VPBROADCASTD  DX, Z0                       \
+	VPMULLW       laneIota<>(SB), Z0, Z2       \
+	VPBROADCASTD  R8, Z0                       \
+	VPADDD        Z0, Z2, Z2                   \ // each field's first bit
+	VPANDD.BCST   fieldBytes<>+0(SB), Z2, Z3   \
+	VPSRLD        $3, Z2, Z2                   \
+	VPMULLD.BCST  fieldBytes<>+4(SB), Z2, Z2   \
+	VPADDD.BCST   fieldBytes<>+8(SB), Z2, Z2   \ // its four bytes
+	MOVL          $-1, AX                      \
+	BZHIL         DX, AX, AX                   \
+	VPBROADCASTD  AX, Z4
+
+#define FIELDS16 \
 	VPERMB  Z0, Z2, Z0 \
 	VPSRLVD Z3, Z0, Z0 \
-	VPANDD  Z4, Z0, Z0 \
-	VPADDD  Z5, Z0, Z0
+	VPANDD  Z4, Z0, Z0
 
-// Sixteen fields take 2*width bytes, so every vector starts at the same bit of a byte.
-// It reads no byte beyond the last field, and takes any positive n.
+#define UNPACK16 \
+	FIELDS16 \
+	VPADDD Z5, Z0, Z0
+
+// unpack512 reads no byte beyond the last field, and takes any positive n.
 TEXT ·unpack512(SB), NOSPLIT, $0-44
 	MOVQ         dst+0(FP), DI
 	MOVQ         n+8(FP), CX
 	MOVQ         src+16(FP), SI
 	MOVQ         bit+24(FP), R8
 	MOVQ         width+32(FP), DX
-	MOVL         base+40(FP), AX
-	VPBROADCASTD AX, Z5
-	VPMOVZXBD    byteIota<>(SB), Z1
-	VPBROADCASTD DX, Z0
-	VPMULLW      Z0, Z1, Z1
-	VPBROADCASTD R8, Z0
-	VPADDD       Z0, Z1, Z1 // each field's first bit
-	SPREAD(7, Z0)
-	VPANDD       Z0, Z1, Z3
-	VPSRLD       $3, Z1, Z2
-	SPREAD(0x01010101, Z0)
-	VPMULLD      Z0, Z2, Z2
-	SPREAD(0x03020100, Z0)
-	VPADDD       Z0, Z2, Z2 // each field's four bytes
-	MOVL         $-1, AX
-	BZHIL        DX, AX, AX
-	VPBROADCASTD AX, Z4
+	VBROADCASTSS base+40(FP), Z5
+	LAYOUT
 	LEAQ         1(DX)(DX*1), BX
 	FIRST(BX, K1)
 	MOVQ         CX, R9
@@ -99,6 +116,46 @@ last:
 	VZEROUPPER
 	RET
 
+// sumFields512 takes any n from 0 to 64. R9 has a bit for each field that is still to come.
+TEXT ·sumFields512(SB), NOSPLIT, $0-56
+	MOVQ         src+0(FP), SI
+	MOVQ         bit+8(FP), R8
+	MOVQ         n+16(FP), CX
+	MOVQ         width+24(FP), DX
+	VPBROADCASTD limit+32(FP), Z5
+	LAYOUT
+	VPXORD       Z1, Z1, Z1
+	XORL         DI, DI
+	MOVQ         $-1, R9
+	BZHIQ        CX, R9, R9
+
+loop:
+	KMOVW   R9, K2
+	VMOVDQU (SI), Y0
+	FIELDS16
+	VPADDD  Z0, Z1, K2, Z1
+	VPCMPUD $5, Z5, Z0, K2, K3
+	KMOVW   K3, AX
+	POPCNTL AX, AX
+	ADDQ    AX, DI
+	LEAQ    (SI)(DX*2), SI
+	SHRQ    $16, R9
+	JNZ     loop
+
+	VEXTRACTI64X4 $1, Z1, Y0
+	VPADDD        Y0, Y1, Y1
+	VEXTRACTI128  $1, Y1, X0
+	VPADDD        X0, X1, X1
+	VPSHUFD       $0x4e, X1, X0
+	VPADDD        X0, X1, X1
+	VPSRLQ        $32, X1, X0
+	VPADDD        X0, X1, X1
+	VMOVD         X1, AX
+	MOVQ          AX, sum+40(FP)
+	MOVQ          DI, reaching+48(FP)
+	VZEROUPPER
+	RET
+
 // packBytes512 packs fields of up to 8 bits, and writes up to 8 bytes past them.
 TEXT ·packBytes512(SB), NOSPLIT, $0-32
 	MOVQ  dst+0(FP), DI
@@ -123,47 +180,6 @@ loop:
 	ADDQ      $64, SI
 	SUBQ      $16, CX
 	JNZ       loop
-	VZEROUPPER
-	RET
-
-TEXT ·runningSums512(SB), NOSPLIT, $0-28
-	MOVQ         steps+0(FP), DI
-	MOVQ         n+8(FP), CX
-	MOVL         sum+16(FP), AX
-	VPBROADCASTD AX, Z6
-	SPREAD(15, Z5)
-	SPREAD(7, Z4)
-	MOVL         $0xcccc, AX
-	KMOVW        AX, K1
-	MOVL         $0xf0f0, AX
-	KMOVW        AX, K2
-	MOVL         $0xff00, AX
-	KMOVW        AX, K3
-	SPREAD(3, Z3)
-	MOVL         $11, AX
-	VPBROADCASTD AX, K3, Z3
-
-	// In groups of 2, 4, 8 and 16, the upper half adds the last sum of the lower.
-loop:
-	VMOVDQU32 (DI), Z0
-	VPSLLQ    $32, Z0, Z1
-	VPADDD    Z0, Z1, Z1
-	VPSHUFD   $0x55, Z1, Z2
-	VPADDD    Z2, Z1, K1, Z1
-	VPERMD    Z1, Z3, Z2
-	VPADDD    Z2, Z1, K2, Z1
-	VPERMD    Z1, Z4, Z2
-	VPADDD    Z2, Z1, K3, Z1
-	VPERMD    Z1, Z5, Z2
-	VPSUBD    Z0, Z6, Z0
-	VPADDD    Z0, Z1, Z1
-	VMOVDQU32 Z1, (DI)
-	VPADDD    Z2, Z6, Z6
-	ADDQ      $64, DI
-	SUBQ      $16, CX
-	JNZ       loop
-	VMOVD     X6, AX
-	MOVL      AX, total+24(FP)
 	VZEROUPPER
 	RET
 
@@ -202,6 +218,13 @@ loop:
 	VZEROUPPER
 	RET
 
+#define PLACES16(i) \
+	VEXTRACTI32X4 $i, Z0, X1  \
+	KSHIFTRQ      $16, K2, K2 \
+	VPMOVZXBD     X1, Z1      \
+	VPADDD        Z6, Z1, Z1  \
+	VMOVDQU32     Z1, K2, (64*i)(DI)
+
 // Each word's ones are written sixteen at a time.
 TEXT ·findOnes512(SB), NOSPLIT, $0-32
 	MOVQ         dst+0(FP), DI
@@ -216,7 +239,7 @@ TEXT ·findOnes512(SB), NOSPLIT, $0-32
 	SHLXQ        BX, R8, R8
 	VMOVDQU8     byteIota<>(SB), Z7
 	VPBROADCASTD DX, Z6
-	SPREAD(64, Z5)
+	CONSTANT(64, Z5)
 
 word:
 	POPCNTQ       R8, BX
@@ -229,23 +252,11 @@ word:
 	VPMOVZXBD     X0, Z1
 	VPADDD        Z6, Z1, Z1
 	VMOVDQU32     Z1, K2, (DI)
-	VEXTRACTI32X4 $1, Z0, X1
-	KSHIFTRQ      $16, K2, K2
-	VPMOVZXBD     X1, Z1
-	VPADDD        Z6, Z1, Z1
-	VMOVDQU32     Z1, K2, 64(DI)
+	PLACES16(1)
 	CMPQ          BX, $32
 	JLE           written
-	VEXTRACTI32X4 $2, Z0, X1
-	KSHIFTRQ      $16, K2, K2
-	VPMOVZXBD     X1, Z1
-	VPADDD        Z6, Z1, Z1
-	VMOVDQU32     Z1, K2, 128(DI)
-	VEXTRACTI32X4 $3, Z0, X1
-	KSHIFTRQ      $16, K2, K2
-	VPMOVZXBD     X1, Z1
-	VPADDD        Z6, Z1, Z1
-	VMOVDQU32     Z1, K2, 192(DI)
+	PLACES16(2)
+	PLACES16(3)
 
 written:
 	LEAQ (DI)(BX*4), DI
@@ -295,35 +306,107 @@ next:
 	VZEROUPPER
 	RET
 
-// spread512 is addHighs for the n rows of dst whose bits are set in bitmap.
-TEXT ·spread512(SB), NOSPLIT, $0-44
+// PREPARE_SUMS prepares SUMS16. It overwrites AX.
+#define PREPARE_SUMS \
+	MOVL         $0xcccc, AX \
+	KMOVW        AX, K3      \
+	MOVL         $0xf0f0, AX \
+	KMOVW        AX, K4      \
+	MOVL         $0xff00, AX \
+	KMOVW        AX, K5      \
+	CONSTANT(15, Z10)          \
+	CONSTANT(7, Z9)            \
+	CONSTANT(3, Z8)            \
+	MOVL         $11, AX     \
+	VPBROADCASTD AX, K5, Z8
+
+// SUMS16 keeps the total in Z6. In groups of 2, 4, 8 and 16, the upper half adds the last sum of the lower.
+#define SUMS16 \
+	VPSLLQ  $32, Z0, Z1     \
+	VPADDD  Z0, Z1, Z1      \
+	VPSHUFD $0x55, Z1, Z11  \
+	VPADDD  Z11, Z1, K3, Z1 \
+	VPERMD  Z1, Z8, Z11     \
+	VPADDD  Z11, Z1, K4, Z1 \
+	VPERMD  Z1, Z9, Z11     \
+	VPADDD  Z11, Z1, K5, Z1 \
+	VPERMD  Z1, Z10, Z11    \
+	VPSUBD  Z0, Z6, Z0      \
+	VPADDD  Z1, Z0, Z0      \
+	VPADDD  Z11, Z6, Z6
+
+// EXPAND16 sets the lanes of z that K2 and AX name to the next values of R10, which BX counts, and the others to Z5.
+#define EXPAND16(z) \
+	VMOVDQU32 (R10)(BX*4), Z11 \
+	VMOVDQA32 Z5, z            \
+	VPEXPANDD Z11, K2, z       \
+	POPCNTL   AX, AX           \
+	ADDQ      AX, BX
+
+// REPEAT stores what STEP leaves in Z0, until CX values are at DI.
+#define REPEAT(loop, STEP) \
+loop:                  \
+	STEP               \
+	VMOVDQU32 Z0, (DI) \
+	ADDQ      $64, DI  \
+	SUBQ      $16, CX  \
+	JNZ       loop
+
+#define STEPS16 \
+	VMOVDQU32 (DI), Z0 \
+	SUMS16
+
+TEXT ·runningSums512(SB), NOSPLIT, $0-28
+	MOVQ         steps+0(FP), DI
+	MOVQ         n+8(FP), CX
+	VBROADCASTSS sum+16(FP), Z6
+	PREPARE_SUMS
+	REPEAT(loop, STEPS16)
+	VMOVD        X6, AX
+	MOVL         AX, total+24(FP)
+	VZEROUPPER
+	RET
+
+#define SPREAD16 \
+	MOVWLZX (SI), AX \
+	KMOVW   AX, K2   \
+	ADDQ    $2, SI   \
+	EXPAND16(Z0)
+
+TEXT ·spread512(SB), NOSPLIT, $0-48
 	MOVQ         dst+0(FP), DI
 	MOVQ         n+8(FP), CX
-	MOVQ         bitmap+16(FP), R8
-	MOVQ         highs+24(FP), SI
-	MOVL         low+32(FP), AX
-	VPBROADCASTD AX, Z5
-	MOVL         base+36(FP), AX
-	VPBROADCASTD AX, Z6
-	MOVL         mask+40(FP), AX
-	VPBROADCASTD AX, Z7
+	MOVQ         bitmap+16(FP), SI
+	MOVQ         values+24(FP), R10
+	VBROADCASTSS common+32(FP), Z5
+	XORL         BX, BX
+	REPEAT(loop, SPREAD16)
+	MOVQ         BX, used+40(FP)
+	VZEROUPPER
+	RET
 
-loop:
-	MOVWLZX     (R8), AX
-	KMOVW       AX, K1
-	VMOVDQU32   (SI), Z0
-	VPEXPANDD.Z Z0, K1, Z0
-	VPSLLVD     Z5, Z0, Z0
-	VPSUBD      Z6, Z0, Z0
-	VPADDD      (DI), Z0, Z0
-	VPANDD      Z7, Z0, Z0
-	VPADDD      Z6, Z0, Z0
-	VMOVDQU32   Z0, (DI)
-	POPCNTL     AX, AX
-	LEAQ        (SI)(AX*4), SI
-	ADDQ        $2, R8
-	ADDQ        $64, DI
-	SUBQ        $16, CX
-	JNZ         loop
+// PATCHED16 takes codes from Z7 up for escapes.
+#define PATCHED16 \
+	VMOVDQU    (SI), Y0       \
+	LEAQ       (SI)(DX*2), SI \
+	FIELDS16                  \
+	VPCMPUD    $5, Z7, Z0, K2 \
+	KMOVW      K2, AX         \
+	EXPAND16(Z1)              \
+	VPADDD     Z1, Z0, Z0
+
+TEXT ·unpackPatched512(SB), NOSPLIT, $0-64
+	MOVQ         dst+0(FP), DI
+	MOVQ         n+8(FP), CX
+	MOVQ         src+16(FP), SI
+	MOVQ         bit+24(FP), R8
+	MOVQ         width+32(FP), DX
+	VBROADCASTSS base+40(FP), Z5
+	VBROADCASTSS escape+44(FP), Z7
+	MOVQ         highs+48(FP), R10
+	LAYOUT
+	XORL         BX, BX
+	REPEAT(loop, PATCHED16)
+	MOVQ         BX, used+56(FP)
 	VZEROUPPER
 	RET

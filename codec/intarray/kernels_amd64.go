@@ -3,6 +3,7 @@
 package intarray
 
 import (
+	"math/bits"
 	"unsafe"
 
 	"golang.org/x/sys/cpu"
@@ -13,6 +14,17 @@ var (
 	vectorized    = cpu.X86.HasAVX2 && cpu.X86.HasBMI1 && cpu.X86.HasBMI2 && cpu.X86.HasPOPCNT
 	vectorized512 = vectorized && cpu.X86.HasAVX512BW && cpu.X86.HasAVX512VBMI && cpu.X86.HasAVX512VBMI2
 )
+
+// expansions stand in for the expanding load that AVX2 lacks. For each mask of eight lanes they give
+// the number of a set lane among those, and -1 for the others.
+var expansions = func() (table [256][8]int32) {
+	for mask := range table {
+		for i := range 8 {
+			table[mask][i] = int32(bits.OnesCount(uint(mask)&(1<<i-1)) | (mask>>i&1 - 1))
+		}
+	}
+	return table
+}()
 
 //go:noescape
 func minMaxVector(found *[8]uint64, src unsafe.Pointer, bytes int, flip uint64, size int)
@@ -48,7 +60,19 @@ func fillRunsVector(dst unsafe.Pointer, limit, at int, values, ends unsafe.Point
 func joinBucketsVector(ones, lows unsafe.Pointer, n, j, lowWidth int)
 
 //go:noescape
-func addHighsVector(dst unsafe.Pointer, limit int, rows, highs unsafe.Pointer, n int, low, base, mask uint32)
+func unpackVector(dst unsafe.Pointer, n int, src unsafe.Pointer, bit, width int, base uint32)
+
+//go:noescape
+func spreadVector(dst unsafe.Pointer, n int, bitmap, values unsafe.Pointer, common uint32) (used int)
+
+//go:noescape
+func unpackPatchedVector(dst unsafe.Pointer, n int, src unsafe.Pointer, bit, width int, base, escape uint32, highs unsafe.Pointer) (used int)
+
+//go:noescape
+func shiftAndAddVector(values unsafe.Pointer, n int, shift, c uint32)
+
+//go:noescape
+func toCodesVector(offsets unsafe.Pointer, n int, fill, escape, mask uint32)
 
 //go:noescape
 func accumulateVector(cells unsafe.Pointer, mask int, bins unsafe.Pointer, size int, rows, targets, weights unsafe.Pointer, n int)
@@ -78,4 +102,10 @@ func findOnes512(dst unsafe.Pointer, n int, bitmap unsafe.Pointer, bit int)
 func keepMarked512(dst, src, marks unsafe.Pointer, n int) (kept int)
 
 //go:noescape
-func spread512(dst unsafe.Pointer, n int, bitmap, highs unsafe.Pointer, low, base, mask uint32)
+func spread512(dst unsafe.Pointer, n int, bitmap, values unsafe.Pointer, common uint32) (used int)
+
+//go:noescape
+func unpackPatched512(dst unsafe.Pointer, n int, src unsafe.Pointer, bit, width int, base, escape uint32, highs unsafe.Pointer) (used int)
+
+//go:noescape
+func sumFields512(src unsafe.Pointer, bit, n, width int, limit uint64) (sum uint64, reaching int)

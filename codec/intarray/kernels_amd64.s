@@ -2,13 +2,9 @@
 
 #include "go_asm.h"
 #include "textflag.h"
+#include "avx2_amd64.h"
 
 // AVX2 kernels. Counts are positive multiples of the step that kernels.go names for each.
-
-// BROADCAST sets every 32-bit lane of y, whose lower half is x, to a register.
-#define BROADCAST(reg, x, y) \
-	VMOVD        reg, x \
-	VPBROADCASTD x, y
 
 // The 64-bit minimum and maximum, which AVX2 lacks.
 #define MINQ(src, acc, _) \
@@ -173,24 +169,29 @@ size8:
 	ADDQ      $32, DI
 	NEXT8(size8, 32)
 
+// EACH4 does a step at the offsets of four vectors.
+#define EACH4(STEP) \
+	STEP(0)  \
+	STEP(32) \
+	STEP(64) \
+	STEP(96)
+
+#define ADD8(at) \
+	VPADDD  at(SI), Y6, Y0 \
+	VMOVDQU Y0, at(DI)
+
+#define FILL8(at) VMOVDQU Y0, at(DI)
+
 TEXT ·addVector(SB), NOSPLIT, $0-28
 	MOVQ dst+0(FP), DI
 	MOVQ src+8(FP), SI
 	MOVQ n+16(FP), CX
-	MOVL c+24(FP), AX
-	BROADCAST(AX, X6, Y6)
+	VBROADCASTSS c+24(FP), Y6
 
 by32:
 	CMPQ    CX, $32
 	JLE     by8
-	VPADDD  (SI), Y6, Y0
-	VPADDD  32(SI), Y6, Y1
-	VPADDD  64(SI), Y6, Y2
-	VPADDD  96(SI), Y6, Y3
-	VMOVDQU Y0, (DI)
-	VMOVDQU Y1, 32(DI)
-	VMOVDQU Y2, 64(DI)
-	VMOVDQU Y3, 96(DI)
+	EACH4(ADD8)
 	ADDQ    $128, SI
 	ADDQ    $128, DI
 	SUBQ    $32, CX
@@ -203,16 +204,12 @@ by8:
 TEXT ·fillVector(SB), NOSPLIT, $0-20
 	MOVQ dst+0(FP), DI
 	MOVQ n+8(FP), CX
-	MOVL v+16(FP), AX
-	BROADCAST(AX, X0, Y0)
+	VBROADCASTSS v+16(FP), Y0
 
 by32:
 	CMPQ    CX, $32
 	JLE     by8
-	VMOVDQU Y0, (DI)
-	VMOVDQU Y0, 32(DI)
-	VMOVDQU Y0, 64(DI)
-	VMOVDQU Y0, 96(DI)
+	EACH4(FILL8)
 	ADDQ    $128, DI
 	SUBQ    $32, CX
 	JMP     by32
@@ -229,36 +226,6 @@ loop:
 	VMOVDQU 4(SI), Y0
 	VPSUBD  (SI), Y0, Y0
 	NEXT8(loop, 32)
-
-// Only one addition, that to the total in Y6, waits for the previous vector.
-TEXT ·runningSumsVector(SB), NOSPLIT, $0-28
-	MOVQ steps+0(FP), DI
-	MOVQ n+8(FP), CX
-	MOVL sum+16(FP), AX
-	BROADCAST(AX, X6, Y6)
-
-loop:
-	VMOVDQU    (DI), Y0
-	VPSLLDQ    $4, Y0, Y1
-	VPADDD     Y0, Y1, Y1
-	VPSLLDQ    $8, Y1, Y2
-	VPADDD     Y2, Y1, Y1       // sums within each half
-	VPSHUFD    $0xff, Y1, Y2    // each half's total
-	VPERM2I128 $0x01, Y2, Y2, Y3
-	VPSUBD     Y0, Y1, Y1
-	VPADDD     Y6, Y3, Y4
-	VPBLENDD   $0xf0, Y4, Y6, Y4 // what precedes each half
-	VPADDD     Y4, Y1, Y1
-	VMOVDQU    Y1, (DI)
-	VPADDD     Y2, Y3, Y3
-	VPADDD     Y3, Y6, Y6
-	ADDQ       $32, DI
-	SUBQ       $8, CX
-	JNZ        loop
-	VMOVD      X6, AX
-	MOVL       AX, total+24(FP)
-	VZEROUPPER
-	RET
 
 // With the top bits of from and span flipped, a signed comparison is the unsigned one.
 #define OUTSIDE(at, y) \
@@ -306,20 +273,18 @@ loop:
 	VZEROUPPER
 	RET
 
+#define OR16(at) \
+	VPOR (2*at)(SI), Y0, Y0 \
+	VPOR (2*at+32)(SI), Y0, Y0
+
 TEXT ·segmentWidthsVector(SB), NOSPLIT, $0-24
 	MOVQ widths+0(FP), DI
 	MOVQ src+8(FP), SI
 	MOVQ n+16(FP), CX
 
 loop:
-	VMOVDQU      (SI), Y0
-	VPOR         32(SI), Y0, Y0
-	VPOR         64(SI), Y0, Y0
-	VPOR         96(SI), Y0, Y0
-	VPOR         128(SI), Y0, Y0
-	VPOR         160(SI), Y0, Y0
-	VPOR         192(SI), Y0, Y0
-	VPOR         224(SI), Y0, Y0
+	VPXOR        Y0, Y0, Y0
+	EACH4(OR16)
 	VEXTRACTI128 $1, Y0, X1
 	VPOR         X1, X0, X0
 	VPSHUFD      $0x4e, X0, X1
@@ -379,12 +344,9 @@ TEXT ·joinBucketsVector(SB), NOSPLIT, $0-40
 	MOVQ      lowWidth+32(FP), BX
 	BROADCAST(AX, X6, Y6)
 	VMOVQ     BX, X5
-	MOVQ      $0x0706050403020100, AX
-	VMOVQ     AX, X0
-	VPMOVZXBD X0, Y0
+	IOTA(X0, Y0)
 	VPADDD    Y0, Y6, Y6 // the members' numbers
-	MOVL      $8, AX
-	BROADCAST(AX, X7, Y7)
+	CONSTANT($8, X7, Y7)
 
 loop:
 	VMOVDQU (DI), Y0
@@ -394,48 +356,34 @@ loop:
 	VPADDD  Y7, Y6, Y6
 	NEXT8(loop, 32)
 
-TEXT ·addHighsVector(SB), NOSPLIT, $0-52
-	MOVQ dst+0(FP), DI
-	MOVQ limit+8(FP), R8
-	MOVQ rows+16(FP), SI
-	MOVQ highs+24(FP), R9
-	MOVQ n+32(FP), CX
-	MOVL low+40(FP), R10
-	MOVL base+44(FP), R11
-	MOVL mask+48(FP), R12
-	XORL DX, DX
-	CMPL R12, $-1
-	JNE  loop
-
-unmasked:
-	MOVL  (SI)(DX*4), AX
-	CMPQ  AX, R8
-	JCC   skip
-	SHLXL R10, (R9)(DX*4), BX
-	ADDL  BX, (DI)(AX*4)
-
-skip:
-	INCQ DX
-	CMPQ DX, CX
-	JLT  unmasked
-	RET
+TEXT ·shiftAndAddVector(SB), NOSPLIT, $0-24
+	MOVQ         values+0(FP), DI
+	MOVQ         n+8(FP), CX
+	VBROADCASTSS shift+16(FP), Y6
+	VBROADCASTSS c+20(FP), Y7
 
 loop:
-	MOVL  (SI)(DX*4), AX
-	CMPQ  AX, R8
-	JCC   next
-	SHLXL R10, (R9)(DX*4), BX
-	SUBL  R11, BX
-	ADDL  (DI)(AX*4), BX
-	ANDL  R12, BX
-	ADDL  R11, BX
-	MOVL  BX, (DI)(AX*4)
+	VMOVDQU (DI), Y0
+	VPSLLVD Y6, Y0, Y0
+	VPADDD  Y7, Y0, Y0
+	NEXT8(loop, 0)
 
-next:
-	INCQ DX
-	CMPQ DX, CX
-	JLT  loop
-	RET
+TEXT ·toCodesVector(SB), NOSPLIT, $0-28
+	MOVQ         offsets+0(FP), DI
+	MOVQ         n+8(FP), CX
+	VBROADCASTSS fill+16(FP), Y5
+	VBROADCASTSS escape+20(FP), Y6
+	VBROADCASTSS mask+24(FP), Y7
+
+loop:
+	VMOVDQU  (DI), Y1
+	VPSUBD   Y5, Y1, Y0
+	VPMINUD  Y6, Y0, Y0
+	VPCMPEQD Y6, Y0, Y2
+	VPAND    Y7, Y1, Y1
+	VPAND    Y2, Y1, Y1
+	VPADDD   Y1, Y0, Y0
+	NEXT8(loop, 0)
 
 TEXT ·prefetch(SB), NOSPLIT, $0-24
 	MOVQ       a+0(FP), AX

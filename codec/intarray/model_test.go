@@ -5,7 +5,7 @@ import (
 	"slices"
 )
 
-var allForms = []Form{Auto, Dense, Sparse, RunLength, Segmented, Patched, Delta}
+var allForms = []Form{Auto, Dense, Sparse, RunLength, Segmented, Patched, Delta, Padded}
 
 func seeded(seed uint64) *rand.Rand { return rand.New(rand.NewPCG(seed, 1)) }
 
@@ -32,10 +32,17 @@ func randomColumn[T Integer](r *rand.Rand, n int) []T {
 	for len(values) < n {
 		wide, narrow := lowMask(uint8(r.IntN(8*sizeOf[T]()+1))), lowMask(uint8(r.IntN(7)))
 		base := []uint64{0, r.Uint64(), -wide / 2, 1 << (8*sizeOf[T]() - 1)}[r.IntN(4)]
-		rare, kind, v := 1<<r.IntN(11), r.IntN(6), base
+		rare, kind, v := 1<<r.IntN(11), r.IntN(7), base
+		padding := false
 		for range min(n-len(values), 1+r.IntN(3*n)) {
 			event := r.IntN(rare) == 0
 			switch {
+			case kind == 6:
+				if padding = padding != event; padding {
+					v = base
+				} else {
+					v = base + r.Uint64()&wide
+				}
 			case kind == 0, kind <= 3 && event:
 				v = base + r.Uint64()&wide - wide/2
 			case kind == 1:

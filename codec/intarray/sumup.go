@@ -157,7 +157,7 @@ func (s *summer) addSpan(p *parsed, sp *span) {
 	switch {
 	case b.width == 0:
 		s.add(b.base, sp.total)
-	case b.form == Sparse && walkable && count <= min(b.rows/sparseShare, n*sparseShare):
+	case b.form == Sparse && b.low == 0 && walkable && count <= min(b.rows/sparseShare, n*sparseShare):
 		s.addSparse(b, sp)
 	case b.form == RunLength && walkable && count*runShare <= n:
 		s.addRuns(b, sp)
@@ -213,12 +213,7 @@ func (s *summer) addSparse(b *block, sp *span) {
 		places := s.places[:min(listChunk, int(b.count)-j)]
 		bins := s.bins[:len(places)]
 		bit = b.listed.members(places, j, bit, 0)
-		unpack(bins, b.values, j, b.width, uint32(b.base+b.fill))
-		if b.fill != 0 {
-			for i, bin := range bins {
-				bins[i] = uint32(b.base) + (bin-uint32(b.base))&uint32(lowMask(b.width))
-			}
-		}
+		unpack(bins, b.values, j, b.width, uint32(b.base))
 		if sp.places != nil {
 			kept := 0
 			for i, row := range places {

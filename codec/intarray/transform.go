@@ -97,7 +97,7 @@ func concatAs[T int64 | uint64](arrays []Array) (Array, error) {
 func (b *builder[T]) splice(p *parsed) {
 	first := &p.blocks[0]
 	r := reader{data: p.data, at: headerSize, end: len(p.data) - trailerSize}
-	if r.small(uint8(Delta)) != tagRepeat {
+	if r.small(uint8(Padded)) != tagRepeat {
 		r.small(64)
 		r.uvarint(math.MaxUint64)
 	}
