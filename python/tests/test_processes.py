@@ -184,6 +184,7 @@ def test_threads(store: Store) -> None:
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_the_channel_is_private_and_leaks_nothing(store: Store) -> None:
     assert stat.S_IMODE(Path(store._session.server.address).parent.stat().st_mode) == 0o700
+    assert "memfd:samplestore" in Path("/proc/self/maps").read_text(), "or batches would be written to the disk"
     folders = [Path(f"/proc/{pid}/fd") for pid in (child_of(store), os.getpid())]
     before = [len(list(folder.iterdir())) for folder in folders]
     loader = store.loader("train", 1, epochs=0)

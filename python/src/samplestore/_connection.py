@@ -6,7 +6,6 @@ import mmap
 import os
 import socket
 import struct
-import sys
 import tempfile
 import weakref
 from collections.abc import Callable
@@ -47,10 +46,14 @@ def _aligned(size: int) -> int:
     return (size + 63) & -64
 
 
+_libc = ctypes.CDLL(None)
+_MFD_CLOEXEC = 1
+
+
 def _nameless_file() -> BinaryIO:
-    if sys.platform == "linux" and hasattr(os, "memfd_create"):
-        return os.fdopen(os.memfd_create("samplestore"), "r+b")
-    return tempfile.TemporaryFile()
+    """On Linux no disk is behind it. conda's Python lacks os.memfd_create, so this asks the C library."""
+    descriptor = _libc.memfd_create(b"samplestore", _MFD_CLOEXEC) if hasattr(_libc, "memfd_create") else -1
+    return os.fdopen(descriptor, "r+b") if descriptor >= 0 else tempfile.TemporaryFile()
 
 
 _forks = 0
@@ -70,7 +73,7 @@ def _unshare_lent() -> None:
     for body in list(_lent.values()):
         saved, start, size = body.copy(), ctypes.c_void_p(body.ctypes.data), ctypes.c_size_t(body.nbytes)
         access, flags = mmap.PROT_READ | mmap.PROT_WRITE, mmap.MAP_PRIVATE | mmap.MAP_ANON | _MAP_FIXED
-        ctypes.CDLL(None).mmap(start, size, access, flags, -1, ctypes.c_int64(0))
+        _libc.mmap(start, size, access, flags, -1, ctypes.c_int64(0))
         body[:] = saved
     _lent.clear()
 

@@ -16,7 +16,7 @@ from samplestore._errors import BY_KIND, ClosedError, Error, ServerError
 
 PROTOCOL = 2
 MAX_IDLE_CONNECTIONS = 4
-MAX_IDLE_BODY = 64 << 20
+MAX_IDLE_BODY = 256 << 20
 """A connection that has carried more is not kept, since it would keep that much memory."""
 
 T = TypeVar("T")
