@@ -168,6 +168,19 @@ func (p *places) find(row uint32) (place, listed int) {
 	return int(p.before[i]) + bits.OnesCount64(word&(1<<(row&63)-1)), int(word >> (row & 63) & 1)
 }
 
+// keep drops the rows that are not listed, and their bins, and turns the others into their places.
+func (p *places) keep(rows, bins []uint32) []uint32 {
+	var marks [listChunk / 64]uint64
+	markListed(marks[:], rows, &p.words)
+	keepMarked(bins, bins[:len(rows)], marks[:])
+	rows = keepMarked(rows, rows, marks[:])
+	for i, row := range rows {
+		place, _ := p.find(row)
+		rows[i] = uint32(place)
+	}
+	return rows
+}
+
 // Total returns the sums over all covered rows.
 func (g *Gradients) Total() Sums {
 	var total Sums

@@ -324,13 +324,26 @@ func keepMarked[L lane](dst, values []L, marks []uint64) []L {
 	return dst[:kept]
 }
 
+// markListed sets a bit of marks, which is clear, for each of rows whose bit is set in listed.
+func markListed(marks []uint64, rows []uint32, listed *[blockRows / 64]uint64) {
+	marks = marks[:(len(rows)+63)/64]
+	n := vectorPart(len(rows), 8)
+	if n > 0 {
+		markListedVector(start(marks), start(rows), n, unsafe.Pointer(listed))
+	}
+	for i := n; i < len(rows); i++ {
+		marks[i/64] |= listed[rows[i]%blockRows/64] >> (rows[i] % 64) & 1 << (i & 63)
+	}
+}
+
 // cell holds one bin's sums in a cache line, several times over, so that neighbouring rows
 // of one bin need not wait for each other. Without weights it is four times {target, count},
 // and with them twice {target, count, weight, unused}.
 type cell [8]float64
 
 // accumulate adds each target and weight to the cell of its bin, which is bins[i], or
-// bins[rows[i]] if rows is not nil. Rows must be within bins. Bins wrap at len(cells), which is
+// bins[rows[i]] if rows is not nil. Bytes need rows, and rows must be within bins.
+// Bins wrap at len(cells), which is
 // a power of two and at least 256. weights may be nil.
 func accumulate[B uint8 | uint32](cells []cell, bins []B, rows []uint16, targets, weights []float64) {
 	mask := len(cells) - 1
@@ -351,4 +364,14 @@ func accumulate[B uint8 | uint32](cells []cell, bins []B, rows []uint16, targets
 		c[k] += targets[i]
 		c[k+1]++
 	}
+}
+
+// accumulatePacked is accumulate for bins that are fields of at most 8 bits. It does only whole vectors,
+// and returns how many rows those are.
+func accumulatePacked(cells *[256]cell, packed []byte, width uint8, targets, weights []float64) int {
+	n := vectorPart(len(targets), 8)
+	if n > 0 {
+		accumulatePackedVector(unsafe.Pointer(cells), start(packed), int(width), start(targets), start(weights), n)
+	}
+	return n
 }

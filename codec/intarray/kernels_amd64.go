@@ -78,6 +78,12 @@ func toCodesVector(offsets unsafe.Pointer, n int, fill, escape, mask uint32)
 func accumulateVector(cells unsafe.Pointer, mask int, bins unsafe.Pointer, size int, rows, targets, weights unsafe.Pointer, n int)
 
 //go:noescape
+func accumulatePackedVector(cells, packed unsafe.Pointer, width int, targets, weights unsafe.Pointer, n int)
+
+//go:noescape
+func markListedVector(marks, rows unsafe.Pointer, n int, listed unsafe.Pointer)
+
+//go:noescape
 func prefetch(a, b, c uintptr)
 
 //go:noescape

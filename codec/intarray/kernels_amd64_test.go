@@ -60,8 +60,10 @@ func TestTwinsSumToTheSameBits(t *testing.T) {
 		require.NoError(t, err)
 		for _, bins := range []int{3, 255, 1000} {
 			a := Encode(generate(rows, func(int) int { return r.IntN(bins) }))
+			sparse := Encode(generate(rows, func(int) int { return r.IntN(bins) * (r.IntN(10) / 9) }))
 			sum := func() []Sums {
 				hist := make([]Sums, bins)
+				require.NoError(t, Sumup(hist, sparse, g))
 				require.NoError(t, Sumup(hist, a, g))
 				return hist
 			}

@@ -38,5 +38,7 @@ func unpackPatchedVector(_ unsafe.Pointer, _ int, _ unsafe.Pointer, _, _ int, _,
 func unpackPatched512(_ unsafe.Pointer, _ int, _ unsafe.Pointer, _, _ int, _, _ uint32, _ unsafe.Pointer) int {
 	return 0
 }
-func sumFields512(_ unsafe.Pointer, _, _, _ int, _ uint64) (uint64, int) { return 0, 0 }
-func shiftAndAddVector(_ unsafe.Pointer, _ int, _, _ uint32)             {}
+func sumFields512(_ unsafe.Pointer, _, _, _ int, _ uint64) (uint64, int)            { return 0, 0 }
+func shiftAndAddVector(_ unsafe.Pointer, _ int, _, _ uint32)                        {}
+func accumulatePackedVector(_, _ unsafe.Pointer, _ int, _, _ unsafe.Pointer, _ int) {}
+func markListedVector(_, _ unsafe.Pointer, _ int, _ unsafe.Pointer)                 {}

@@ -154,6 +154,7 @@ func (s *summer) addSpan(p *parsed, sp *span) {
 	b := &p.blocks[sp.block]
 	n, count := len(sp.targets), int(b.count)
 	walkable := sp.rows == nil || sp.places != nil
+	narrow := b.form == Dense && b.width <= 8 && s.cells != nil && b.base < uint64(len(s.hist))
 	switch {
 	case b.width == 0:
 		s.add(b.base, sp.total)
@@ -161,10 +162,14 @@ func (s *summer) addSpan(p *parsed, sp *span) {
 		s.addSparse(b, sp)
 	case b.form == RunLength && walkable && count*runShare <= n:
 		s.addRuns(b, sp)
-	case b.form == Dense && b.width == 8 && s.cells != nil && b.base < uint64(len(s.hist)):
+	case narrow && b.width == 8 && sp.rows != nil:
 		accumulate(s.cells[b.base:][:256], b.packed[:b.rows], sp.rows, sp.targets, sp.weights)
 	case sp.rows == nil:
-		for from := 0; from < n; from += stagedRows {
+		from := 0
+		if narrow {
+			from = accumulatePacked((*[256]cell)(s.cells[b.base:]), b.packed, b.width, sp.targets, sp.weights)
+		}
+		for ; from < n; from += stagedRows {
 			to := min(from+stagedRows, n)
 			decodeBlock(s.bins[:to-from], b, from, uint32(b.base))
 			s.addBins(nil, sp.targets[from:to], sp.weights[min(from, len(sp.weights)):])
@@ -215,13 +220,7 @@ func (s *summer) addSparse(b *block, sp *span) {
 		bit = b.listed.members(places, j, bit, 0)
 		unpack(bins, b.values, j, b.width, uint32(b.base))
 		if sp.places != nil {
-			kept := 0
-			for i, row := range places {
-				place, listed := sp.places.find(row)
-				places[kept], bins[kept] = uint32(place), bins[i]
-				kept += listed
-			}
-			places = places[:kept]
+			places = sp.places.keep(places, bins)
 		}
 		visited := span{targets: pickFloats(s.targets[:], sp.targets, places), weights: pickFloats(s.weights[:], sp.weights, places)}
 		s.addBins(nil, visited.targets, visited.weights)
