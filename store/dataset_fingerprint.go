@@ -43,12 +43,12 @@ func (d *Dataset) fingerprintOfFirst(rows int) (uint64, error) {
 	}
 	var b Batch
 	defer b.Release()
-	checks, sizes := make([]uint32, place), make([]uint32, place)
+	checks, sizes := make([]uint32, d.blocks[block].Len()), make([]uint32, d.blocks[block].Len())
 	b.reset(d, names, span(nil, rows-place, rows))
 	err = d.file.Guard(func() error {
 		err := d.gather(&b)
 		if err == nil {
-			d.describe(&b.gather, checks, sizes)
+			_, err = d.describe(&d.blocks[block], checks, sizes)
 		}
 		return err
 	})
@@ -74,13 +74,14 @@ func (d *Dataset) continues(earlier *datasetManifest) (bool, error) {
 	return sum == earlier.Fingerprint, err
 }
 
-// describe gives the checksum and the size of the data that each gathered record has, or in place
-// stands for. It reports whether any has meta bytes. The caller is inside Guard.
-func (d *Dataset) describe(g *ondisk.Gather, checks, sizes []uint32) (anyMeta bool) {
-	anyMeta = g.Describe(checks, sizes)
-	for i := 0; d.m.InPlace && i < g.Len(); i++ {
-		l := parseLocator(g.Data(i, i+1))
+// describe checks a block's records. It gives the checksum and the size of the data that each has, or in
+// place stands for, and reports whether any has meta bytes. The caller is inside Guard.
+func (d *Dataset) describe(block *ondisk.Records, checks, sizes []uint32) (anyMeta bool, err error) {
+	anyMeta, err = block.Check(checks, sizes)
+	for i := 0; d.m.InPlace && err == nil && i < block.Len(); i++ {
+		_, data := block.Unchecked(i)
+		l := parseLocator(data)
 		checks[i], sizes[i] = l.sum, uint32(l.size)
 	}
-	return anyMeta
+	return anyMeta, err
 }

@@ -175,7 +175,7 @@ func (v *verifier) wave(refs blocks.Refs, from, to int, inspect func(worker, i i
 	results := make([]struct{ hash, leaf, inspection error }, to-from)
 	v.inParallel(len(results), func(worker, i int) {
 		r := &results[i]
-		if inspect != nil { // first, since a gather hides the wait for memory and the hash does not
+		if inspect != nil { // first, since a check of records hides the wait for memory and the hash does not
 			r.inspection = inspect(worker, from+i)
 		}
 		r.leaf, r.hash = v.file.CheckLoaded(refs[from+i])

@@ -136,7 +136,7 @@ func (c *datasetCheck) inspect(worker, block int) error {
 	d, w, r := c.d, &c.workers[worker], &c.results[block-c.firstBlock]
 	from, to := d.places.First(block), d.places.First(block+1)
 	r.records, r.sources, r.columns = Damage{}, Damage{}, nil
-	err := c.gatherAll(&w.batch, &d.blocks[block], func() { c.transcribe(r, &w.batch.gather, from) })
+	err := c.file.Guard(func() error { return c.transcribe(r, &d.blocks[block], from) })
 	if err == nil && c.comparable {
 		r.columns, err = c.compareColumns(w, r, from)
 	}
@@ -162,29 +162,6 @@ func (c *datasetCheck) inspect(worker, block int) error {
 	})
 }
 
-// gatherAll checks every record of a block, and then calls use, which may touch the block.
-func (v *verifier) gatherAll(b *Batch, block *ondisk.Records, use func()) error {
-	if block.Len() == 0 {
-		return ErrCorrupt
-	}
-	return v.file.Guard(func() error {
-		b.reset(nil, nil, nil)
-		b.gather.AddAll(block)
-		size, err := b.gather.Locate()
-		if err != nil {
-			return err
-		}
-		if len(b.buf.Data()) < size {
-			b.buf.Release()
-			b.buf = blocks.Buffer(size + min(size/4, 1<<20))
-		}
-		if err = b.gather.Copy(b.buf.Data()); err == nil {
-			use()
-		}
-		return err
-	})
-}
-
 // withSources returns the ReadRows of a dataset in place, from one that gives its locators.
 func withSources(d *Dataset, files *sourceSet) func(*Batch, []int) error {
 	return func(b *Batch, rows []int) error {
@@ -195,22 +172,26 @@ func withSources(d *Dataset, files *sourceSet) func(*Batch, []int) error {
 	}
 }
 
-// transcribe notes in r what the gathered records, from row first on, say of themselves.
-func (c *datasetCheck) transcribe(r *blockResult, g *ondisk.Gather, first int) {
-	n := g.Len()
+// transcribe checks a block's records, from row first on, and notes in r what they say of themselves.
+func (c *datasetCheck) transcribe(r *blockResult, block *ondisk.Records, first int) error {
+	n := block.Len()
 	r.sums, r.sizes, r.samples, r.classes = resized(r.sums, n), resized(r.sizes, n), resized(r.samples, n), resized(r.classes, n)
-	anyMeta, indexed := c.d.describe(g, r.sums, r.sizes), c.d.keys != nil
-	samples, classes := r.samples[:n], r.classes[:n]
+	anyMeta, err := c.d.describe(block, r.sums, r.sizes)
+	if err != nil {
+		return err
+	}
+	samples, classes, indexed := r.samples[:n], r.classes[:n], c.d.keys != nil
 	if r.keySum = 0; !anyMeta && !indexed {
 		for i := range samples {
 			samples[i], classes[i] = 1, -1
 		}
-		return
+		return nil
 	}
 	var digits [20]byte
 	var keySum uint64
 	for i := range samples {
-		e := index.ParseEntry(g.Meta(i))
+		meta, _ := block.Unchecked(i)
+		e := index.ParseEntry(meta)
 		samples[i], classes[i] = uint32(e.Samples), int32(e.Class)
 		if indexed && len(e.Key) == 0 {
 			e.Key = strconv.AppendInt(digits[:0], int64(first+i), 10)
@@ -220,6 +201,7 @@ func (c *datasetCheck) transcribe(r *blockResult, g *ondisk.Gather, first int) {
 		}
 	}
 	r.keySum = keySum
+	return nil
 }
 
 // noteRow adds an unreadable row, with its key if what is left of it agrees with the key index.
@@ -233,7 +215,8 @@ func (c *datasetCheck) noteRow(to *Damage, row int) {
 	}
 	if i, place := d.places.Find(row); d.blocks[i].Len() > 0 {
 		_ = d.file.Guard(func() error {
-			guesses = append(guesses, string(index.ParseEntry(d.blocks[i].UncheckedMeta(place)).Key))
+			meta, _ := d.blocks[i].Unchecked(place)
+			guesses = append(guesses, string(index.ParseEntry(meta).Key))
 			return nil
 		})
 	}

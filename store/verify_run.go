@@ -117,7 +117,12 @@ func (v *verifier) segments(entries []segments.Entry) (damage []Damage) {
 	}
 	failed := make([]error, len(fresh))
 	v.sweep(fresh, func(worker, i int) error {
-		failed[i] = v.gatherAll(&v.workers[worker].batch, &views[i], func() {})
+		w, n := &v.workers[worker], views[i].Len()
+		w.unsigned = resized(w.unsigned, 2*n)
+		failed[i] = v.file.Guard(func() error {
+			_, err := views[i].Check(w.unsigned[:n], w.unsigned[n:])
+			return err
+		})
 		return nil
 	}, nil)
 	for i, ref := range fresh {

@@ -22,13 +22,13 @@ alone. If each has work that the other lacks, the pull is refused.`,
   storectl pull s3://bucket/runs/7 data.db --only train --only test`,
 	}
 	var options remote.PullOptions
-	cmd.Flags().StringArrayVar(&options.Objects, "only", nil, "take the dataset, array, reservoir or loader with this `name` (repeatable)")
+	cmd.Flags().StringArrayVar(&options.Only, "only", nil, "take the dataset, array, reservoir or loader with this `name` (repeatable)")
 	cmd.Flags().BoolVar(&options.Datasets, "datasets", false, "take every dataset and array, without the run state and checkpoints")
 	cmd.Flags().StringVar(&options.Checkpoint, "checkpoint", "", "take one checkpoint, by `id`, name or \"latest\", with the datasets")
 	cmd.Flags().BoolVar(&options.Force, "force", false, "discard the work that only the store has, and replace its damaged blocks")
 	access := remoteFlags(cmd)
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
-		if slices.Contains(options.Objects, "") || cmd.Flags().Changed("checkpoint") && options.Checkpoint == "" {
+		if slices.Contains(options.Only, "") || cmd.Flags().Changed("checkpoint") && options.Checkpoint == "" {
 			return usagef("--only and --checkpoint need a value")
 		}
 		r, err := openRemote(cmd, args[0], args[1], access)

@@ -20,23 +20,53 @@ func (g *Gather) AddAll(r *Records) {
 	}
 }
 
-// Describe fills in, for each copied record, the checksum that Builder.Append gave and the
-// size of its data. It reports whether any has meta bytes. It reads the records' blocks again.
-func (g *Gather) Describe(sums, sizes []uint32) (anyMeta bool) {
-	ends := g.ends[:len(g.jobs)+1]
-	for i, j := range g.jobs {
-		sums[i], sizes[i] = le.Uint32((*[4]byte)(j.src)[:])^j.mask, uint32(ends[i+1].data-ends[i].data)
+// Check verifies every record where it lies. It fills in the checksum that Builder.Append gave for
+// each, and the size of its data, and reports whether any has meta bytes. Both slices have r.Len() elements.
+func (r *Records) Check(sums, sizes []uint32) (anyMeta bool, err error) {
+	if r.Len() == 0 {
+		return false, ErrCorrupt // the view of a missing block
 	}
-	return ends[0].meta-ends[len(g.jobs)].meta > slack*len(g.jobs)
+	block, sums, sizes := r.Block(), sums[:r.Len()], sizes[:r.Len()]
+	if r.layout.Stride != 0 {
+		for i := range sizes {
+			sizes[i] = r.layout.Stride
+		}
+	} else {
+		start, offsets := uint32(firstRecord), block[r.limit+slack:]
+		if le.Uint32(offsets) != start {
+			return false, &RecordError{0}
+		}
+		for i := range sizes {
+			end := le.Uint32(offsets[4*i+4:])
+			if end > r.limit || end < start+recordHeader {
+				return false, &RecordError{i}
+			}
+			sizes[i], start = end-start, end
+		}
+	}
+	sumRecords(block[firstRecord:r.limit], sizes, sums)
+	at, metas, salt := firstRecord, uint32(0), r.layout.Salt
+	for i, size := range sizes {
+		header := le.Uint64(block[at:]) // slack follows the last
+		meta := uint32(uint16(header >> 32))
+		if uint32(header)^placeMask(salt, i) != sums[i] || meta > size-recordHeader {
+			return false, &RecordError{i}
+		}
+		at, metas, sizes[i] = at+int(size), metas|meta, size-recordHeader-meta
+	}
+	return metas != 0, nil
 }
 
-// UncheckedMeta returns the meta bytes of the record at a place in [0, r.Len()),
-// which may be damaged, or nil if they cannot be there.
-func (r *Records) UncheckedMeta(place int) []byte {
-	record, ok := r.Record(place)
-	if !ok {
-		return nil
+func sumRecordsPortable(records []byte, sizes, sums []uint32) {
+	for i, size := range sizes {
+		sums[i], records = sumRecordPortable(records[:size]), records[size:]
 	}
-	meta, _ := record.Parts()
-	return meta
+}
+
+// Unchecked returns the parts of the record at a place in [0, r.Len()). They may be damaged, and are nil if they cannot be there.
+func (r *Records) Unchecked(place int) (meta, data []byte) {
+	if record, ok := r.Record(place); ok {
+		return record.Parts()
+	}
+	return nil, nil
 }

@@ -33,12 +33,15 @@ func readAll(t testing.TB, block []byte, layout Layout) ([]record, error) {
 	if err != nil {
 		return nil, err
 	}
+	sums, sizes := make([]uint32, view.Len()), make([]uint32, view.Len())
+	_, checked := view.Check(sums, sizes)
 	var g Gather
 	for place := range view.Len() {
 		g.Add(&view, place)
 	}
 	size, err := g.Locate()
 	if err != nil {
+		require.ErrorIs(t, checked, ErrCorrupt)
 		return nil, err
 	}
 	fenced := bytes.Repeat([]byte{0xaa}, size+64)
@@ -50,11 +53,16 @@ func readAll(t testing.TB, block []byte, layout Layout) ([]record, error) {
 	twin.ends[0] = end{0, size}
 	if good := copyRecordsPortable(g.jobs, twin.buf, twin.ends); good < g.Len() {
 		require.Equal(t, &RecordError{good}, err)
+		require.ErrorIs(t, checked, ErrCorrupt)
 		return nil, err
 	}
 	require.NoError(t, err)
+	if checked != nil { // it alone refuses a block with no records, or with a gap before the first
+		return nil, checked
+	}
 	var records []record
 	for i := range g.Len() {
+		require.True(t, RecordSum(g.Meta(i), g.Data(i, i+1)) == sums[i] && len(g.Data(i, i+1)) == int(sizes[i]))
 		records = append(records, record{g.Meta(i), g.Data(i, i+1)})
 		require.True(t, bytes.Equal(g.Meta(i), twin.Meta(i)) && bytes.Equal(g.Data(i, i+1), twin.Data(i, i+1)))
 	}
@@ -74,6 +82,11 @@ func TestRecordsOfEverySizeRoundTrip(t *testing.T) {
 	got, err := readAll(t, block, LayoutOf(block))
 	require.NoError(t, err)
 	require.Equal(t, want, got)
+
+	block = build(t, want[:500]) // short records have a kernel of their own
+	got, err = readAll(t, block, LayoutOf(block))
+	require.NoError(t, err)
+	require.Equal(t, want[:500], got)
 }
 
 func TestNoFlippedBitYieldsAWrongRecord(t *testing.T) {

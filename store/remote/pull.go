@@ -15,15 +15,15 @@ import (
 	"github.com/samplestore/samplestore/store/internal/replica"
 )
 
-// PullOptions adjust a pull. With none of Objects, Datasets and Checkpoint, it takes everything.
+// PullOptions adjust a pull. With none of Only, Datasets and Checkpoint, it takes everything.
 // What the store already has of the remote's objects is brought up to date in any case.
 type PullOptions struct {
-	// Objects names the datasets, arrays, reservoirs and loaders to take.
-	Objects []string
+	// Only names the datasets, arrays, reservoirs and loaders to take.
+	Only []string
 	// Datasets takes every dataset and array: what a rank needs to read.
 	Datasets bool
 	// Checkpoint is the id or name of the one checkpoint to take, or "latest". It becomes
-	// the run state. All datasets and arrays come with it, unless Objects names some.
+	// the run state. All datasets and arrays come with it, unless Only names some.
 	Checkpoint string
 	// Force discards the work that only the store has. It also checks the store's blocks, and replaces damaged ones.
 	Force bool
@@ -152,7 +152,7 @@ func (p *pull) plan(t tree) (replica.Plan, error) {
 	if t.local != nil {
 		local = t.local.Root()
 	}
-	want := replica.Selection{Objects: p.Objects, Datasets: p.Datasets, Checkpoint: p.Checkpoint}
+	want := replica.Selection{Objects: p.Only, Datasets: p.Datasets, Checkpoint: p.Checkpoint}
 	plan, err := replica.PlanPull(t.state(local), t.state(t.remote.Root), want, p.Force)
 	if p.Force && errors.Is(err, store.ErrCorrupt) {
 		plan, err = replica.PlanPull(t.state(blocks.Ref{}), t.state(t.remote.Root), want, true)

@@ -141,11 +141,11 @@ func TestPartialPulls(t *testing.T) {
 			want    []string
 			limit   int
 		}{
-			{PullOptions{Objects: []string{"test"}}, []string{"test"}, 40 << 10},
-			{PullOptions{Objects: []string{"replay"}}, []string{"replay"}, 40 << 10},
+			{PullOptions{Only: []string{"test"}}, []string{"test"}, 40 << 10},
+			{PullOptions{Only: []string{"replay"}}, []string{"replay"}, 40 << 10},
 			{PullOptions{Datasets: true}, []string{"test", "train"}, 350 << 10},
 			{PullOptions{Checkpoint: "latest"}, []string{"checkpoint at 3", "main", "replay", "test", "train"}, 390 << 10},
-			{PullOptions{Checkpoint: "4", Objects: []string{"replay"}}, []string{"checkpoint at 3", "main", "replay"}, 60 << 10},
+			{PullOptions{Checkpoint: "4", Only: []string{"replay"}}, []string{"checkpoint at 3", "main", "replay"}, 60 << 10},
 		} {
 			m := newMachine(t)
 			require.Less(t, must(m.pull(r, &c.options))(t).Bytes, c.limit, c.options)
@@ -157,7 +157,7 @@ func TestPartialPulls(t *testing.T) {
 			must(m.pull(r, nil))(t)
 			require.Equal(t, whole, m.contents())
 		}
-		for _, o := range []PullOptions{{Objects: []string{"nothing"}}, {Checkpoint: "9"}} {
+		for _, o := range []PullOptions{{Only: []string{"nothing"}}, {Checkpoint: "9"}} {
 			m := newMachine(t)
 			_, err := m.pull(r, &o)
 			require.ErrorIs(t, err, store.ErrNotFound)
@@ -169,10 +169,10 @@ func TestPartialPulls(t *testing.T) {
 func TestAPartialPullAddsToWhatIsHeld(t *testing.T) {
 	r := newFolder(t)
 	source := trained(t).add("third", 1).pushed(r)
-	some, all := clone(t, r, &PullOptions{Objects: []string{"test"}}), clone(t, r, nil)
+	some, all := clone(t, r, &PullOptions{Only: []string{"test"}}), clone(t, r, nil)
 	source.train(1).pushed(r)
 	for _, m := range []machine{some, all} {
-		must(m.pull(r, &PullOptions{Objects: []string{"third"}}))(t)
+		must(m.pull(r, &PullOptions{Only: []string{"third"}}))(t)
 	}
 	require.Equal(t, []string{"test", "third"}, names(some.contents()))
 	require.Equal(t, source.contents(), all.contents())
@@ -183,7 +183,7 @@ func TestTrainingOnFromOneCheckpointKeepsTheRest(t *testing.T) {
 		source := trained(t)
 		source.edit(func(st *store.Store) { learn(t, st) })
 		before := source.pushed(r).contents()
-		options := &PullOptions{Checkpoint: "latest", Objects: []string{"train"}}
+		options := &PullOptions{Checkpoint: "latest", Only: []string{"train"}}
 		m := clone(t, r, options)
 
 		want := maps.Clone(before)
@@ -224,7 +224,7 @@ func TestAPartialPullCannotEraseTheRest(t *testing.T) {
 		}
 		requireHolds(t, r, want)
 	}
-	train := &PullOptions{Objects: []string{"train"}}
+	train := &PullOptions{Only: []string{"train"}}
 	refused(clone(t, r, train).train(1), r)
 	refused(clone(t, r, train).add("test", 1), r)
 

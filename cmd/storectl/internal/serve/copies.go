@@ -102,7 +102,7 @@ func pull(c *conn, args pullArgs) (any, error) {
 	ctx, progress, cancel := c.watched()
 	defer cancel()
 	return r.Pull(ctx, args.Path, &remote.PullOptions{
-		Objects: args.Only, Datasets: args.Datasets, Checkpoint: args.Checkpoint, Force: args.Force, Progress: progress,
+		Only: args.Only, Datasets: args.Datasets, Checkpoint: args.Checkpoint, Force: args.Force, Progress: progress,
 	})
 }
 
