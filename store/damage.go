@@ -152,6 +152,7 @@ type Report struct {
 }
 
 // add notes damage in a checkpoint, or in the head if that is 0. What several share is listed once.
+// All the damage of one checkpoint is added before that of the next.
 func (r *Report) add(checkpoint int, damage []Damage) {
 	for _, d := range damage {
 		i, ok := r.shared[d.String()]
@@ -163,7 +164,7 @@ func (r *Report) add(checkpoint int, damage []Damage) {
 		}
 		if checkpoint == 0 {
 			r.Damage[i].Head = true
-		} else if ids := &r.Damage[i].Checkpoints; !slices.Contains(*ids, checkpoint) {
+		} else if ids := &r.Damage[i].Checkpoints; len(*ids) == 0 || (*ids)[len(*ids)-1] != checkpoint {
 			*ids = append(*ids, checkpoint)
 		}
 	}

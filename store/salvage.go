@@ -234,7 +234,7 @@ func (s *salvager) mendReservoir(r savedReservoir) mended {
 	if missing > 0 && m.Header.Policy == Newest && m.Header.Seen > m.Header.Capacity {
 		first = m.Header.Seen % m.Header.Capacity // the oldest sample
 	}
-	stale, err := s.readReservoir(m, first, c.fill, func(int, int) {})
+	stale, err := s.copySamples(m, first, c)
 	switch {
 	case s.damaged(err):
 		return mended{damage: lost(damage, "the reservoir is lost")}
@@ -249,6 +249,27 @@ func (s *salvager) mendReservoir(r savedReservoir) mended {
 	ref, err := c.put(s.stage)
 	s.fail(err)
 	return mended{ref, damage}
+}
+
+// copySamples goes round the slots from first, and adds each intact sample to c. It returns
+// how many of those had been overwritten, by records whose slot list is lost.
+func (s *salvager) copySamples(m reservoirManifest, first int, c contents) (stale int, _ error) {
+	list, err := m.Segments.List(s.file)
+	if list.Entries == nil {
+		return 0, err
+	}
+	held := m.Header.held()
+	set, stale, err := list.Remains(s.file, held)
+	if err != nil {
+		return 0, err
+	}
+	return stale, s.readRemains(set, func(yield func(int) bool) {
+		for i := range held {
+			if !yield((first + i) % held) {
+				return
+			}
+		}
+	}, c.fill, func(int, int) {})
 }
 
 // put writes contents that nothing else is using.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"iter"
 	"slices"
 
 	"github.com/samplestore/samplestore/internal/ondisk"
@@ -63,8 +64,8 @@ func (v *verifier) reservoir(r savedReservoir) []Damage {
 		}
 		_, list, err := loadSegments(v.file, r.Manifest)
 		damage := v.check("a list of segments", m.Segments.Pages...)
-		if damage == nil && v.damaged(err) {
-			return []Damage{broken(invariantSlots, "%v", err)}
+		if (damage == nil || list.Entries == nil) && v.damaged(err) {
+			return append(damage, broken(invariantSlots, "%v", err))
 		}
 		if damage = append(damage, v.segments(list.Entries)...); len(damage) == 0 {
 			err, done := v.audits()[r.Manifest]
@@ -76,7 +77,11 @@ func (v *verifier) reservoir(r savedReservoir) []Damage {
 			}
 		}
 		if len(damage) > 0 {
-			stale, err := v.readReservoir(m, 0, func([]byte) error { return nil }, damage[0].addRows)
+			set, stale, err := list.Remains(v.file, m.Header.held())
+			if err == nil {
+				suspects := list.Suspects(set, func(ref blocks.Ref) bool { return v.blocks[ref] != nil })
+				err = v.readRemains(set, suspects, func([]byte) error { return nil }, damage[0].addRows)
+			}
 			if v.damaged(err); stale > 0 {
 				damage[0].Detail += fmt.Sprintf(", so %d slots can give only the samples that they held before", stale)
 			}
@@ -133,31 +138,14 @@ func (v *verifier) segments(entries []segments.Entry) (damage []Damage) {
 	return append(v.check("a segment", refs...), v.check("a slot list", slots...)...)
 }
 
-// readReservoir goes round the slots from first. It shows each intact sample, and tells lost of each other slot.
-// It returns how many of those shown had been overwritten, by records whose slot list is lost.
-func (v *verifier) readReservoir(m reservoirManifest, first int, show func([]byte) error, lost func(from, to int)) (stale int, _ error) {
-	held := m.Header.held()
-	list, err := m.Segments.List(v.file)
-	if list.Entries == nil {
-		return 0, err
-	}
-	set, stale, err := list.Remains(v.file, held)
-	if err != nil {
-		return 0, err
-	}
+// readRemains shows each intact sample of some slots, and tells lost of each other slot.
+func (v *verifier) readRemains(set *segments.Set, slots iter.Seq[int], show func([]byte) error, lost func(from, to int)) error {
 	r := &reservoir{set: set}
 	read := func(b *Batch, slots []int) error {
 		b.reset(nil, nil, slots)
 		return cmp.Or(v.ctx.Err(), r.read(b))
 	}
-	slots := func(yield func(int) bool) {
-		for i := range held {
-			if !yield((first + i) % held) {
-				return
-			}
-		}
-	}
-	return stale, readInBatches(slots, func(b *Batch, slots []int) error {
+	return readInBatches(slots, func(b *Batch, slots []int) error {
 		return readIntact(b, slots, read, func(slot int, _ error) { lost(slot, slot+1) })
 	}, func(b *Batch, i int) error { return show(b.Data(i)) })
 }

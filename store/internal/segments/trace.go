@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 
 	"github.com/samplestore/samplestore/internal/ondisk"
@@ -92,4 +93,19 @@ func (l List) Remains(file *blocks.File, held int) (s *Set, stale int, err error
 		s.views, stale = append(s.views, view), stale+max(0, int(t.live[i+1])-int(l.Live[i]))
 	}
 	return s, stale, nil
+}
+
+// Suspects yields, in order, the slots of what Remains returned that have no record, or have it in a damaged block.
+func (l List) Suspects(remains *Set, damaged func(blocks.Ref) bool) iter.Seq[int] {
+	suspect := []bool{true} // by handle
+	for _, e := range l.Entries {
+		suspect = append(suspect, damaged(e.Records))
+	}
+	return func(yield func(int) bool) {
+		for slot, at := range remains.table {
+			if suspect[at.handle()] && !yield(slot) {
+				return
+			}
+		}
+	}
 }
