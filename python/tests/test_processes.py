@@ -247,3 +247,17 @@ def test_zero_does_not_stand_for_a_default(store: Store, path: Path) -> None:
     with pytest.raises(samplestore.LockedError):
         samplestore.open(path, lock_timeout=0)
     closer.join()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems do not enforce the limit")
+def test_a_limit_on_address_space(path: Path) -> None:
+    """Cluster schedulers set one. Each of these loops has a connection of its own."""
+    code = """
+        import resource, sys
+        resource.setrlimit(resource.RLIMIT_AS, (16 << 30, 16 << 30))
+        import samplestore
+        with samplestore.open(sys.argv[1]) as store:
+            loops = [iter(store.loader("train", 1)) for _ in range(8)]
+            print(sum(len(next(loop)) for loop in loops))
+    """
+    assert python(code, path).communicate()[0] == "8\n"

@@ -4,6 +4,7 @@ import ctypes
 import json
 import mmap
 import os
+import resource
 import socket
 import struct
 import tempfile
@@ -17,7 +18,8 @@ from samplestore._arrow import NO_BODY, Body, Bytes
 from samplestore._errors import InvalidError
 from samplestore._schema import to_json
 
-SLOT_COUNT, PARTS_AHEAD, SLOT_SIZE = 10, 4, 512 << 20
+SLOT_COUNT, PARTS_AHEAD = 10, 4
+SLOT_SIZE = (512 if resource.getrlimit(resource.RLIMIT_AS)[0] == resource.RLIM_INFINITY else 32) << 20
 """A slot is address space: only what is written takes memory. A larger body goes through the socket."""
 REQUEST_SLOT = SLOT_COUNT - 1
 PREFIX = struct.Struct("<I4sQQ")
