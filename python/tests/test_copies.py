@@ -1,4 +1,5 @@
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
@@ -145,3 +146,15 @@ def test_reservoirs_of_two_stores_are_merged(store: Store, tmp_path: Path) -> No
             store.merge_reservoirs("twice", [inputs[0], inputs[0]])
     assert (len(merged), merged.seen) == (100, 10_000)
     assert 75 < merged.read_slots(range(100)).data.sum() < 100
+
+
+def test_an_interrupted_push_publishes_nothing(store: Store, tmp_path: Path) -> None:
+    def interrupt(*_: int) -> None:
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        store.push(tmp_path / "remote", progress=interrupt)
+    time.sleep(0.3)  # in which a push that went on would finish
+    with pytest.raises(samplestore.NotFoundError):
+        samplestore.pull(tmp_path / "remote", tmp_path / "next.db")
+    assert store.push(tmp_path / "remote").changed
