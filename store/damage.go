@@ -73,8 +73,12 @@ func (d Damage) String() string {
 	if d.Head {
 		places = append(places, "the saved run state")
 	}
+	var ids []string
 	for _, id := range d.Checkpoints {
-		places = append(places, "checkpoint "+strconv.Itoa(id))
+		ids = append(ids, "checkpoint "+strconv.Itoa(id))
+	}
+	if ids != nil {
+		places = append(places, firstFew(ids))
 	}
 	if places != nil {
 		parts = []string{strings.Join(append(parts, strings.Join(places, ", ")), " in ")}

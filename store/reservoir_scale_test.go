@@ -161,3 +161,34 @@ func TestResumeChecksWhatOnlySomeCheckpointsShare(t *testing.T) {
 	require.ErrorIs(t, err, ErrCorrupt)
 	require.ErrorContains(t, err, "the newest intact one is checkpoint 1")
 }
+
+func TestSalvagedCheckpointsStillShareTheirSamples(t *testing.T) {
+	for _, policy := range []Policy{Uniform, Newest} {
+		st := openStore(t, filepath.Join(t.TempDir(), "doomed.db"), &Options{Keep: -1})
+		r := must(OpenReservoir(st, "r", codec.Bytes{}, ReservoirOptions{Capacity: 1000, Policy: policy}))(t)
+		for step := range 20 {
+			for r.Seen() < 1000+20*step {
+				require.NoError(t, r.Add(fmt.Appendf(nil, "sample %04d.%2000s", r.Seen(), "")))
+			}
+			checkpointWith(t, st, step, "model")
+		}
+		want := heldSamples(t, st)
+		require.NoError(t, st.Close())
+		bad := []string{"sample 0000.", "sample 0700.", "sample 1379."}
+		if policy == Uniform {
+			bad = bad[:2] // the last may not have been kept
+		}
+		for _, text := range bad {
+			damage(t, st.path, text)
+		}
+		out, _ := salvage(t, st.path)
+		require.Less(t, fileSize(t, out), 2*fileSize(t, st))
+		for i, got := range heldSamples(t, out) {
+			intact := slices.DeleteFunc(want[i], func(sample string) bool { return slices.Contains(bad, sample[:12]) })
+			if policy == Newest {
+				slices.Sort(intact) // oldest first
+			}
+			require.True(t, slices.Equal(intact, got), "%s, version %d", policy, i)
+		}
+	}
+}

@@ -1,12 +1,12 @@
 package store
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
 
 	"github.com/samplestore/samplestore/store/internal/blocks"
+	"github.com/samplestore/samplestore/store/internal/segments"
 )
 
 // Salvage copies all that is intact in the store at path to a new store at out, and reports what was
@@ -47,6 +47,7 @@ type salvager struct {
 	report  *Report
 	out     *Store
 	stage   *blocks.Stage // for all but datasets that are rebuilt
+	mender  segments.Mender
 	names   map[string]bool
 	listed  []object
 	mended  map[blocks.Ref]mended // reservoirs
@@ -118,6 +119,7 @@ func (s *salvager) freshName(base string) string {
 
 func (s *salvager) run() error {
 	s.names, s.mended, s.reached = map[string]bool{}, map[blocks.Ref]mended{}, map[blocks.Ref]bool{}
+	s.mender = segments.Mender{From: s.file, To: s.stage, Damaged: s.isDamaged}
 	old, strays := s.findState()
 	next := savedState{rootManifest: rootManifest{LastCheckpoint: old.LastCheckpoint, Part: old.Part}}
 
@@ -218,71 +220,34 @@ func (s *salvager) putHead(old headManifest, note func([]Damage)) blocks.Ref {
 	return s.put(head)
 }
 
-// mendReservoir writes the intact samples anew. If some are lost, the rest become all that it has
+// mendReservoir keeps the intact samples. If some are lost, the rest become all that it has
 // seen: it then opens with the same options, which a smaller capacity would not allow.
 func (s *salvager) mendReservoir(r savedReservoir) mended {
 	damage := s.reservoir(r)
 	if len(damage) == 0 {
 		return mended{ref: s.keep(r.Manifest)}
 	}
-	var m reservoirManifest
-	if s.manifest("", r.Manifest, &m) != nil || m.Header.check() != nil {
+	m, list, _ := loadSegments(s.file, r.Manifest) // that is the damage
+	h, first := &m.Header, 0
+	if list.Entries == nil || h.Seen < 0 || h.check() != nil {
 		return mended{damage: lost(damage, "the reservoir is lost")}
 	}
-	c, missing, first := s.out.emptyContents(m.Header), damage[0].Count, 0
-	defer c.set.Release()
-	if missing > 0 && m.Header.Policy == Newest && m.Header.Seen > m.Header.Capacity {
-		first = m.Header.Seen % m.Header.Capacity // the oldest sample
+	if damage[0].Count > 0 && h.Policy == Newest && h.Seen > h.Capacity {
+		first = h.Seen % h.Capacity // the oldest sample
 	}
-	stale, err := s.copySamples(m, first, c)
+	list, kept, stale, err := s.mender.Mend(s.ctx, list, h.held(), first)
 	switch {
 	case s.damaged(err):
 		return mended{damage: lost(damage, "the reservoir is lost")}
-	case missing+stale == 0:
-		damage = repaired(damage, "no sample that it holds was there")
-	case missing == 0:
+	case kept < h.held():
+		h.Seen, h.Inherited = kept, min(h.Inherited, kept)
+		damage = lost(damage, "those samples are lost; it now holds %d, and counts as having seen only those", kept)
+	case stale > 0:
 		damage = lost(damage, "the newer samples are lost, and those take their places")
 	default:
-		c.header.Seen, c.header.Inherited = c.set.Len(), min(c.header.Inherited, c.set.Len())
-		damage = lost(damage, "those samples are lost; it now holds %d, and counts as having seen only those", c.set.Len())
+		damage = repaired(damage, "no sample that it holds was there")
 	}
-	ref, err := c.put(s.stage)
+	m.Segments, err = list.Save(s.stage, segments.List{})
 	s.fail(err)
-	return mended{ref, damage}
-}
-
-// copySamples goes round the slots from first, and adds each intact sample to c. It returns
-// how many of those had been overwritten, by records whose slot list is lost.
-func (s *salvager) copySamples(m reservoirManifest, first int, c contents) (stale int, _ error) {
-	list, err := m.Segments.List(s.file)
-	if list.Entries == nil {
-		return 0, err
-	}
-	held := m.Header.held()
-	set, stale, err := list.Remains(s.file, held)
-	if err != nil {
-		return 0, err
-	}
-	return stale, s.readRemains(set, func(yield func(int) bool) {
-		for i := range held {
-			if !yield((first + i) % held) {
-				return
-			}
-		}
-	}, c.fill, func(int, int) {})
-}
-
-// put writes contents that nothing else is using.
-func (c contents) put(stage *blocks.Stage) (ref blocks.Ref, err error) {
-	cut, err := c.set.BeginCut()
-	if err != nil {
-		return ref, err
-	}
-	defer cut.End()
-	cut.Take()
-	saved, err := cut.Put(stage)
-	if err == nil {
-		ref, err = stage.PutManifest(reservoirManifest{c.header, saved})
-	}
-	return ref, cmp.Or(err, stage.Flush())
+	return mended{s.put(m), damage}
 }

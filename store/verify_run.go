@@ -79,8 +79,7 @@ func (v *verifier) reservoir(r savedReservoir) []Damage {
 		if len(damage) > 0 {
 			set, stale, err := list.Remains(v.file, m.Header.held())
 			if err == nil {
-				suspects := list.Suspects(set, func(ref blocks.Ref) bool { return v.blocks[ref] != nil })
-				err = v.readRemains(set, suspects, func([]byte) error { return nil }, damage[0].addRows)
+				err = v.findLost(set, list.Suspects(set, v.isDamaged), damage[0].addRows)
 			}
 			if v.damaged(err); stale > 0 {
 				damage[0].Detail += fmt.Sprintf(", so %d slots can give only the samples that they held before", stale)
@@ -138,8 +137,10 @@ func (v *verifier) segments(entries []segments.Entry) (damage []Damage) {
 	return append(v.check("a segment", refs...), v.check("a slot list", slots...)...)
 }
 
-// readRemains shows each intact sample of some slots, and tells lost of each other slot.
-func (v *verifier) readRemains(set *segments.Set, slots iter.Seq[int], show func([]byte) error, lost func(from, to int)) error {
+func (v *verifier) isDamaged(ref blocks.Ref) bool { return v.blocks[ref] != nil }
+
+// findLost tells lost of each of the slots that cannot be read.
+func (v *verifier) findLost(set *segments.Set, slots iter.Seq[int], lost func(from, to int)) error {
 	r := &reservoir{set: set}
 	read := func(b *Batch, slots []int) error {
 		b.reset(nil, nil, slots)
@@ -147,7 +148,7 @@ func (v *verifier) readRemains(set *segments.Set, slots iter.Seq[int], show func
 	}
 	return readInBatches(slots, func(b *Batch, slots []int) error {
 		return readIntact(b, slots, read, func(slot int, _ error) { lost(slot, slot+1) })
-	}, func(b *Batch, i int) error { return show(b.Data(i)) })
+	}, func(*Batch, int) error { return nil })
 }
 
 func (v *verifier) blobs(ref blocks.Ref) []Damage {

@@ -15,11 +15,10 @@ type Sieve struct {
 	wanted map[Entry]*big.Int // a bit for each place, or nil for all of them
 	copies map[Entry]Entry
 
-	tracer  Tracer
-	builder ondisk.Builder
-	gather  ondisk.Gather
-	block   []byte
-	data    []byte
+	tracer Tracer
+	gather ondisk.Gather
+	block  []byte
+	data   []byte
 }
 
 // NewSieve returns a sieve of a file's segments.
@@ -108,15 +107,22 @@ func (s *Sieve) sift(stage *blocks.Stage, e Entry, places *big.Int, held int) (s
 	if err := s.gather.Copy(s.data); err != nil {
 		return Entry{}, err
 	}
-	loan := blocks.Buffer(len(s.block))
-	s.builder.Reset(loan.Data())
-	for i := range kept {
-		s.builder.Append(nil, s.gather.Data(i, i+1))
-	}
-	block := s.builder.Finish(ondisk.KindReservoir)
-	sifted.Layout = ondisk.LayoutOf(block)
-	if sifted.Records, err = stage.PutLoan(block, loan); err == nil {
+	if sifted, err = putRecords(stage, len(s.block), len(kept), func(i int) []byte { return s.gather.Data(i, i+1) }); err == nil {
 		sifted.Slots, err = putSlots(stage, kept)
 	}
 	return sifted, err
+}
+
+// putRecords stages a block of n records that takes at most size bytes, and returns its entry with no slots.
+func putRecords(stage *blocks.Stage, size, n int, record func(i int) []byte) (e Entry, err error) {
+	var b ondisk.Builder
+	loan := blocks.Buffer(size)
+	b.Reset(loan.Data())
+	for i := range n {
+		b.Append(nil, record(i))
+	}
+	block := b.Finish(ondisk.KindReservoir)
+	e.Layout = ondisk.LayoutOf(block)
+	e.Records, err = stage.PutLoan(block, loan)
+	return e, err
 }
