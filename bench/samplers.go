@@ -127,7 +127,7 @@ func samplersCases(rows int, labelled []*samplersData) ([]samplersCase, error) {
 		classes := len(data.labels)
 		cases = append(cases,
 			samplersCase{name: samplersPKName(data), spec: of(samplersPK), data: data},
-			samplersCase{name: fmt.Sprintf("per-class, %d classes", classes), spec: of(sampler.PerClass{K: rows / classes, Shuffle: true}), data: data},
+			samplersCase{name: fmt.Sprintf("per-class, %d classes", classes), spec: of(sampler.PerClass{K: rows / classes}), data: data},
 			samplersCase{name: fmt.Sprintf("balanced, %d classes", classes), spec: of(sampler.Weighted{Balanced: true}), data: data})
 	}
 	return cases, err

@@ -3,8 +3,6 @@ package sampler
 import (
 	"fmt"
 	"math"
-
-	"github.com/samplestore/samplestore/codec/intarray"
 )
 
 // maxTabled bounds the rows of the orders that keep a table of them.
@@ -20,9 +18,9 @@ func checkTabled(o Order, rows int) error {
 // classLists holds the rows of each class that has any. Rows without a label are in none.
 type classLists struct {
 	labels []string
-	absent []string       // the data's labels that no row has
-	starts []uint32       // class c has places starts[c] to starts[c+1] of rows
-	rows   intarray.Array // by class, then ascending
+	absent []string // the data's labels that no row has
+	starts []uint32 // class c has places starts[c] to starts[c+1] of rows
+	rows   []uint32 // by class, then ascending
 }
 
 func readClassLists(o Order, data Data) (*classLists, error) {
@@ -70,7 +68,7 @@ func readClassLists(o Order, data Data) (*classLists, error) {
 			next[id]++
 		}
 	}
-	lists.rows = intarray.EncodeAs(rows, intarray.Dense)
+	lists.rows = rows
 	return lists, nil
 }
 
@@ -81,8 +79,10 @@ func (l *classLists) span(class int) (first, size int) {
 	return int(l.starts[class]), int(l.starts[class+1] - l.starts[class])
 }
 
-// gather sets dst to the rows at places, which must not overlap it.
-func (l *classLists) gather(dst, places []int) error {
-	_, err := intarray.Gather(dst[:0], l.rows, places)
-	return err
+// gather sets dst to the rows at places.
+func (l *classLists) gather(dst, places []int) {
+	rows := l.rows
+	for i, place := range places {
+		dst[i] = int(rows[place])
+	}
 }

@@ -20,7 +20,7 @@ func TestFarEpochOfALongPKUnderAShortOrderIsRefused(t *testing.T) {
 func TestSeekRefusesToCountWithoutEnd(t *testing.T) {
 	for _, spec := range []Spec{
 		{Order: Shuffle{}, MaxSamples: 20},
-		{Order: Chain{Random{Count: 4}, PerClass{K: 2}}, Batch: 2},
+		{Order: Chain{Random{Count: 4}, PerClass{K: 2, Sorted: true}}, Batch: 2},
 	} {
 		_, err := open(t, spec, classesOf(2, 3, 4)).Seek(math.MaxInt)
 		require.ErrorIs(t, err, ErrInvalid, spec)

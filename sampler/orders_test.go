@@ -168,7 +168,7 @@ func TestPKGivesRanksWholeGroups(t *testing.T) {
 func TestUnlabelledRowsAndEmptyClassesAreLeftOut(t *testing.T) {
 	data := classesOf(2, 0, 3)
 	data.classes[4] = -1
-	for _, order := range []Order{Chain{PK{P: 2, K: 2}, Sequential{}}, PerClass{K: 40}, Weighted{Balanced: true, Count: 99}} {
+	for _, order := range []Order{Chain{PK{P: 2, K: 2}, Sequential{}}, PerClass{K: 40, Sorted: true}, Weighted{Balanced: true, Count: 99}} {
 		require.Equal(t, upTo(4), slices.Compact(sorted(epochsOf(t, order, data, 1)[0])), order)
 	}
 }
@@ -182,13 +182,13 @@ func TestMindSporeExpectations(t *testing.T) {
 		return rowsIn(drain(t, stream, Position{}, Shard{Rank: rank, World: world}))
 	}
 	require.Equal(t, []int{0, 0, 0, 1, 1, 1, 2, 2, 2, 3, 3, 3},
-		folder.classesAt(rowsIn(batchesOf(t, Spec{Order: PerClass{K: 3}, Batch: 4, Epochs: 1}, folder))))
+		folder.classesAt(rowsIn(batchesOf(t, Spec{Order: PerClass{K: 3, Sorted: true}, Batch: 4, Epochs: 1}, folder))))
 	require.Equal(t, []int{0, 1, 2, 3}, folder.classesAt(distributed(Sequential{}, folder, 10, 11)))
 	require.Equal(t, []int{0, 0, 0, 1, 1}, folder.classesAt(distributed(Sequential{Count: 5 * 4}, folder, 0, 4)))
 	require.Equal(t, []int{0, 0, 1, 1, 1, 2, 2, 2, 3, 3, 3}, folder.classesAt(distributed(Sequential{Count: 12 * 4}, folder, 3, 4)))
 	require.Equal(t, map[int]int{0: 6, 1: 6},
 		tally(folder.classesAt(first(Chain{List{Rows: []int{0, 1, 2, 3, 4, 5, 11, 12, 13, 14, 15, 16}}, Shuffle{}}, folder))))
-	for order, rows := range map[PerClass]int{{K: 3}: 9, {K: 3, Count: 10}: 9, {K: 5, Shuffle: true}: 15} {
+	for order, rows := range map[PerClass]int{{K: 3, Sorted: true}: 9, {K: 3, Sorted: true, Count: 10}: 9, {K: 5}: 15} {
 		require.Len(t, first(order, classesOf(4, 3, 3)), rows)
 	}
 	require.Equal(t, []int{0, 2, 4}, distributed(Sequential{}, Rows(5), 0, 2))
@@ -197,14 +197,14 @@ func TestMindSporeExpectations(t *testing.T) {
 	require.Equal(t, []int{4}, first(Sequential{Start: 4}, Rows(5)))
 	require.Equal(t, []int{2}, first(Chain{Sequential{Start: 1, Count: 2}, Sequential{Start: 1, Count: 2}}, Rows(4)))
 	require.Equal(t, []int{2, 3, 4, 5, 6}, first(Chain{Sequential{Start: 1, Count: 6}, Sequential{Start: 1}}, Rows(8)))
-	require.Equal(t, []int{0, 1, 1}, folder.classesAt(first(Chain{PerClass{K: 2}, Sequential{Start: 1, Count: 3}}, folder)))
+	require.Equal(t, []int{0, 1, 1}, folder.classesAt(first(Chain{PerClass{K: 2, Sorted: true}, Sequential{Start: 1, Count: 3}}, folder)))
 }
 
 func TestPerClassSortsLabelsAndReshufflesThem(t *testing.T) {
 	data := classesOf(1, 1, 1, 1, 1)
 	data.labels = []string{"b", "10", "a", "9", "-1"}
-	require.Equal(t, []int{4, 3, 1, 2, 0}, epochsOf(t, PerClass{K: 1}, data, 1)[0])
-	require.Equal(t, 5, distinct(slices.Concat(epochsOf(t, PerClass{K: 1, Shuffle: true, Count: 1}, data, 60)...)))
+	require.Equal(t, []int{4, 3, 1, 2, 0}, epochsOf(t, PerClass{K: 1, Sorted: true}, data, 1)[0])
+	require.Equal(t, 5, distinct(slices.Concat(epochsOf(t, PerClass{K: 1, Count: 1}, data, 60)...)))
 }
 
 func TestChainDrawsOnlyFromItsInputOfTheSameEpoch(t *testing.T) {

@@ -38,40 +38,17 @@ func permuteWith(e effort, places []int, n int, k random.Key) {
 	net.walkBack(places, n, k)
 }
 
-// A shuffling is a call of permuteWith, for a length above maxTiny.
-type shuffling struct {
-	places []int
-	n      int
-	key    random.Key
-
-	net     feistel
-	passKey random.Key
-}
-
-// permuteAll does many short shufflings a round at a time, so that their multiplications overlap.
-func permuteAll(e effort, all []shuffling) {
-	passes := 0
-	for i := range all {
-		s := &all[i]
-		s.net, s.passKey = newFeistel(s.n, e), s.key
-		passes = max(passes, s.net.passes)
-	}
-	for pass := range passes {
-		for i := range all {
-			if s := &all[i]; pass < s.net.passes {
-				s.passKey = s.net.firstRound(s.places, s.passKey)
-			}
-		}
-		for i := range all {
-			if s := &all[i]; pass < s.net.passes {
-				s.net.secondRound(s.places, s.passKey)
-			}
+// permuteFew is permuteWith for a few places, and a length above maxTiny. It makes no call for each round.
+func permuteFew(e effort, places []int, n int, k random.Key) {
+	net, passKey := newFeistel(n, e), uint64(k)
+	mask, domain, lowBits := net.mask, net.domain, net.lowBits
+	for range net.passes {
+		passKey = roundHash(1, random.Golden, passKey)
+		for i, place := range places {
+			places[i] = withLowFlipped(withHighMoved(place, mask, domain, random.Golden, passKey), mask, lowBits, random.Golden, ^passKey)
 		}
 	}
-	for i := range all {
-		s := &all[i]
-		s.net.walkBack(s.places, s.n, s.key)
-	}
+	net.walkBack(places, n, k)
 }
 
 // tinyPermutation is a Fisher-Yates shuffle, for the lengths at which a Feistel network is biased.
@@ -112,8 +89,9 @@ func newFeistel(n int, e effort) feistel {
 // apply takes all places through one round before the next, so that their multiplications overlap.
 func (f feistel) apply(places []int, k random.Key) {
 	for range f.passes {
-		k = f.firstRound(places, k)
-		f.secondRound(places, k)
+		k = random.Key(roundHash(1, random.Golden, uint64(k)))
+		addToHigh(places, f.mask, f.domain, random.Golden, uint64(k))
+		flipLow(places, f.mask, f.lowBits, random.Golden, ^uint64(k))
 	}
 }
 
@@ -126,33 +104,30 @@ func (f feistel) walkBack(places []int, n int, k random.Key) {
 	}
 }
 
-// firstRound takes the last pass's key, and returns that of its own.
-func (f feistel) firstRound(places []int, k random.Key) random.Key {
-	own := roundHash(1, random.Golden, uint64(k))
-	addToHigh(places, f.mask, f.domain, random.Golden, own)
-	return random.Key(own)
-}
-
-func (f feistel) secondRound(places []int, k random.Key) {
-	flipLow(places, f.mask, f.lowBits, random.Golden, ^uint64(k))
-}
-
 // The rounds are kept out of line, where all that they need stays in registers.
 //
 //go:noinline
 func addToHigh(places []int, mask, domain, multiplier, k uint64) {
 	for i, place := range places {
-		step, _ := bits.Mul64(roundHash(uint64(place)&mask, multiplier, k), domain)
-		x := uint64(places[i]) + step&^mask
-		places[i] = int(min(x, x-domain))
+		places[i] = withHighMoved(place, mask, domain, multiplier, k)
 	}
 }
 
 //go:noinline
 func flipLow(places []int, mask uint64, lowBits uint, multiplier, k uint64) {
 	for i, place := range places {
-		places[i] ^= int(roundHash(uint64(place)>>(lowBits&63), multiplier, k) >> 32 & mask)
+		places[i] = withLowFlipped(place, mask, lowBits, multiplier, k)
 	}
+}
+
+func withHighMoved(place int, mask, domain, multiplier, k uint64) int {
+	step, _ := bits.Mul64(roundHash(uint64(place)&mask, multiplier, k), domain)
+	x := uint64(place) + step&^mask
+	return int(min(x, x-domain))
+}
+
+func withLowFlipped(place int, mask uint64, lowBits uint, multiplier, k uint64) int {
+	return place ^ int(roundHash(uint64(place)>>(lowBits&63), multiplier, k)>>32&mask)
 }
 
 // roundHash is good in its high half.

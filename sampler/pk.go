@@ -61,7 +61,6 @@ type pkWalker struct {
 	classDeck, rowDeck deck
 	classes, places    []int
 	spans              []span
-	deferred           []shuffling
 }
 
 type span struct{ first, size int }
@@ -82,41 +81,28 @@ func (w *pkWalker) fill(dst []int, offset int) error {
 	for i, class := range w.classes { // in a loop of its own, so that the cache misses overlap
 		w.spans[i].first, w.spans[i].size = w.lists.span(class)
 	}
-	for from, lot := 0, max(16/w.k, 1); from < groups; from += lot {
-		w.dealGroups(from, min(from+lot, groups), first+from)
-	}
-	return w.lists.gather(dst, w.places[skip:][:len(dst)])
-}
-
-// dealGroups sets the places of groups from to to-1. The first has that number among those of all epochs.
-func (w *pkWalker) dealGroups(from, to, number int) {
-	turn, left := number/w.lists.len(), w.lists.len()-number%w.lists.len()
-	w.deferred = w.deferred[:0]
-	for i := from; i < to; i++ {
-		w.dealGroup(w.places[i*w.k:][:w.k], w.spans[i].size, turn, w.rowKey.Child(w.classes[i]))
+	turn, left := first/w.lists.len(), w.lists.len()-first%w.lists.len()
+	for i, class := range w.classes {
+		group, start := w.places[i*w.k:][:w.k], w.spans[i].first
+		w.dealGroup(group, w.spans[i].size, turn, w.rowKey.Child(class))
+		for j := range group {
+			group[j] += start
+		}
 		if left--; left == 0 {
 			turn, left = turn+1, w.lists.len()
 		}
 	}
-	permuteAll(w.rowDeck.effort, w.deferred)
-	for i := from; i < to; i++ {
-		group, first := w.places[i*w.k:][:w.k], w.spans[i].first
-		for j := range group {
-			group[j] += first
-		}
-	}
+	w.lists.gather(dst, w.places[skip:][:len(dst)])
+	return nil
 }
 
 // dealGroup picks the rows that a class gives on its turn, by their number within the class.
-// It may leave the last step to w.deferred.
 func (w *pkWalker) dealGroup(group []int, size, turn int, k random.Key) {
 	if size >= 2*len(group) {
 		round, offset := turn*len(group)/size, turn*len(group)%size
 		if size > maxTiny && offset >= len(group) && offset+len(group) <= size { // the deck reorders none of it
 			count(group, offset)
-			w.deferred = append(w.deferred, shuffling{})
-			s := &w.deferred[len(w.deferred)-1]
-			s.places, s.n, s.key = group, size, k.Child(round)
+			permuteFew(w.rowDeck.effort, group, size, k.Child(round))
 			return
 		}
 		w.rowDeck.reset(size, len(group), k)
@@ -138,10 +124,10 @@ func (w *pkWalker) dealGroup(group []int, size, turn int, k random.Key) {
 // MindSpore's PKSampler. Batches may cut across classes.
 type PerClass struct {
 	K int `json:"k"`
-	// Shuffle takes the classes in a new order each epoch. Otherwise they go by ascending label:
-	// integers by value, then other labels by their bytes.
-	Shuffle bool `json:"shuffle,omitempty"`
-	Count   int  `json:"count,omitempty"` // at most this many rows an epoch; 0 means all
+	// Sorted takes the classes by ascending label: integers by value, then other labels by
+	// their bytes. Otherwise they come in a new order each epoch.
+	Sorted bool `json:"sorted,omitempty"`
+	Count  int  `json:"count,omitempty"` // at most this many rows an epoch; 0 means all
 }
 
 func (PerClass) kind() string { return "per-class" }
@@ -159,18 +145,18 @@ func (o PerClass) bind(data Data, k random.Key) (plan, error) {
 		return plan{}, err
 	}
 	var ascending, classes, places []int
-	if !o.Shuffle {
+	if o.Sorted {
 		ascending = sortLabels(lists.labels)
 	}
 	p := pointwisePlan(length, k, func(run []int, epoch random.Key) error {
 		offset := run[0]
 		first := offset / o.K
 		classes, places = resize(classes, (offset+len(run)-1)/o.K-first+1), resize(places, len(run))
-		if o.Shuffle {
+		if o.Sorted {
+			copy(classes, ascending[first:])
+		} else {
 			count(classes, first)
 			permute(classes, lists.len(), epoch.Child(0))
-		} else {
-			copy(classes, ascending[first:])
 		}
 		draws, i := epoch.Child(1), 0
 		for turn, class := range classes {
@@ -179,7 +165,8 @@ func (o PerClass) bind(data Data, k random.Key) (plan, error) {
 				places[i] = start + random.Below(draws.Word(uint64(offset+i)), size)
 			}
 		}
-		return lists.gather(run, places)
+		lists.gather(run, places)
+		return nil
 	})
 	p.byLabels = true
 	return p, nil

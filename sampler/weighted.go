@@ -7,7 +7,6 @@ import (
 	"math"
 	"slices"
 
-	"github.com/samplestore/samplestore/codec/intarray"
 	"github.com/samplestore/samplestore/internal/random"
 )
 
@@ -99,7 +98,8 @@ func (o Weighted) bindClasses(data Data, k random.Key, length int) (plan, error)
 			first, size := lists.span(class)
 			places[i] = first + random.Below(within.Word(uint64(offset+i)), size)
 		}
-		return lists.gather(run, places)
+		lists.gather(run, places)
+		return nil
 	}), nil
 }
 
@@ -136,10 +136,7 @@ func noSuchLabel(unmatched map[string]float64) error {
 
 // raceClasses divides each class's weight among its rows.
 func (o Weighted) raceClasses(lists *classLists, weights []float64, k random.Key) (plan, error) {
-	rows, err := intarray.Decode[uint32](nil, lists.rows)
-	if err != nil {
-		return plan{}, err
-	}
+	rows := lists.rows
 	entrants := make([]entrant, 0, len(rows))
 	for class, weight := range weights {
 		if weight > 0 {

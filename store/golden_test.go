@@ -46,7 +46,7 @@ func goldenLoaders(t *testing.T, st *Store) map[string]func() *Loader {
 		"list":       sampler.List{Rows: []int{5, 5, 0, 40, 7, 1, 2, 9, 9, 47}},
 		"window":     sampler.Window{Chunks: 2},
 		"pk":         sampler.PK{P: 2, K: 3},
-		"per-class":  sampler.PerClass{K: 5, Shuffle: true},
+		"per-class":  sampler.PerClass{K: 5},
 		"weighted":   sampler.Weighted{Rows: weights},
 		"balanced":   sampler.Weighted{Balanced: true, Distinct: true},
 		"chain":      sampler.Chain{sampler.Shuffle{}, sampler.Sequential{Count: 20}},

@@ -119,7 +119,7 @@ func (f *specFlags) build(a *app) (sampler.Spec, error) {
 	case "pk":
 		spec.Order = sampler.PK{P: f.p, K: f.k}
 	case "per-class":
-		spec.Order = sampler.PerClass{K: f.k, Shuffle: !f.sortClasses, Count: f.count}
+		spec.Order = sampler.PerClass{K: f.k, Sorted: f.sortClasses, Count: f.count}
 	case "weighted":
 		if err == nil {
 			spec.Order, err = f.weighted(a)

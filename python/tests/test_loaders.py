@@ -21,7 +21,7 @@ SPECS: list[dict[str, Any]] = [
     {"batch": 8, "order": orders.Weighted(rows=np.arange(ROWS))},
     {"batch": 8, "order": orders.Weighted(classes={0: 1, "3": np.float32(2)}, balanced=True)},
     {"order": orders.PK(p=3, k=2)},
-    {"batch": 4, "order": orders.PerClass(k=2, shuffle=True)},
+    {"batch": 4, "order": orders.PerClass(k=2, sorted=True)},
     {"batch": 4, "order": [orders.List(range(10, 20)), "shuffle"]},
 ]
 

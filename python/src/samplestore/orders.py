@@ -89,10 +89,10 @@ class PK(Order):
 
 @dataclass(frozen=True)
 class PerClass(Order):
-    """k rows from every class, with replacement, one class after another."""
+    """k rows from every class, with replacement, one class after another: shuffled, or sorted by label."""
 
     k: int
-    shuffle: bool = False
+    sorted: bool = False
     count: int = 0
 
 
