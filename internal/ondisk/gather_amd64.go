@@ -6,6 +6,9 @@ import "golang.org/x/sys/cpu"
 
 var vectorCopy = cpu.X86.HasAVX2 && cpu.X86.HasBMI2 && cpu.X86.HasSSE42 && cpu.X86.HasPCLMULQDQ
 
+// wideCopy has the kernel copy and sum long records 64 bytes at a time.
+var wideCopy = cpu.X86.HasAVX512VL && cpu.X86.HasAVX512VPCLMULQDQ
+
 func copyRecords(jobs []job, buf []byte, ends []end) int {
 	if vectorCopy {
 		return copyRecordsAVX2(jobs, buf, ends)

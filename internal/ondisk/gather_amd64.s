@@ -62,6 +62,39 @@
 	CRC32Q (off+136)(DI), R12; \
 	CRC32Q (off+264)(DI), R13
 
+// A pair x^(8n+31), x^(8n-33) mod P moves 16 bytes past n, here 256, 64 and 16.
+DATA folds<>+0(SB)/8, $0xdcb17aa4
+DATA folds<>+8(SB)/8, $0xb9e02b86
+DATA folds<>+16(SB)/8, $0x740eef02
+DATA folds<>+24(SB)/8, $0x9e4addf8
+DATA folds<>+32(SB)/8, $0xf20c0dfe
+DATA folds<>+40(SB)/8, $0x493c7d27
+GLOBL folds<>(SB), RODATA|NOPTR, $48
+
+// FOLD moves each 16 bytes of sum on by the constants in by, and adds next.
+#define FOLD(by, sum, next, scratch) \
+	VPCLMULQDQ $0x00, by, sum, scratch; \
+	VPCLMULQDQ $0x11, by, sum, sum;     \
+	VPTERNLOGD $0x96, next, scratch, sum
+
+// LOAD_LINE copies a line by way of a register, so that what is summed is what was stored.
+#define LOAD_LINE(off, line) \
+	VMOVDQU64  off(SI), line;  \
+	PREFETCHT0 off(BX);        \
+	VMOVDQU64  line, off(DI)
+
+#define FOLD_LINE(off, sum) \
+	LOAD_LINE(off, Z0); \
+	FOLD(Z10, sum, Z0, Z1)
+
+// NEXT_PREFETCH points BX at the bytes to prefetch.
+#define NEXT_PREFETCH \
+	LEAQ    (SI)(DX*1), BX;     \
+	LEAQ    64(R15)(DX*1), R12; \
+	SUBQ    CX, R12;            \
+	CMPQ    CX, DX;             \
+	CMOVQLS R12, BX
+
 // func copyRecordsAVX2(jobs []job, buf []byte, ends []end) int
 //
 // R8 the job, R9 the end of the jobs, R10 the last entry of ends, R11 buf, AX the CRC,
@@ -163,13 +196,55 @@ data:
 	CMPQ    R15, R9
 	CMOVQCC R8, R15
 	MOVQ    (R15), R15
+	CMPB    ·wideCopy(SB), $0
+	JEQ     piece
+
+	// The CRC so far joins the first line.
+	VBROADCASTI32X4 folds<>+0(SB), Z10
+	VMOVD           AX, X6
+	NEXT_PREFETCH
+	LOAD_LINE(0, Z0)
+	LOAD_LINE(64, Z7)
+	LOAD_LINE(128, Z8)
+	LOAD_LINE(192, Z9)
+	VPXORD          Z0, Z6, Z6
+	JMP             folded
+
+fold:
+	NEXT_PREFETCH
+	FOLD_LINE(0, Z6)
+	FOLD_LINE(64, Z7)
+	FOLD_LINE(128, Z8)
+	FOLD_LINE(192, Z9)
+
+folded:
+	ADVANCE(256)
+	CMPQ            CX, $256
+	JCC             fold
+	VBROADCASTI32X4 folds<>+16(SB), Z10
+	FOLD(Z10, Z6, Z7, Z1)
+	FOLD(Z10, Z6, Z8, Z1)
+	FOLD(Z10, Z6, Z9, Z1)
+	VEXTRACTI32X4   $1, Z6, X7
+	VEXTRACTI32X4   $2, Z6, X8
+	VEXTRACTI32X4   $3, Z6, X9
+	VMOVDQU         folds<>+32(SB), X10
+	FOLD(X10, X6, X7, X1)
+	FOLD(X10, X6, X8, X1)
+	FOLD(X10, X6, X9, X1)
+	XORL            AX, AX
+	VMOVQ           X6, R12
+	VPEXTRQ         $1, X6, R13
+	CRC32Q          R12, AX
+	CRC32Q          R13, AX
+	PREFETCHT0      256(BX)
+	PREFETCHT0      320(BX)
+	PREFETCHT0      384(BX)
+	PREFETCHT0      448(BX)
+	JMP             quads
 
 piece:
-	LEAQ    (SI)(DX*1), BX
-	LEAQ    64(R15)(DX*1), R12
-	SUBQ    CX, R12
-	CMPQ    CX, DX
-	CMOVQLS R12, BX
+	NEXT_PREFETCH
 	COPY_LINE(0)
 	COPY_LINE(64)
 	COPY_LINE(128)

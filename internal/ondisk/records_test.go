@@ -27,7 +27,16 @@ func build(t testing.TB, records []record) []byte {
 	return b.Finish(KindSequences)
 }
 
-// readAll gathers every record with both kernels, and requires them to agree.
+func readOne(view *Records, place int) (r record, ok bool) {
+	unchecked, ok := view.Record(place)
+	if !ok {
+		return r, false
+	}
+	r.meta, r.data = unchecked.Parts()
+	return r, unchecked.Matches(r.meta, r.data)
+}
+
+// readAll reads every record alone and with both kernels, and requires them to agree.
 func readAll(t testing.TB, block []byte, layout Layout) ([]record, error) {
 	view, err := ViewRecords(block, layout)
 	if err != nil {
@@ -54,6 +63,8 @@ func readAll(t testing.TB, block []byte, layout Layout) ([]record, error) {
 	if good := copyRecordsPortable(g.jobs, twin.buf, twin.ends); good < g.Len() {
 		require.Equal(t, &RecordError{good}, err)
 		require.ErrorIs(t, checked, ErrCorrupt)
+		_, ok := readOne(&view, good)
+		require.False(t, ok)
 		return nil, err
 	}
 	require.NoError(t, err)
@@ -64,6 +75,8 @@ func readAll(t testing.TB, block []byte, layout Layout) ([]record, error) {
 	for i := range g.Len() {
 		require.True(t, RecordSum(g.Meta(i), g.Data(i, i+1)) == sums[i] && len(g.Data(i, i+1)) == int(sizes[i]))
 		records = append(records, record{g.Meta(i), g.Data(i, i+1)})
+		one, ok := readOne(&view, i)
+		require.True(t, ok && bytes.Equal(one.meta, g.Meta(i)) && bytes.Equal(one.data, g.Data(i, i+1)))
 		require.True(t, bytes.Equal(g.Meta(i), twin.Meta(i)) && bytes.Equal(g.Data(i, i+1), twin.Data(i, i+1)))
 	}
 	return records, nil
