@@ -36,6 +36,13 @@ func linksOf(o Order) []Order {
 	return links
 }
 
+func joinLinks(links []Order) Order {
+	if len(links) == 1 {
+		return links[0]
+	}
+	return Chain(links)
+}
+
 func (c Chain) bind(data Data, k random.Key) (plan, error) {
 	links := linksOf(c)
 	if len(links) == 0 {

@@ -132,15 +132,6 @@ func TestConformance(t *testing.T) {
 				require.Equal(t, sc.spec, decoded)
 			})
 
-			t.Run("tables", func(t *testing.T) {
-				small, tables, err := sc.spec.Detach()
-				require.NoError(t, err)
-				require.NotContains(t, small.String(), "#")
-				whole, err := small.Attach(tables)
-				require.NoError(t, err)
-				require.Equal(t, sc.spec, whole)
-			})
-
 			t.Run("epochs only say when to stop", func(t *testing.T) {
 				longer := sc.spec
 				longer.Epochs = 5

@@ -35,10 +35,8 @@ func (s Spec) pk() (PK, bool) {
 	return o, ok
 }
 
-// UsesChunks reports whether the batches depend on how the data is cut into chunks.
-func (s Spec) UsesChunks() bool {
-	return slices.ContainsFunc(linksOf(s.Order), func(o Order) bool { _, ok := o.(Window); return ok })
-}
+// Orders returns a new list of the orders that the spec runs, first to last, with no chains or pointers among them.
+func (s Spec) Orders() []Order { return linksOf(s.Order) }
 
 // withDefaults fills in the batch size that the order implies.
 func (s Spec) withDefaults() Spec {

@@ -17,7 +17,7 @@ import (
 // written when the loader is opened, and every head and checkpoint refers to that one copy.
 type loaderRecipe struct {
 	Source sourceRecipe `msgpack:"source"`
-	Tables blocks.Refs  `msgpack:"tables"` // see sampler.Spec.Detach
+	Tables blocks.Refs  `msgpack:"tables"` // see detachTables
 }
 
 // A sourceRecipe is a mixture if it has parts, and otherwise some of a dataset's first rows.
@@ -134,7 +134,7 @@ func (s *Store) loaderFrom(state LoaderState, ref blocks.Ref, data *Store, optio
 	}
 	var spec sampler.Spec
 	if err = json.Unmarshal(state.Spec, &spec); err == nil {
-		spec, err = spec.Attach(tables)
+		spec, err = attachTables(spec, tables)
 	}
 	if err != nil {
 		return nil, errorf(ErrCorrupt, "the saved spec cannot be read: %v", err)

@@ -45,7 +45,7 @@ func newLoaderState(source Source, spec sampler.Spec) (state LoaderState, tables
 	for _, name := range sortedKeys(lengths) {
 		state.Datasets, state.DatasetRows = append(state.Datasets, name), append(state.DatasetRows, lengths[name])
 	}
-	if spec.UsesChunks() {
+	if slices.ContainsFunc(spec.Orders(), func(o sampler.Order) bool { _, ok := o.(sampler.Window); return ok }) {
 		chunks, err := source.Chunks()
 		if err != nil {
 			return state, nil, err
@@ -59,7 +59,7 @@ func newLoaderState(source Source, spec sampler.Spec) (state LoaderState, tables
 		state.Chunks = fmt.Sprintf("%016x", sum)
 	}
 	spec.Epochs = 0
-	if spec, tables, err = spec.Detach(); err == nil {
+	if spec, tables, err = detachTables(spec); err == nil {
 		state.Spec, err = json.Marshal(spec)
 	}
 	return state, tables, err

@@ -49,7 +49,7 @@ func (v *verifier) loader(l savedLoader) []Damage {
 		if v.damaged(err); v.err != nil {
 			return nil
 		}
-		if _, err := spec.Attach(tables); err != nil {
+		if _, err := attachTables(spec, tables); err != nil {
 			return []Damage{broken(invariantLoaders, "%s: %v", what, err)}
 		}
 		return nil

@@ -1,4 +1,4 @@
-package sampler
+package store
 
 import (
 	"encoding/binary"
@@ -9,7 +9,11 @@ import (
 	"github.com/vmihailenco/msgpack/v5"
 
 	"github.com/samplestore/samplestore/codec/intarray"
+	"github.com/samplestore/samplestore/sampler"
 )
+
+// maxInline is the longest list of rows or weights that stays in a saved spec.
+const maxInline = 8
 
 // linkTables holds the tables of one order of a chain.
 type linkTables struct {
@@ -18,19 +22,19 @@ type linkTables struct {
 	Classes []byte `msgpack:"classes"` // a JSON object
 }
 
-// Detach splits a spec into a small one and the long lists of rows and weights that it then lacks,
-// so that those can be stored once. The tables are nil if it has none. Attach undoes it.
-func (s Spec) Detach() (small Spec, tables []byte, err error) {
-	links := linksOf(s.Order)
+// detachTables splits a spec into a small one and the long lists of rows and weights that it then lacks,
+// so that those can be stored once. The tables are nil if it has none. attachTables undoes it.
+func detachTables(s sampler.Spec) (small sampler.Spec, tables []byte, err error) {
+	links := s.Orders()
 	list, detached := make([]linkTables, len(links)), false
 	for i, link := range links {
 		switch o := link.(type) {
-		case List:
-			if len(o.Rows) > maxShown {
-				list[i], links[i], detached = linkTables{Rows: intarray.Encode(o.Rows).Bytes()}, List{}, true
+		case sampler.List:
+			if len(o.Rows) > maxInline {
+				list[i], links[i], detached = linkTables{Rows: intarray.Encode(o.Rows).Bytes()}, sampler.List{}, true
 			}
-		case Weighted:
-			if len(o.Rows)+len(o.Classes) > maxShown {
+		case sampler.Weighted:
+			if len(o.Rows)+len(o.Classes) > maxInline {
 				t := linkTables{Weights: make([]byte, 0, 8*len(o.Rows))}
 				for _, weight := range o.Rows {
 					t.Weights = binary.LittleEndian.AppendUint64(t.Weights, math.Float64bits(weight))
@@ -51,9 +55,9 @@ func (s Spec) Detach() (small Spec, tables []byte, err error) {
 	return s, tables, err
 }
 
-// Attach returns the spec that Detach split into s and tables. The caller vouches for the tables,
+// attachTables returns the spec that detachTables split into s and tables. The caller vouches for the tables,
 // as by a checksum.
-func (s Spec) Attach(tables []byte) (Spec, error) {
+func attachTables(s sampler.Spec, tables []byte) (sampler.Spec, error) {
 	if len(tables) == 0 {
 		return s, nil
 	}
@@ -61,9 +65,9 @@ func (s Spec) Attach(tables []byte) (Spec, error) {
 	if err := msgpack.Unmarshal(tables, &list); err != nil {
 		return s, fmt.Errorf("the spec's tables: %w", err)
 	}
-	links := linksOf(s.Order)
+	links := s.Orders()
 	if len(list) != len(links) {
-		return s, invalid("the tables are for %d orders, and the spec has %d", len(list), len(links))
+		return s, errorf(ErrInvalid, "the tables are for %d orders, and the spec has %d", len(list), len(links))
 	}
 	for i, t := range list {
 		var err error
@@ -75,9 +79,9 @@ func (s Spec) Attach(tables []byte) (Spec, error) {
 	return s, nil
 }
 
-func (t linkTables) attachTo(link Order) (Order, error) {
+func (t linkTables) attachTo(link sampler.Order) (sampler.Order, error) {
 	switch o := link.(type) {
-	case List:
+	case sampler.List:
 		if len(t.Rows) > 0 {
 			rows, err := intarray.Parse(t.Rows)
 			if err == nil {
@@ -85,7 +89,7 @@ func (t linkTables) attachTo(link Order) (Order, error) {
 			}
 			return o, err
 		}
-	case Weighted:
+	case sampler.Weighted:
 		if len(t.Classes) > 0 {
 			for b := t.Weights; len(b) >= 8; b = b[8:] {
 				o.Rows = append(o.Rows, math.Float64frombits(binary.LittleEndian.Uint64(b)))
@@ -97,9 +101,9 @@ func (t linkTables) attachTo(link Order) (Order, error) {
 	return link, nil
 }
 
-func joinLinks(links []Order) Order {
+func joinLinks(links []sampler.Order) sampler.Order {
 	if len(links) == 1 {
 		return links[0]
 	}
-	return Chain(links)
+	return sampler.Chain(links)
 }

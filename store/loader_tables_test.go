@@ -1,0 +1,30 @@
+package store
+
+import (
+	"strconv"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/samplestore/samplestore/sampler"
+)
+
+func TestTablesLeaveASpecAndReturn(t *testing.T) {
+	rows, weights, classes := span(nil, 3, 30), make([]float64, 27), map[string]float64{}
+	for i := range weights {
+		weights[i], classes[strconv.Itoa(i)] = float64(i)/3, float64(i)/7
+	}
+	for _, order := range []sampler.Order{
+		sampler.Shuffle{},
+		sampler.List{Rows: rows[:maxInline]},
+		sampler.List{Rows: rows},
+		sampler.Weighted{Classes: classes, Balanced: true},
+		sampler.Chain{sampler.List{Rows: rows}, sampler.Shuffle{}, sampler.Weighted{Rows: weights, Distinct: true}},
+	} {
+		spec := sampler.Spec{Order: order, Batch: 2}
+		small, tables, err := detachTables(spec)
+		require.NoError(t, err)
+		require.NotContains(t, small.String(), "#", "a long table prints as its hash")
+		require.Equal(t, spec, must(attachTables(small, tables))(t))
+	}
+}
