@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/samplestore/samplestore/sampler"
@@ -76,20 +75,13 @@ func firstBytes(refs blocks.Refs, size int) blocks.Refs {
 	return refs
 }
 
-// read returns when the blocks are in the cache, or ctx has ended. Two runs at a time keep a disk busy.
+// read returns when the blocks are in the cache, or ctx has ended.
 func (l load) read(ctx context.Context) {
-	var taken atomic.Int64
-	work := func() {
-		for i := taken.Add(1) - 1; i < int64(len(l.runs)) && ctx.Err() == nil; i = taken.Add(1) - 1 {
-			l.runs[i].file.PreloadIfCold(l.runs[i].refs...)
+	for _, run := range l.runs {
+		if ctx.Err() == nil {
+			run.file.PreloadIfCold(run.refs...)
 		}
 	}
-	var second sync.WaitGroup
-	if len(l.runs) > 1 {
-		second.Go(work)
-	}
-	work()
-	second.Wait()
 }
 
 // A preloader reads the chunks that an order announces, one window ahead of their use, as far as memory allows.

@@ -23,8 +23,6 @@ func (f *File) Preload(refs ...Ref) {
 			extents = append(extents, extent{e.offset(), e.offset() + len(e.data)})
 		}
 	}
-	// Where memory is short, the kernel drops huge pages before they are used.
-	huge := FitsMemory(f.mapping.end)
 	f.mu.Unlock()
 	slices.SortFunc(extents, func(a, b extent) int { return cmp.Compare(a.from, b.from) })
 	for i := 0; i < len(extents); {
@@ -32,7 +30,7 @@ func (f *File) Preload(refs ...Ref) {
 		for i++; i < len(extents) && extents[i].from <= run.to+maxPreloadGap; i++ {
 			run.to = extents[i].to
 		}
-		if (!huge || !readHugePages(f.file, run.from, run.to)) && !readToNowhere(f.file, run.from, run.to) {
+		if !readToNowhere(f.file, run.from, run.to) {
 			readAndDiscard(f.file, run.from, run.to)
 		}
 	}
