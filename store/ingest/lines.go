@@ -2,6 +2,7 @@ package ingest
 
 import (
 	"bytes"
+	"slices"
 
 	"github.com/samplestore/samplestore/store"
 	"github.com/samplestore/samplestore/store/ingest/internal/jsontext"
@@ -81,10 +82,9 @@ func (p lineParser) parse(b *block) error {
 // newRecord adds an empty record, which is valid until the next is added.
 func (b *block) newRecord(line int) *record {
 	if len(b.records) == cap(b.records) {
-		b.records = append(b.records, record{})
-	} else {
-		b.records = b.records[:len(b.records)+1] // cleared with the block
+		b.records = slices.Grow(b.records, max(64, 3*len(b.records))) // in few steps, since each leaves garbage
 	}
+	b.records = b.records[:len(b.records)+1] // cleared with the block
 	rec := &b.records[len(b.records)-1]
 	rec.at = line
 	return rec
