@@ -17,6 +17,7 @@ from typing import NamedTuple
 from wide_jobs import CASES, Job
 
 FIELDS = re.compile(r"Rss(Anon|Shmem):\s*(\d+)")
+REPEAT_SECONDS = 0.25
 
 
 class Cost(NamedTuple):
@@ -59,9 +60,9 @@ def measure(job: Job, size: int, folder: Path) -> Cost:
 
 
 def cost(job: Job, size: int, args: argparse.Namespace) -> Cost:
-    """Each run has a process and a folder of its own. One that takes a second, set-up included, is not repeated."""
+    """Each run has a process and a folder of its own."""
     costs, start = [], time.perf_counter()
-    while len(costs) < args.repeats and time.perf_counter() - start < 1:
+    while len(costs) < args.repeats and time.perf_counter() - start < REPEAT_SECONDS:
         folder = args.folder / "job"
         folder.mkdir()
         with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
