@@ -35,7 +35,6 @@ func init() { register("wide-runs", runWideRuns) }
 type runShape struct {
 	name  string
 	size  int
-	keep  int
 	build func(w *wideRun) error
 	jobs  []runJob
 }
@@ -72,23 +71,22 @@ func runWideRuns(r *Run) error {
 	fixedRollback, fixedDiff := rollback, diff
 	fixedRollback.fixed, fixedDiff.fixed = true, true
 	for _, shape := range []runShape{
-		{"10,000 datasets", 10_000, 0, (*wideRun).datasets, []runJob{
+		{"10,000 datasets", 10_000, (*wideRun).datasets, []runJob{
 			{name: "add and remove one", fixed: true, run: (*wideRun).addAndRemove}, step, open, verify, compact, push, pull,
 		}},
-		{"10,000 kept checkpoints", 10_000, -1, steps(""), []runJob{
+		{"10,000 named checkpoints", 10_000, steps("best"), []runJob{
 			step, open, {name: "read each blob", run: (*wideRun).readBlobs}, fixedDiff, verify, compact, push, pushAgain, pull, fixedRollback,
 		}},
-		{"10,000 named checkpoints", 10_000, 0, steps("best"), []runJob{step}},
-		{"10,000 checkpoints, 5 kept", 10_000, 0, steps(""), []runJob{step}},
-		{"1,000 reservoirs", 1000, 0, func(w *wideRun) error { return filled(w, w.size, 100, 128) }, []runJob{
+		{"10,000 checkpoints, 5 kept", 10_000, steps(""), []runJob{step}},
+		{"1,000 reservoirs", 1000, func(w *wideRun) error { return filled(w, w.size, 100, 128) }, []runJob{
 			{name: step.name, before: step.before, run: step.run}, open, diff, rollback, verify,
 		}},
-		{"1,000 loaders", 1000, 0, (*wideRun).loaders, []runJob{{name: step.name, before: step.before, run: step.run}, open, diff}},
-		{"1,000 blobs", 1000, 0, (*wideRun).blobs, []runJob{{name: "read each blob", run: (*wideRun).readBlobs}}},
-		{"40 M slots of 8 B", 40_000_000, 0, func(w *wideRun) error { return filled(w, 1, w.size, 8) }, []runJob{
+		{"1,000 loaders", 1000, (*wideRun).loaders, []runJob{{name: step.name, before: step.before, run: step.run}, open, diff}},
+		{"1,000 blobs", 1000, (*wideRun).blobs, []runJob{{name: "read each blob", run: (*wideRun).readBlobs}}},
+		{"40 M slots of 8 B", 40_000_000, func(w *wideRun) error { return filled(w, 1, w.size, 8) }, []runJob{
 			step, open, diff, rollback, verify, compact,
 		}},
-		{"40 slots of 16 MiB", 40, 0, func(w *wideRun) error { return filled(w, 1, w.size, 16<<20) }, []runJob{step, verify, compact}},
+		{"40 slots of 16 MiB", 40, func(w *wideRun) error { return filled(w, 1, w.size, 16<<20) }, []runJob{step, verify, compact}},
 	} {
 		if err := shape.time(r); err != nil {
 			return err
@@ -110,7 +108,7 @@ func (shape runShape) time(r *Run) error {
 	small := r.Scaled(shape.size / 10)
 	stores := map[int]*wideRun{}
 	for _, size := range []int{small, 10 * small} {
-		w := newWideRun(filepath.Join(dir, strconv.Itoa(size)), size, shape.keep)
+		w := newWideRun(filepath.Join(dir, strconv.Itoa(size)), size)
 		if err := os.MkdirAll(w.dir, 0o700); err != nil {
 			return err
 		}
@@ -137,12 +135,12 @@ func (shape runShape) time(r *Run) error {
 
 // A wideRun is a store of some shape, at one size.
 type wideRun struct {
-	dir, path  string
-	size, keep int
-	random     *rand.ChaCha8
-	sample     []byte
-	model      []byte
-	steps      int
+	dir, path string
+	size      int
+	random    *rand.ChaCha8
+	sample    []byte
+	model     []byte
+	steps     int
 
 	st      *store.Store
 	replays []*store.Reservoir[[]byte]
@@ -151,15 +149,15 @@ type wideRun struct {
 	heap, bytes int
 }
 
-func newWideRun(dir string, size, keep int) *wideRun {
+func newWideRun(dir string, size int) *wideRun {
 	return &wideRun{
-		dir: dir, path: filepath.Join(dir, "store.db"), size: size, keep: keep,
+		dir: dir, path: filepath.Join(dir, "store.db"), size: size,
 		random: rand.NewChaCha8([32]byte{}), sample: make([]byte, 128), model: make([]byte, 100),
 	}
 }
 
 func (w *wideRun) open() (err error) {
-	w.st, err = store.Open(w.path, &store.Options{Keep: w.keep})
+	w.st, err = store.Open(w.path, nil)
 	return err
 }
 

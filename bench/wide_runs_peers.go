@@ -41,7 +41,7 @@ func (c savedRun) compare(r *Run, row string) error {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	w := newWideRun(dir, c.slots, 0)
+	w := newWideRun(dir, c.slots)
 	if err := w.open(); err != nil {
 		return err
 	}
