@@ -1,10 +1,11 @@
 package store
 
 import (
-	"cmp"
 	"iter"
+	"math/bits"
 	"runtime"
 	"slices"
+	"sync/atomic"
 
 	"github.com/samplestore/samplestore/codec/intarray"
 )
@@ -22,11 +23,25 @@ type arrayManifest struct {
 
 // An Array is a stored, immutable array of integers, which may be larger than memory.
 // It is safe for concurrent use, and needs no closing.
+//
+// A read checks the whole page of 65,536 values that it touches. Pages that are read a second
+// time stay in memory, compressed, up to 256 MiB for each Array.
 type Array struct {
 	name   string
 	pin    *pin
 	m      arrayManifest
 	values columnReader
+
+	slots    []pageSlot
+	lastRead atomic.Int64 // a page's number, or -1
+	room     atomic.Int64 // bytes of pages that may still be kept
+}
+
+const keptPageBytes = 256 << 20
+
+type pageSlot struct {
+	read atomic.Bool
+	kept atomic.Pointer[intarray.Array]
 }
 
 // Array opens an array. It reads no values.
@@ -37,6 +52,12 @@ func (s *Store) Array(name string) (*Array, error) {
 		return nil, err
 	}
 	a.values = columnReader{column: a.m.Values, file: s.file}
+	if n := len(a.m.Values.Pages); a.Len() < 0 || n != (a.Len()+columnPage-1)/columnPage {
+		return nil, a.about(errorf(ErrCorrupt, "it claims %d values in %d pages", a.Len(), n))
+	}
+	a.slots = make([]pageSlot, len(a.m.Values.Pages))
+	a.lastRead.Store(-1)
+	a.room.Store(keptPageBytes)
 	return a, nil
 }
 
@@ -105,6 +126,20 @@ func (a *Array) page(number int) (intarray.Array, error) {
 	return page, a.about(err)
 }
 
+// keptPage is page for reads that may come back.
+func (a *Array) keptPage(number int) (intarray.Array, error) {
+	slot := &a.slots[number]
+	if kept := slot.kept.Load(); kept != nil {
+		return *kept, nil
+	}
+	page, err := a.page(number)
+	again := a.lastRead.Swap(int64(number)) != int64(number) && slot.read.Swap(true) // not by a scan in small steps
+	if size := int64(page.Size()); err == nil && again && a.room.Load() >= size && slot.kept.CompareAndSwap(nil, new(page)) {
+		a.room.Add(-size)
+	}
+	return page, err
+}
+
 // Pages yields the array in order, in parts of up to 65,536 values, and stops after an error.
 func (a *Array) Pages() iter.Seq2[intarray.Array, error] {
 	return func(yield func(intarray.Array, error) bool) {
@@ -116,8 +151,7 @@ func (a *Array) Pages() iter.Seq2[intarray.Array, error] {
 	}
 }
 
-// Load returns the whole array in memory, still compressed. Load an array that is read
-// at random or often, as in training.
+// Load returns the whole array in memory, still compressed. It is the fastest to read at random.
 func (a *Array) Load() (intarray.Array, error) {
 	var pages []intarray.Array
 	for page, err := range a.Pages() {
@@ -133,42 +167,60 @@ func (a *Array) Load() (intarray.Array, error) {
 // DecodeArrayRange appends the values of rows [from, to) to dst. A row that does not exist
 // is ErrNotFound, and a value that does not fit T is [intarray.ErrOverflow].
 func DecodeArrayRange[T intarray.Integer](dst []T, a *Array, from, to int) ([]T, error) {
-	defer runtime.KeepAlive(a.pin)
 	if from < 0 || to < from || to > a.Len() {
 		return dst, errorf(ErrNotFound, "array %q has no rows [%d, %d); its length is %d", a.name, from, to, a.Len())
 	}
-	out := slices.Grow(dst, to-from)[:len(dst)+to-from]
-	if err := readColumn(&a.values, out[len(dst):], from); err != nil {
-		return dst, a.about(err)
+	out := slices.Grow(dst, to-from)
+	for from < to {
+		number, at := from/columnPage, from%columnPage
+		page, err := a.keptPage(number)
+		if err != nil {
+			return dst, err
+		}
+		n := min(to-from, columnPage-at)
+		if out, err = intarray.DecodeRange(out, page, at, at+n); err != nil {
+			return dst, a.about(inPage(number, err))
+		}
+		from += n
 	}
 	return out, nil
 }
 
 // GatherArray appends the values of rows, which may come in any order, to dst. It reads each
-// page that they touch once. Its errors are those of [DecodeArrayRange].
+// page that they touch at most once. Its errors are those of [DecodeArrayRange].
 func GatherArray[T intarray.Integer](dst []T, a *Array, rows []int) ([]T, error) {
-	places := make([]int, len(rows))
+	out := slices.Grow(dst, len(rows))[:len(dst)+len(rows)] // not cleared: it may be the memory of rows
+	get := func(place int, page intarray.Array) (err error) {
+		row := rows[place]
+		if out[len(dst)+place], err = intarray.At[T](page, row%columnPage); err != nil {
+			return a.about(inPage(row/columnPage, err))
+		}
+		return nil
+	}
+	var waiting []uint64 // a page's number above a place in rows
+	placeBits := bits.Len(uint(len(rows)))
 	for place, row := range rows {
 		if row < 0 || row >= a.Len() {
 			return dst, errorf(ErrNotFound, "array %q has no row %d; its length is %d", a.name, row, a.Len())
 		}
-		places[place] = place
-	}
-	slices.SortFunc(places, func(i, j int) int { return cmp.Compare(rows[i]/columnPage, rows[j]/columnPage) })
-	out := slices.Grow(dst, len(rows))[:len(dst)+len(rows)] // not cleared: it may be the memory of rows
-	var page intarray.Array
-	var err error
-	number := -1
-	for _, place := range places {
-		row := rows[place]
-		if row/columnPage != number {
-			number = row / columnPage
-			if page, err = a.page(number); err != nil {
-				return dst, err
-			}
+		if kept := a.slots[row/columnPage].kept.Load(); kept == nil {
+			waiting = append(waiting, uint64(row/columnPage)<<placeBits|uint64(place))
+		} else if err := get(place, *kept); err != nil {
+			return dst, err
 		}
-		if out[len(dst)+place], err = intarray.At[T](page, row%columnPage); err != nil {
-			return dst, a.about(inPage(number, err))
+	}
+	slices.Sort(waiting)
+	var page intarray.Array
+	for i, w := range waiting {
+		var err error
+		if i == 0 || w>>placeBits != waiting[i-1]>>placeBits {
+			page, err = a.keptPage(int(w >> placeBits))
+		}
+		if err == nil {
+			err = get(int(w&(1<<placeBits-1)), page)
+		}
+		if err != nil {
+			return dst, err
 		}
 	}
 	return out, nil

@@ -180,7 +180,12 @@ func (w *BinWriter) binWaiting(ctx context.Context) (err error) {
 			}
 		}
 	}
-	return appendEncoded(w.waiting)
+	for part := range slices.Chunk(w.waiting, 8*columnPage) {
+		if err := appendEncoded(part); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (w *BinWriter) fail(err error) error {

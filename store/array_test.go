@@ -228,3 +228,29 @@ func TestArrayThatMisstatesItsLength(t *testing.T) {
 	_, err = a.Load()
 	require.ErrorIs(t, err, ErrCorrupt)
 }
+
+func TestArrayKeepsPagesThatAreReadAgain(t *testing.T) {
+	want := rand.New(rand.NewPCG(1, 2)).Perm(4 * columnPage)
+	a := createArray(t, newStore(t), "a", want)
+	kept := func() (n int) {
+		for i := range a.slots {
+			if a.slots[i].kept.Load() != nil {
+				n++
+			}
+		}
+		return n
+	}
+	for from := 0; from < len(want); from += 4096 {
+		require.True(t, slices.Equal(want[from:from+4096], must(DecodeArrayRange[int](nil, a, from, from+4096))(t)))
+	}
+	require.Zero(t, kept(), "a scan keeps nothing")
+
+	a.room.Store(int64(a.Stats().StoredBytes * 5 / 8))
+	rows := want[:1000]
+	for range 3 {
+		for i, v := range must(GatherArray[int](nil, a, rows))(t) {
+			require.Equal(t, want[rows[i]], v)
+		}
+		require.Equal(t, 2, kept())
+	}
+}

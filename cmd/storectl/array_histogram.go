@@ -3,10 +3,22 @@ package main
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"iter"
+	"math"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/samplestore/samplestore/codec/intarray"
 	"github.com/samplestore/samplestore/store"
+)
+
+const (
+	// Values below maxIndexed are counted in a slice, if that is not far longer than the array.
+	maxIndexed = 1 << 24
+	// A terminal gets a table if there are more lines than maxHistogramBars.
+	maxHistogramBars = 1 << 16
 )
 
 // summands are the arrays that hist adds up. Either may be nil.
@@ -18,15 +30,15 @@ type valueSums[T int64 | uint64] struct {
 	intarray.Sums
 }
 
-// sumByValue returns an entry for each value that array holds, in ascending order.
-func sumByValue[T int64 | uint64](ctx context.Context, array *store.Array, of summands) ([]valueSums[T], error) {
+// sumByValue returns each value that array holds with its sums, in ascending order.
+func sumByValue[T int64 | uint64](ctx context.Context, array *store.Array, of summands) (iter.Seq2[T, *intarray.Sums], error) {
 	for _, other := range []*store.Array{of.targets, of.weights} {
 		if other != nil && other.Len() != array.Len() {
 			return nil, usagef("array %q has %d values, and array %q has %d", other.Name(), other.Len(), array.Name(), array.Len())
 		}
 	}
 	h := histogram[T]{places: map[T]int{}}
-	if greatest, ok := array.Stats().Max.(uint64); ok && greatest <= intarray.MaxBins {
+	if greatest, ok := array.Stats().Max.(uint64); ok && greatest < uint64(min(maxIndexed, array.Len()+intarray.MaxBins)) {
 		h.small = make([]intarray.Sums, greatest+1)
 	}
 	var targets, weights floatReader
@@ -41,7 +53,9 @@ func sumByValue[T int64 | uint64](ctx context.Context, array *store.Array, of su
 		}
 		from = to
 	}
-	return h.sorted(), nil
+	slices.SortFunc(h.list, func(a, b valueSums[T]) int { return cmp.Compare(a.Value, b.Value) })
+	h.places = nil
+	return h.all, nil
 }
 
 // A floatReader reads ranges of an array as floats.
@@ -110,12 +124,128 @@ func (h *histogram[T]) add(page intarray.Array, targets, weights []float64) (err
 	return nil
 }
 
-func (h *histogram[T]) sorted() []valueSums[T] {
-	for v, sums := range h.small {
-		if sums.Count > 0 {
-			h.list = append(h.list, valueSums[T]{T(v), sums})
+func (h *histogram[T]) all(yield func(T, *intarray.Sums) bool) {
+	for v := range h.small {
+		if h.small[v].Count > 0 && !yield(T(v), &h.small[v]) {
+			return
 		}
 	}
-	slices.SortFunc(h.list, func(a, b valueSums[T]) int { return cmp.Compare(a.Value, b.Value) })
-	return h.list
+	for i := range h.list {
+		if !yield(h.list[i].Value, &h.list[i].Sums) {
+			return
+		}
+	}
+}
+
+// A histogramLine is one line of hist. Edges are set for a bin of numbers, and sums if they were asked for.
+type histogramLine[T intarray.Integer] struct {
+	Value   T        `json:"value"`
+	Count   int      `json:"count"`
+	Above   *edge    `json:"above,omitempty"`
+	UpTo    *edge    `json:"up_to,omitempty"`
+	Missing bool     `json:"missing,omitempty"`
+	Target  *float64 `json:"target,omitempty"`
+	Weight  *float64 `json:"weight,omitempty"`
+}
+
+func printHistogram[T int64 | uint64](a *app, array *store.Array, of summands) error {
+	sums, err := sumByValue[T](a.ctx, array, of)
+	if err != nil {
+		return err
+	}
+	edges := array.Edges()
+	// There may be millions of lines, so they are made again for each pass, and not kept.
+	eachLine := func(do func(histogramLine[T]) error) error {
+		for value, sums := range sums {
+			if err := cmp.Or(do(newHistogramLine(value, sums, edges, of)), a.ctx.Err()); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	if a.json {
+		return eachLine(func(l histogramLine[T]) error { return a.printJSON(l) })
+	}
+	headings := []string{"VALUE", "COUNT"}
+	if edges != nil {
+		headings = []string{"BIN", "RANGE", "COUNT"}
+	}
+	if of.targets != nil {
+		headings = append(headings, "TARGET")
+	}
+	if of.weights != nil {
+		headings = append(headings, "WEIGHT")
+	}
+	drawn := a.out.isTerminal() && of == summands{}
+	widths, cells, bars := make([]int, len(headings)), []string{}, []bar{}
+	err = eachLine(func(l histogramLine[T]) error {
+		cells = l.appendCells(cells[:0])
+		for i, cell := range cells {
+			widths[i] = max(widths[i], len(headings[i]), len(cell))
+		}
+		if drawn = drawn && len(bars) < maxHistogramBars; drawn {
+			bars = append(bars, bar{strings.Join(cells[:len(cells)-1], "  "), l.Count})
+		}
+		return nil
+	})
+	switch {
+	case err != nil || array.Len() == 0:
+		return err
+	case drawn:
+		return a.drawBars(counted(array.Len(), "value"), bars)
+	}
+	var line []byte
+	printCells := func(cells []string) error {
+		line = line[:0]
+		for i, cell := range cells[:len(cells)-1] {
+			line = append(append(line, cell...), strings.Repeat(" ", widths[i]-len(cell)+2)...)
+		}
+		line = append(append(line, cells[len(cells)-1]...), '\n')
+		_, err := a.out.Write(line)
+		return err
+	}
+	if err := printCells(headings); err != nil {
+		return err
+	}
+	return eachLine(func(l histogramLine[T]) error { return printCells(l.appendCells(cells[:0])) })
+}
+
+func newHistogramLine[T int64 | uint64](value T, sums *intarray.Sums, edges intarray.Edges, of summands) histogramLine[T] {
+	line := histogramLine[T]{Value: value, Count: sums.Count}
+	if line.Missing = edges != nil && value >= T(edges.Missing()); edges != nil && !line.Missing {
+		line.Above, line.UpTo = new(edge(math.Inf(-1))), new(edge(edges[value]))
+		if value > 0 {
+			*line.Above = edge(edges[value-1])
+		}
+	}
+	if of.targets != nil {
+		line.Target = &sums.Target
+	}
+	if of.weights != nil {
+		line.Weight = &sums.Weight
+	}
+	return line
+}
+
+func (l histogramLine[T]) appendCells(cells []string) []string {
+	if l.Value < 0 {
+		cells = append(cells, strconv.FormatInt(int64(l.Value), 10))
+	} else {
+		cells = append(cells, strconv.FormatUint(uint64(l.Value), 10))
+	}
+	switch {
+	case l.Missing:
+		cells = append(cells, "missing")
+	case l.UpTo != nil && l.Value == 0:
+		cells = append(cells, fmt.Sprintf("[%s, %s]", l.Above, l.UpTo))
+	case l.UpTo != nil:
+		cells = append(cells, fmt.Sprintf("(%s, %s]", l.Above, l.UpTo))
+	}
+	cells = append(cells, strconv.Itoa(l.Count))
+	for _, sum := range []*float64{l.Target, l.Weight} {
+		if sum != nil {
+			cells = append(cells, strconv.FormatFloat(*sum, 'f', -1, 64))
+		}
+	}
+	return cells
 }

@@ -3,13 +3,10 @@ package main
 import (
 	"fmt"
 	"math"
-	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/samplestore/samplestore/codec/intarray"
 	"github.com/samplestore/samplestore/store"
 	"github.com/samplestore/samplestore/store/ingest"
 )
@@ -148,82 +145,4 @@ func summand(st *store.Store, name string) (*store.Array, error) {
 		return nil, usagef("array %q holds bin numbers, whose sum means nothing; import it without --bins", name)
 	}
 	return array, err
-}
-
-// A histogramLine is one line of hist. Edges are set for a bin of numbers, and sums if they were asked for.
-type histogramLine[T intarray.Integer] struct {
-	Value   T        `json:"value"`
-	Count   int      `json:"count"`
-	Above   *edge    `json:"above,omitempty"`
-	UpTo    *edge    `json:"up_to,omitempty"`
-	Missing bool     `json:"missing,omitempty"`
-	Target  *float64 `json:"target,omitempty"`
-	Weight  *float64 `json:"weight,omitempty"`
-}
-
-func printHistogram[T int64 | uint64](a *app, array *store.Array, options summands) error {
-	bins, err := sumByValue[T](a.ctx, array, options)
-	if err != nil {
-		return err
-	}
-	edges := array.Edges()
-	var rows [][]string
-	var bars []bar
-	for i, bin := range bins {
-		line := histogramLine[T]{Value: bin.Value, Count: bin.Count}
-		if line.Missing = edges != nil && bin.Value >= T(edges.Missing()); edges != nil && !line.Missing {
-			line.Above, line.UpTo = new(edge(math.Inf(-1))), new(edge(edges[bin.Value]))
-			if bin.Value > 0 {
-				*line.Above = edge(edges[bin.Value-1])
-			}
-		}
-		if options.targets != nil {
-			line.Target = &bin.Target
-		}
-		if options.weights != nil {
-			line.Weight = &bin.Weight
-		}
-		if a.json {
-			if err := a.printJSON(line); err != nil {
-				return err
-			}
-			continue
-		}
-		headings, cells := line.cells()
-		if i == 0 {
-			rows = append(rows, headings)
-		}
-		rows = append(rows, cells)
-		bars = append(bars, bar{strings.Join(cells[:slices.Index(headings, "COUNT")], "  "), bin.Count})
-	}
-	if a.out.isTerminal() && len(bars) > 0 && options == (summands{}) {
-		return a.drawBars(counted(array.Len(), "value"), bars)
-	}
-	return a.table(rows)
-}
-
-func (l histogramLine[T]) cells() (headings, cells []string) {
-	add := func(heading, cell string) { headings, cells = append(headings, heading), append(cells, cell) }
-	switch {
-	case l.Missing:
-		add("BIN", fmt.Sprint(l.Value))
-		add("RANGE", "missing")
-	case l.UpTo != nil:
-		add("BIN", fmt.Sprint(l.Value))
-		opening := "("
-		if l.Value == 0 {
-			opening = "["
-		}
-		add("RANGE", fmt.Sprintf("%s%s, %s]", opening, l.Above, l.UpTo))
-	default:
-		add("VALUE", fmt.Sprint(l.Value))
-	}
-	add("COUNT", strconv.Itoa(l.Count))
-	if l.Target != nil {
-		add("TARGET", strconv.FormatFloat(*l.Target, 'f', -1, 64))
-	}
-	if l.Weight != nil {
-		add("WEIGHT", strconv.FormatFloat(*l.Weight, 'f', -1, 64))
-	}
-	return headings, cells
 }

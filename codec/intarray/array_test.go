@@ -4,6 +4,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"math"
+	"runtime"
 	"slices"
 	"testing"
 
@@ -313,4 +314,23 @@ func TestStoredBytes(t *testing.T) {
 		require.Equal(t, want, mustDecode[int](t, a))
 		require.Equal(t, uint64(0xf34620b183fbe2a6), a.Hash())
 	}
+}
+
+func TestLargeArraysAreCopiedOnce(t *testing.T) {
+	r := seeded(1)
+	values := generate(6*pieceSize, func(int) uint32 { return r.Uint32() })
+	allocated := func(f func()) int {
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		f()
+		runtime.ReadMemStats(&after)
+		return int(after.TotalAlloc - before.TotalAlloc)
+	}
+	var a, twice Array
+	bytes := allocated(func() { a = Encode(values) })
+	require.Less(t, bytes, 3*a.Size())
+	requireSame(t, values, mustDecode[uint32](t, a), "Encode")
+	bytes = allocated(func() { twice, _ = Concat(a, a) })
+	require.Less(t, bytes, twice.Size()*11/10)
+	requireSame(t, slices.Concat(values, values), mustDecode[uint32](t, twice), "Concat")
 }

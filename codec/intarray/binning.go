@@ -2,7 +2,9 @@ package intarray
 
 import (
 	"fmt"
+	"maps"
 	"math"
+	"math/rand/v2"
 	"slices"
 	"sort"
 )
@@ -12,6 +14,8 @@ const (
 	DefaultBins = 255
 	// MaxBins is the greatest limit that [FindEdges] accepts.
 	MaxBins = 1<<16 - 1
+
+	edgeSamples = 1 << 20
 )
 
 // Edges are the ascending upper bounds of bins, the last of which is +Inf. A value belongs to
@@ -20,14 +24,13 @@ type Edges []float64
 
 // FindEdges cuts values into at most maxBins bins of about equal counts. If there are no more
 // distinct values than that, each gets a bin. An edge lies midway between two values.
-// NaNs are left out.
+// NaNs are left out. Of more than 1,048,576 values, the quantiles are those of a sample of that size.
 func FindEdges(values []float64, maxBins int) (Edges, error) {
 	if maxBins < 1 || maxBins > MaxBins {
 		return nil, fmt.Errorf("%d bins, where 1 to %d are possible: %w", maxBins, MaxBins, ErrRange)
 	}
-	sorted := slices.DeleteFunc(slices.Clone(values), math.IsNaN)
-	slices.Sort(sorted)
-	var t tally
+	sorted := sortedSample(values, maxBins)
+	t := make(tally, 0, len(sorted)+1)
 	for i, v := range sorted {
 		if i == 0 || v != sorted[i-1] {
 			t = append(t, i)
@@ -43,6 +46,50 @@ func FindEdges(values []float64, maxBins int) (Edges, error) {
 		}
 	}
 	return append(edges, math.Inf(1)), nil
+}
+
+// sortedSample returns up to edgeSamples of the values that are not NaN. If those have no more distinct
+// values than maxBins, it adds the values that they lack, or enough of them to exceed that.
+func sortedSample(values []float64, maxBins int) []float64 {
+	present := 0
+	for _, v := range values {
+		if !math.IsNaN(v) {
+			present++
+		}
+	}
+	// One is taken at random from each of equal parts, so neither order nor period in the values matters.
+	n := min(present, edgeSamples)
+	sample, random := make([]float64, 0, n), rand.New(rand.NewPCG(0, 0))
+	pick := func(part int) int {
+		from, to := part*present/max(n, 1), (part+1)*present/max(n, 1)
+		return from + random.IntN(max(to-from, 1))
+	}
+	seen, next := 0, pick(0)
+	for _, v := range values {
+		if math.IsNaN(v) {
+			continue
+		}
+		if seen == next {
+			sample = append(sample, v)
+			next = pick(len(sample))
+		}
+		seen++
+	}
+	slices.Sort(sample)
+	if n == present {
+		return sample
+	}
+
+	distinct := Edges(slices.Compact(slices.Clone(sample)))
+	lacking := map[float64]bool{}
+	for i := 0; i < len(values) && len(distinct)+len(lacking) <= maxBins; i++ {
+		if v := values[i]; !math.IsNaN(v) && distinct[distinct.Bin(v)] != v {
+			lacking[v] = true
+		}
+	}
+	sample = slices.AppendSeq(sample, maps.Keys(lacking))
+	slices.Sort(sample)
+	return sample
 }
 
 // between returns an edge that parts a from the greater b.

@@ -72,3 +72,20 @@ func TestBadBinsAreRefused(t *testing.T) {
 		require.ErrorIs(t, err, ErrRange)
 	}
 }
+
+func TestEdgesOfALongColumn(t *testing.T) {
+	const n = 3 * edgeSamples
+	find := func(maxBins int, value func(i int) float64) Edges {
+		edges, err := FindEdges(generate(n, value), maxBins)
+		require.NoError(t, err)
+		return edges
+	}
+	rising := find(4, func(i int) float64 { return float64(i) })
+	require.InEpsilonSlice(t, Edges{n / 4, n / 2, 3 * n / 4}, rising[:3], 0.001)
+	periodic := find(3, func(i int) float64 { return float64(i%3*n + i) })
+	require.InEpsilonSlice(t, Edges{n, 2 * n}, periodic[:2], 0.01)
+	rare := find(255, func(i int) float64 { return float64(max(0, i%100_000-99_998) * i) })
+	require.Len(t, rare, n/100_000+1, "values too rare for the sample have their bins")
+	mostlyMissing := find(255, func(i int) float64 { return math.Sqrt(float64(i - n + 100)) })
+	require.Len(t, mostlyMissing, 100)
+}

@@ -220,5 +220,5 @@ func stepsMayPay[L lane](offsets []L, best plan) bool {
 	} else {
 		total /= 3 // a rare step counts against both neighbours, and repeats cost next to nothing
 	}
-	return total*len(offsets) < best.size*8*len(sample)
+	return total*len(offsets) < best.toBeat()*8*len(sample)
 }

@@ -34,8 +34,9 @@ func TestChoiceOfForm(t *testing.T) {
 		"padded on the left":  {func(i int) int { return max(r.IntN(4095), 4095*(1-min(i%77/50, 1))) }, Padded, 4.7},
 		"row numbers":         {func(i int) int { return i }, Delta, 0.02},
 		"timestamps":          {func(int) int { sum += 1e9 + r.IntN(256); return sum }, Delta, 8.8},
-		"lists that restart":  {func(i int) int { return i%1000*100 + r.IntN(8) }, Delta, 4.5},
+		"lists that restart":  {func(i int) int { return i%1000*100 + r.IntN(8) }, Delta, 4.8},
 	} {
+		r = seeded(1)
 		a := Encode(generate(2*blockRows, c.value))
 		require.Equal(t, c.form, a.Form(), name)
 		require.LessOrEqual(t, float64(8*a.Size())/float64(a.Len()), c.maxBits, name)

@@ -1,6 +1,7 @@
 package intarray
 
 import (
+	"bytes"
 	"encoding/binary"
 	"math/bits"
 	"slices"
@@ -19,13 +20,12 @@ func EncodeAs[T Integer](values []T, form Form) Array {
 	for part := range slices.Chunk(values, blockRows) {
 		b.appendBlock(w, part)
 	}
-	if cap(b.out) <= maxPooledOutput {
-		w.out = b.out
-	}
+	w.out = b.out
 	return b.finish()
 }
 
-const maxPooledOutput = 8 << 20
+// A builder sets its output aside in pieces of about pieceSize, since growing one slice would copy it many times.
+const pieceSize = 1 << 20
 
 // workspace is the scratch memory of one encoding.
 type workspace struct {
@@ -39,7 +39,8 @@ var workspaces = sync.Pool{New: func() any { return new(workspace) }}
 // builder makes an array a block at a time.
 type builder[T Integer] struct {
 	form     Form
-	out      []byte
+	pieces   [][]byte
+	out      []byte // what follows them
 	n        int
 	min, max T
 	base     uint64 // of the previous block
@@ -75,6 +76,9 @@ func (b *builder[T]) extend(n int, least, greatest T) {
 }
 
 func (b *builder[T]) appendBlock(w *workspace, values []T) {
+	if len(b.out) >= pieceSize {
+		b.pieces, b.out = append(b.pieces, slices.Clone(b.out)), b.out[:0]
+	}
 	least, greatest := minMax(values)
 	b.extend(len(values), least, greatest)
 	rise, width := uint64(least)-b.base, uint8(bits.Len64(uint64(greatest)-uint64(least)))
@@ -108,8 +112,8 @@ func (b *builder[T]) finish() Array {
 	if b.n == 0 {
 		return Array{}
 	}
-	data := append(make([]byte, 0, len(b.out)+trailerSize), b.out...)
-	a, err := parse(seal(data, b.n, bounds{uint64(b.min), uint64(b.max), b.min < 0}), false)
+	data := bytes.Join(append(b.pieces, b.out, make([]byte, trailerSize)), nil)
+	a, err := parse(seal(data[:len(data)-trailerSize], b.n, bounds{uint64(b.min), uint64(b.max), b.min < 0}), false)
 	if err != nil {
 		panic("intarray: the encoder wrote what the parser refuses: " + err.Error())
 	}

@@ -128,10 +128,14 @@ func runningSums[L lane](steps []L, sum L) {
 // and returns how many those are.
 func markOutside[L lane](marks []uint64, values []L, from, span L) (count int) {
 	marks = marks[:(len(values)+63)/64]
-	n := narrowPart[L](len(values), 64)
-	if n > 0 && vectorized512 {
+	n := vectorPart(len(values), 64)
+	switch {
+	case n == 0:
+	case sizeOf[L]() == 8:
+		count = markOutsideWideVector(start(marks), start(values), n, uint64(from), uint64(span))
+	case vectorized512:
 		count = markOutside512(start(marks), start(values), n, uint32(from), uint32(span))
-	} else if n > 0 {
+	default:
 		count = markOutsideVector(start(marks), start(values), n, uint32(from), uint32(span))
 	}
 	for ; n < len(values); n += 64 {
@@ -254,13 +258,11 @@ func unpackPatched[L lane](dst []L, packed []byte, from int, width uint8, base, 
 		}
 	}
 	unpack(dst, packed, from, width, 0)
-	for i, code := range dst {
-		if code < escape {
-			dst[i] = code + base
-			continue
-		}
-		dst[i] = code + highs[used]
-		used++
+	for i, code := range dst { // without a branch, since escapes cannot be predicted
+		_, common := bits.Sub64(uint64(code), uint64(escape), 0)
+		high := highs[used]
+		dst[i] = code + high + (base-high)&-L(common)
+		used += 1 - int(common)
 	}
 	return used
 }

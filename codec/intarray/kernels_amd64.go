@@ -51,6 +51,9 @@ func runningSumsVector(steps unsafe.Pointer, n int, sum uint32) (total uint32)
 func markOutsideVector(marks, src unsafe.Pointer, n int, from, span uint32) (count int)
 
 //go:noescape
+func markOutsideWideVector(marks, src unsafe.Pointer, n int, from, span uint64) (count int)
+
+//go:noescape
 func segmentWidthsVector(widths, src unsafe.Pointer, n int)
 
 //go:noescape

@@ -273,6 +273,43 @@ loop:
 	VZEROUPPER
 	RET
 
+// MARK4 adds the marks of four 64-bit values to BX.
+#define MARK4(at) \
+	VPADDQ    at(SI), Y6, Y0 \
+	VPCMPGTQ  Y7, Y0, Y0     \
+	VMOVMSKPD Y0, AX         \
+	SHLL      $(at/8), AX    \
+	ORL       AX, BX
+
+TEXT ·markOutsideWideVector(SB), NOSPLIT, $0-48
+	MOVQ         marks+0(FP), DI
+	MOVQ         src+8(FP), SI
+	MOVQ         n+16(FP), CX
+	MOVQ         from+24(FP), AX
+	MOVQ         span+32(FP), BX
+	NEGQ         AX
+	BTCQ         $63, AX
+	BTCQ         $63, BX
+	VMOVQ        AX, X6
+	VMOVQ        BX, X7
+	VPBROADCASTQ X6, Y6
+	VPBROADCASTQ X7, Y7
+	XORL         DX, DX
+
+loop:
+	XORL    BX, BX
+	EACH4(MARK4)
+	MOVW    BX, (DI)
+	POPCNTL BX, BX
+	ADDQ    BX, DX
+	ADDQ    $128, SI
+	ADDQ    $2, DI
+	SUBQ    $16, CX
+	JNZ     loop
+	MOVQ    DX, count+40(FP)
+	VZEROUPPER
+	RET
+
 #define OR16(at) \
 	VPOR (2*at)(SI), Y0, Y0 \
 	VPOR (2*at+32)(SI), Y0, Y0

@@ -42,3 +42,4 @@ func sumFields512(_ unsafe.Pointer, _, _, _ int, _ uint64) (uint64, int)        
 func shiftAndAddVector(_ unsafe.Pointer, _ int, _, _ uint32)                        {}
 func accumulatePackedVector(_, _ unsafe.Pointer, _ int, _, _ unsafe.Pointer, _ int) {}
 func markListedVector(_, _ unsafe.Pointer, _ int, _ unsafe.Pointer)                 {}
+func markOutsideWideVector(_, _ unsafe.Pointer, _ int, _, _ uint64) int             { return 0 }

@@ -201,13 +201,21 @@ func (s *summer) addBins(rows []uint16, targets, weights []float64) {
 		accumulate(s.cells, s.bins[:], rows, targets, weights)
 		return
 	}
-	part := span{targets: targets, weights: weights}
-	for i := range targets {
-		row := i
-		if rows != nil {
-			row = int(rows[i])
+	hist, bins := s.hist, s.bins[:len(targets)]
+	for i, row := range rows { // they ascend, so no bin is overwritten before it is read
+		bins[i] = s.bins[row]
+	}
+	for i, bin := range bins {
+		if uint(bin) >= uint(len(hist)) {
+			continue
 		}
-		s.add(uint64(s.bins[row]), part.one(i))
+		sums, weight := &hist[bin], 1.0
+		if weights != nil {
+			weight = weights[i]
+		}
+		sums.Count++
+		sums.Target += targets[i]
+		sums.Weight += weight
 	}
 }
 

@@ -37,7 +37,7 @@ func TestSumupAgainstLoop(t *testing.T) {
 	}{
 		{blockRows + 1003, 255, 1, false}, {5003, 256, 1, true}, {9000, 2048, 1, true}, {3000, 70_000, 1, false},
 		{100, 3, 1, true}, {blockRows + 1003, 16, 0.5, true}, {9000, 255, 0.5, false}, {40_000, 300, 0.01, false}, {50, 9, 0, true},
-		{4003, 2, 1, false}, {4003, 30, 1, true}, {4003, 128, 1, false}, {2 * blockRows, 255, 0.05, false},
+		{9000, 70_000, 0.5, true}, {4003, 2, 1, false}, {4003, 30, 1, true}, {4003, 128, 1, false}, {2 * blockRows, 255, 0.05, false},
 	} {
 		r := seeded(uint64(i))
 		rows := randomRows(r, c.n, c.share)

@@ -73,14 +73,14 @@ func Concat(arrays ...Array) (Array, error) {
 }
 
 func concatAs[T int64 | uint64](arrays []Array) (Array, error) {
-	aligned, size := true, 0
+	aligned := true
 	for i, a := range arrays {
 		if _, _, err := Bounds[T](a); err != nil {
 			return Array{}, fmt.Errorf("joining negative values to others: %w", err)
 		}
-		aligned, size = aligned && (a.Len()%blockRows == 0 || i == len(arrays)-1), size+a.Size()
+		aligned = aligned && (a.Len()%blockRows == 0 || i == len(arrays)-1)
 	}
-	b := builder[T]{out: make([]byte, 0, size)}
+	var b builder[T]
 	for _, a := range arrays {
 		if aligned {
 			b.splice(a.get())
@@ -93,7 +93,7 @@ func concatAs[T int64 | uint64](arrays []Array) (Array, error) {
 	return b.finish(), nil
 }
 
-// splice copies the blocks of p. Only the first has to change: its base was stored as a rise from 0.
+// splice takes the blocks of p. Only the first has to change: its base was stored as a rise from 0.
 func (b *builder[T]) splice(p *parsed) {
 	first := &p.blocks[0]
 	r := reader{data: p.data, at: headerSize, end: len(p.data) - trailerSize}
@@ -102,7 +102,7 @@ func (b *builder[T]) splice(p *parsed) {
 		r.uvarint(math.MaxUint64)
 	}
 	b.extend(p.n, T(p.min), T(p.max))
-	b.out = append(appendHeader(b.out, first.shape, first.base-b.base), p.data[r.at:r.end]...)
+	b.pieces, b.out = append(b.pieces, appendHeader(b.out, first.shape, first.base-b.base), p.data[r.at:r.end]), nil
 	b.base = p.blocks[len(p.blocks)-1].base
 }
 
@@ -129,6 +129,7 @@ func Split[T Integer](a Array, assignment []T, parts int) ([]Array, error) {
 	for part := range arrays {
 		builders[part].add(dealt[part])
 		arrays[part] = builders[part].finish()
+		builders[part], dealt[part] = patternBuilder{}, nil
 	}
 	return arrays, nil
 }
