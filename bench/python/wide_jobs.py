@@ -1,5 +1,6 @@
 """The jobs of the wide-python suite, each beside a plain way to do the same."""
 
+import contextlib
 import os
 import pickle
 import random
@@ -62,7 +63,7 @@ def mapped(data: np.ndarray) -> np.ndarray:
 
 
 def to_lmdb(keys: Iterable[object], values: Iterable[Any]) -> Any:
-    env = lmdb.open("lmdb", map_size=1 << 34, max_dbs=0)
+    env = lmdb.open("lmdb", map_size=1 << 34)
     with env.begin(write=True) as txn:
         txn.cursor().putmulti(zip((str(key).encode()[-500:] for key in keys), values, strict=True))  # its longest key
     return env
@@ -73,10 +74,11 @@ def first_batch(count: int) -> Work:
         store.write_dataset("d", records(count, 8))
 
     def work() -> None:
-        with samplestore.open("db", read_only=True) as store:
-            assert len(next(iter(store.loader("d", 256))).data)
+        store = later.enter_context(samplestore.open("db", read_only=True))
+        assert len(next(iter(store.loader("d", 256))).data)
 
-    yield work
+    with contextlib.ExitStack() as later:
+        yield work
 
 
 def numpy_first_batch(count: int) -> Work:
