@@ -41,12 +41,13 @@ type ArrayOptions struct {
 // ImportArray stores a file's numbers as a new array, all of them or none. The file is text with
 // numbers separated by commas or white space, a .npy array (taken in C order), or a table or JSON
 // records, where a list gives each of its elements. options may be nil.
-func ImportArray(ctx context.Context, st *store.Store, name, path string, options *ArrayOptions) (_ Result, err error) {
+func ImportArray(ctx context.Context, st *store.Store, name, path string, options *ArrayOptions) (Result, error) {
 	o := cmp.Or(options, &ArrayOptions{})
 	if o.Bins != nil && o.Form != intarray.Auto {
 		return Result{}, invalidf("give --bins or --form, not both")
 	}
 	s := &arraySink{}
+	var err error
 	var writer interface {
 		CommitContext(context.Context) error
 		Abort() error

@@ -19,6 +19,8 @@ type Table interface {
 	Rows(ctx context.Context, columns []string) iter.Seq2[[]byte, error]
 }
 
-// OpenParquet and OpenArrow are nil unless the program imports package columnar.
-// A table reads its file as it goes.
-var OpenParquet, OpenArrow func(file *io.SectionReader) (Table, error)
+// These are nil unless the program imports package columnar. A table reads its file as it goes.
+var (
+	OpenParquet func(file *io.SectionReader) (Table, error)
+	OpenArrow   func(file *io.SectionReader) (Table, error)
+)
