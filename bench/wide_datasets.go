@@ -7,7 +7,7 @@ package main
 //     takes no key that long. "open" covers opening the store and reading one key.
 //   - Growth: each job on records of 8 B, against itself on a tenth of them, once, with a warm cache. A job
 //     opens the store first. An order's job seeks to 90% of an epoch and takes 100 batches of 256. The peak
-//     heap includes garbage. At -scale 10 the rows with string keys have 100 M records too.
+//     heap includes garbage. The rows "10 M, string keys" have 100 M records at -scale 10.
 //   - Appends: see wide_datasets_appends.go. Limited memory: see wide_datasets_memory.go.
 
 import (
@@ -246,6 +246,9 @@ func (k wideRecords) jobs() []wideJob {
 			return resumeLate(st, ds, shuffle, func(by *store.Batch) error { return ds.Join(&joined, by) })
 		}},
 	}
+	if k == (wideRecords{stringKeys: true}) {
+		return jobs
+	}
 	if k.rowsPerClass == 0 {
 		return append(jobs,
 			orderJob("sequential", true, batchesOf(sampler.Sequential{})),
@@ -282,6 +285,7 @@ func wideGrowth(r *Run) (failures error) {
 		records wideRecords
 	}{
 		{"100 M, row keys", 100_000_000, wideRecords{}},
+		{"10 M, string keys", 10_000_000, wideRecords{stringKeys: true}},
 		{"10 M, string keys, 1 M classes", 10_000_000, wideRecords{stringKeys: true, rowsPerClass: 10}},
 	} {
 		paths := map[int]string{}
