@@ -35,18 +35,20 @@ func readClassLists(o Order, data Data) (*classLists, error) {
 	if len(labels) == 0 {
 		return nil, noLabels
 	}
-	ids := make([]int32, data.Len())
-	if err := data.ReadClasses(ids, 0); err != nil {
-		return nil, err
-	}
 	next := make([]uint32, len(labels)) // first the size of each class, then its next free place
-	for row, id := range ids {
-		if int(id) >= len(labels) {
-			return nil, fmt.Errorf("row %d has class %d, and the data has %d classes", row, id, len(labels))
+	err = eachClasses(data, func(first int, ids []int32) error {
+		for i, id := range ids {
+			if int(id) >= len(labels) {
+				return fmt.Errorf("row %d has class %d, and the data has %d classes", first+i, id, len(labels))
+			}
+			if id >= 0 {
+				next[id]++
+			}
 		}
-		if id >= 0 {
-			next[id]++
-		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
 	}
 	lists := &classLists{labels: make([]string, 0, len(labels)), starts: make([]uint32, 1, len(labels)+1)}
 	var total uint32
@@ -62,14 +64,31 @@ func readClassLists(o Order, data Data) (*classLists, error) {
 		return nil, noLabels
 	}
 	rows := make([]uint32, total)
-	for row, id := range ids {
-		if id >= 0 {
-			rows[next[id]] = uint32(row)
-			next[id]++
+	lists.rows = rows
+	return lists, eachClasses(data, func(first int, ids []int32) error {
+		for i, id := range ids {
+			if id >= 0 {
+				rows[next[id]] = uint32(first + i)
+				next[id]++
+			}
+		}
+		return nil
+	})
+}
+
+// eachClasses shows visit the class ids of all the rows, a page at a time.
+func eachClasses(data Data, visit func(first int, ids []int32) error) error {
+	page := make([]int32, min(data.Len(), 1<<16))
+	for first := 0; first < data.Len(); first += len(page) {
+		ids := page[:min(len(page), data.Len()-first)]
+		if err := data.ReadClasses(ids, first); err != nil {
+			return err
+		}
+		if err := visit(first, ids); err != nil {
+			return err
 		}
 	}
-	lists.rows = rows
-	return lists, nil
+	return nil
 }
 
 func (l *classLists) len() int { return len(l.labels) }

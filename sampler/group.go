@@ -1,6 +1,7 @@
 package sampler
 
 import (
+	"math"
 	"math/bits"
 	"slices"
 
@@ -52,29 +53,36 @@ func alike(sorted []uint64, maxSamples int) int {
 	return len(sorted)
 }
 
-// sortLongestFirst is a stable radix sort, which takes one pass for sizes under 2,048.
 func (p *pool) sortLongestFirst(rows []int, sizes []uint32) {
-	const digitBits = 11
-	const digits = 1 << digitBits
 	p.sorted, p.spare = resize(p.sorted, len(rows)), resize(p.spare, len(rows))
 	for i, row := range rows {
 		p.sorted[i] = uint64(sizes[i])<<32 | uint64(row)
 	}
-	for shift, end := 32, 32+bits.Len32(slices.Max(sizes)); shift < end; shift += digitBits {
-		from, to := p.sorted, p.spare
+	p.sorted, p.spare = sortByHighHalf(p.sorted, p.spare, bits.Len32(slices.Max(sizes)), descending)
+}
+
+const ascending, descending uint64 = 0, math.MaxUint64
+
+// sortByHighHalf is a stable radix sort of entries whose high halves have at most keyBits, in a pass
+// for every 11. It swaps between two slices of one length, and returns the sorted one first.
+func sortByHighHalf(from, to []uint64, keyBits int, direction uint64) (sorted, spare []uint64) {
+	const digitBits = 11
+	const digits = 1 << digitBits
+	for shift := 32; shift < 32+keyBits; shift += digitBits {
 		var next [digits]uint32
 		for _, entry := range from {
-			next[^entry>>(shift&63)%digits]++
+			next[(entry^direction)>>(shift&63)%digits]++
 		}
 		var total uint32
 		for digit, n := range next {
 			next[digit], total = total, total+n
 		}
 		for _, entry := range from {
-			digit := ^entry >> (shift & 63) % digits
+			digit := (entry ^ direction) >> (shift & 63) % digits
 			to[next[digit]] = entry
 			next[digit]++
 		}
-		p.sorted, p.spare = to, from
+		from, to = to, from
 	}
+	return from, to
 }

@@ -144,16 +144,16 @@ func (o PerClass) bind(data Data, k random.Key) (plan, error) {
 	if err != nil {
 		return plan{}, err
 	}
-	var ascending, classes, places []int
+	var byLabel, classes, places []int
 	if o.Sorted {
-		ascending = sortLabels(lists.labels)
+		byLabel = sortLabels(lists.labels)
 	}
 	p := pointwisePlan(length, k, func(run []int, epoch random.Key) error {
 		offset := run[0]
 		first := offset / o.K
 		classes, places = resize(classes, (offset+len(run)-1)/o.K-first+1), resize(places, len(run))
 		if o.Sorted {
-			copy(classes, ascending[first:])
+			copy(classes, byLabel[first:])
 		} else {
 			count(classes, first)
 			permute(classes, lists.len(), epoch.Child(0))

@@ -3,7 +3,6 @@ package sampler
 import (
 	"math"
 	"math/bits"
-	"slices"
 	"sync"
 
 	"github.com/samplestore/samplestore/internal/random"
@@ -19,6 +18,7 @@ type race struct {
 
 	lanes   random.Key // of the current epoch's permutation of the entrants, which breaks ties fairly
 	results []uint64   // time<<32 | lane, ascending
+	spare   []uint64
 }
 
 type entrant struct {
@@ -78,7 +78,9 @@ func (r *race) enter(epoch int) (int, error) {
 
 // keepWinners sorts the results, keeps an epoch's worth, and returns the last of those.
 func (r *race) keepWinners() uint64 {
-	slices.Sort(r.results)
+	// Lanes come in ascending, and the sort is stable.
+	r.spare = resize(r.spare, cap(r.results))[:len(r.results)]
+	r.results, r.spare = sortByHighHalf(r.results, r.spare, 32, ascending)
 	r.results = r.results[:r.length]
 	return r.results[r.length-1]
 }

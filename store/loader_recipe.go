@@ -30,7 +30,7 @@ type sourceRecipe struct {
 }
 
 // putRecipe returns zero for a whole dataset and a spec without tables, of which the state says all.
-func putRecipe(stage *blocks.Stage, source Source, tables []byte) (_ blocks.Ref, err error) {
+func putRecipe(stage *blocks.Stage, source Source, tables []sampler.Order) (_ blocks.Ref, err error) {
 	if _, whole := source.(*Dataset); whole && tables == nil {
 		return blocks.Ref{}, nil
 	}
@@ -38,7 +38,11 @@ func putRecipe(stage *blocks.Stage, source Source, tables []byte) (_ blocks.Ref,
 	if r.Source, err = source.recipe(stage); err != nil {
 		return blocks.Ref{}, err
 	}
-	if r.Tables, err = putPieces(stage, tables); err != nil {
+	encoded, err := encodeTables(tables)
+	if err != nil {
+		return blocks.Ref{}, err
+	}
+	if r.Tables, err = putPieces(stage, encoded); err != nil {
 		return blocks.Ref{}, err
 	}
 	return stage.PutManifest(r)

@@ -29,7 +29,7 @@ type LoaderState struct {
 }
 
 // newLoaderState returns the state at step 0, and the spec's tables that it leaves out.
-func newLoaderState(source Source, spec sampler.Spec) (state LoaderState, tables []byte, err error) {
+func newLoaderState(source Source, spec sampler.Spec) (state LoaderState, tables []sampler.Order, err error) {
 	sum, err := source.fingerprint()
 	if err != nil {
 		return state, nil, err
@@ -59,9 +59,8 @@ func newLoaderState(source Source, spec sampler.Spec) (state LoaderState, tables
 		state.Chunks = fmt.Sprintf("%016x", sum)
 	}
 	spec.Epochs = 0
-	if spec, tables, err = detachTables(spec); err == nil {
-		state.Spec, err = json.Marshal(spec)
-	}
+	spec, tables = detachTables(spec)
+	state.Spec, err = json.Marshal(spec)
 	return state, tables, err
 }
 

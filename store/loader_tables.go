@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/vmihailenco/msgpack/v5"
 
@@ -22,37 +23,52 @@ type linkTables struct {
 	Classes []byte `msgpack:"classes"` // a JSON object
 }
 
-// detachTables splits a spec into a small one and the long lists of rows and weights that it then lacks,
-// so that those can be stored once. The tables are nil if it has none. attachTables undoes it.
-func detachTables(s sampler.Spec) (small sampler.Spec, tables []byte, err error) {
+// detachTables returns a spec without its long lists of rows and weights, so that
+// those can be stored once, and for each of its orders the one that had a list, or nil.
+func detachTables(s sampler.Spec) (small sampler.Spec, tables []sampler.Order) {
 	links := s.Orders()
-	list, detached := make([]linkTables, len(links)), false
+	tables = make([]sampler.Order, len(links))
 	for i, link := range links {
 		switch o := link.(type) {
 		case sampler.List:
 			if len(o.Rows) > maxInline {
-				list[i], links[i], detached = linkTables{Rows: intarray.Encode(o.Rows).Bytes()}, sampler.List{}, true
+				tables[i], links[i] = link, sampler.List{}
 			}
 		case sampler.Weighted:
 			if len(o.Rows)+len(o.Classes) > maxInline {
-				t := linkTables{Weights: make([]byte, 0, 8*len(o.Rows))}
-				for _, weight := range o.Rows {
-					t.Weights = binary.LittleEndian.AppendUint64(t.Weights, math.Float64bits(weight))
-				}
-				if t.Classes, err = json.Marshal(o.Classes); err != nil {
-					return s, nil, err
-				}
 				o.Rows, o.Classes = nil, nil
-				list[i], links[i], detached = t, o, true
+				tables[i], links[i] = link, o
 			}
 		}
 	}
-	if !detached {
-		return s, nil, nil
+	if slices.ContainsFunc(tables, func(o sampler.Order) bool { return o != nil }) {
+		s.Order = joinLinks(links)
+		return s, tables
 	}
-	s.Order = joinLinks(links)
-	tables, err = msgpack.Marshal(list)
-	return s, tables, err
+	return s, nil
+}
+
+// encodeTables returns what attachTables takes, or nil if there are no tables.
+func encodeTables(tables []sampler.Order) (_ []byte, err error) {
+	if tables == nil {
+		return nil, nil
+	}
+	list := make([]linkTables, len(tables))
+	for i, table := range tables {
+		switch o := table.(type) {
+		case sampler.List:
+			list[i].Rows = intarray.Encode(o.Rows).Bytes()
+		case sampler.Weighted:
+			list[i].Weights = make([]byte, 0, 8*len(o.Rows))
+			for _, weight := range o.Rows {
+				list[i].Weights = binary.LittleEndian.AppendUint64(list[i].Weights, math.Float64bits(weight))
+			}
+			if list[i].Classes, err = json.Marshal(o.Classes); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return msgpack.Marshal(list)
 }
 
 // attachTables returns the spec that detachTables split into s and tables. The caller vouches for the tables,

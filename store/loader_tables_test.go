@@ -22,9 +22,8 @@ func TestTablesLeaveASpecAndReturn(t *testing.T) {
 		sampler.Chain{sampler.List{Rows: rows}, sampler.Shuffle{}, sampler.Weighted{Rows: weights, Distinct: true}},
 	} {
 		spec := sampler.Spec{Order: order, Batch: 2}
-		small, tables, err := detachTables(spec)
-		require.NoError(t, err)
+		small, tables := detachTables(spec)
 		require.NotContains(t, small.String(), "#", "a long table prints as its hash")
-		require.Equal(t, spec, must(attachTables(small, tables))(t))
+		require.Equal(t, spec, must(attachTables(small, must(encodeTables(tables))(t)))(t))
 	}
 }
