@@ -17,7 +17,7 @@ var memory = sync.OnceValue(func() int {
 	if unix.Sysinfo(&info) != nil {
 		return 0
 	}
-	return limitByCgroups(os.DirFS("/"), int(uint64(info.Totalram)*uint64(info.Unit)))
+	return limitByCgroups(os.DirFS("/"), int(info.Totalram)*int(info.Unit))
 })
 
 // limitByCgroups lowers limit to that of the process's memory cgroup and of each above it, in
