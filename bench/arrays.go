@@ -4,11 +4,13 @@ package main
 //
 // Sizes: each real column (found through SAMPLESTORE_DATA) against the floor, which is the
 // smallest of ML.NET's four forms, worked out from their layouts. The limit for one column is
-// 1.05 times the floor plus 128 bytes.
+// 1.05 times the floor plus 128 bytes. The padded matrices are rows of random lengths, cut from the real tokens.
 //
 // Decoding and encoding: to and from 32-bit values, against ronanh/intcomp and a plain copy.
 // Every contestant reuses its output buffer, except that Encode always returns a new array.
 // "width" rows are 1 Mi uniform values; real columns are small, and so are in cache for all.
+//
+// To measure without AVX-512, set GODEBUG=cpu.avx512bw=off.
 //
 // Random access: reads of random rows, one call each or a Gather of 256, against the same reads
 // of a []uint32 of 64 Mi values, which misses the cache. A "chained" row depends on the value
@@ -73,7 +75,7 @@ func arraysReal(r *Run) error {
 		})
 	}
 	var adult, adultFloor int
-	for _, c := range columns {
+	for _, c := range slices.Concat(columns, arraysPadded(columns)) {
 		ours, floor := intarray.Encode(c.values).Size(), arraysFloor(c.values)
 		target := float64(floor) / (1.05*float64(floor) + 128)
 		if strings.HasSuffix(c.name, "rows") {

@@ -7,6 +7,7 @@ import (
 	"log"
 	"math"
 	"math/bits"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -90,6 +91,24 @@ func arraysRealColumns() (columns []arraysColumn, err error) {
 		add(name+" gaps", len(fields)-1, func(i int) uint32 { return number(fields[i+1]) - number(fields[i]) })
 	}
 	return columns, err
+}
+
+// arraysPadded returns matrices of the real tokens, whose rows are on average half zeros.
+func arraysPadded(columns []arraysColumn) (matrices []arraysColumn) {
+	i := slices.IndexFunc(columns, func(c arraysColumn) bool { return c.name == "banking77 tokens" })
+	if i < 0 {
+		return nil
+	}
+	random := rand.New(rand.NewPCG(1, 4))
+	for _, length := range []int{77, 512, 2048} {
+		var values []uint32
+		for tokens := columns[i].values; len(tokens) >= length; {
+			n := 1 + random.IntN(length)
+			values, tokens = append(append(values, tokens[:n]...), make([]uint32, length-n)...), tokens[n:]
+		}
+		matrices = append(matrices, arraysColumn{"tokens padded to " + strconv.Itoa(length), values})
+	}
+	return matrices
 }
 
 // arraysFloor returns the bytes of the smallest of ML.NET's dense, sparse, repeat and segmented forms.

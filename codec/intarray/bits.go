@@ -55,7 +55,7 @@ func unpack[L lane](dst []L, packed []byte, from int, width uint8, base L) {
 			unpack512(start(dst), len(dst), src, bit&7, int(width), uint32(base))
 			return
 		}
-		n := len(dst) &^ 15
+		n := len(dst) &^ 31
 		if n > 0 {
 			unpackVector(start(dst), n, src, bit&7, int(width), uint32(base))
 		}

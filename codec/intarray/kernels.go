@@ -113,7 +113,7 @@ func differences[L lane](dst, src []L) {
 
 // runningSums replaces each step by sum plus the steps before it.
 func runningSums[L lane](steps []L, sum L) {
-	n := narrowPart[L](len(steps), 16)
+	n := narrowPart[L](len(steps), 64)
 	if n > 0 && vectorized512 {
 		sum = L(runningSums512(start(steps), n, uint32(sum)))
 	} else if n > 0 {
@@ -227,7 +227,7 @@ func spread[L lane](dst []L, bitmap []byte, bit int, values []L, common L) {
 	values = values[:len(dst)+1]
 	n, used := 0, 0
 	if bit&7 == 0 {
-		n = narrowPart[L](len(dst), 16)
+		n = narrowPart[L](len(dst), 64)
 	}
 	if n > 0 && vectorized512 {
 		used = spread512(start(dst), n, start(bitmap[bit>>3:]), start(values), uint32(common))
@@ -245,7 +245,7 @@ func spread[L lane](dst []L, bitmap []byte, bit int, values []L, common L) {
 // and not base. There are as many highs as fields, and it returns how many it used.
 func unpackPatched[L lane](dst []L, packed []byte, from int, width uint8, base, escape L, highs []L) (used int) {
 	highs = highs[:len(dst)]
-	if n := narrowPart[L](len(dst), 16); n > 0 && width <= maxVectorWidth {
+	if n := narrowPart[L](len(dst), 64); n > 0 && width <= maxVectorWidth {
 		bit := from * int(width)
 		src := start(packed[bit>>3 : packedSize(from+n, width)])
 		if vectorized512 && width <= maxHalfLoadWidth {

@@ -74,7 +74,7 @@ func decodePatched[L lane](dst []L, b *block, from int, base L) {
 		if next := from + n + stretchRows - 1; next < b.rows {
 			end = b.stretchRank(next)
 		}
-		m := min((max(end-j, 0)+15)&^15, count-j, stagedRows) // whole vectors, where there are as many
+		m := min((max(end-j, 0)+31)&^31, count-j, stagedRows) // whole vectors, where there are as many
 		unpack(highs[:m], b.values, j, b.highWidth(), 0)
 		shiftAndAdd(highs[:m], b.carried, base-escape)
 		j = min(j+unpackPatched(dst[:n], b.packed, from, b.low, base+L(b.fill), escape, highs[:]), count)

@@ -3,9 +3,9 @@
 #include "textflag.h"
 #include "avx2_amd64.h"
 
-// The AVX2 steps of decoding. Each works on eight values in Y0, so that a kernel can chain them.
+// The AVX2 steps of decoding.
 
-// LAYOUT prepares FIELDS8 for fields of DX bits that start at bit R8. It overwrites AX, Y0 and Y1.
+// LAYOUT prepares BYTES and CODES for fields of DX bits that start at bit R8. It overwrites AX, Y0 and Y1.
 #define LAYOUT \
 	IOTA(X1, Y1)                  \
 	BROADCAST(DX, X0, Y0)         \
@@ -27,63 +27,35 @@
 	LEAQ    (R8)(DX*4), R8        \
 	SHRQ    $3, R8
 
-// FIELDS8 takes the next DX bytes of SI. Each half of the vector loads its own four fields,
+// EACH does a step for four vectors in turn: with the vector's number, its register, and a spare one and an integer
+// register of its own. Four chains that take turns leave the processor less to keep waiting than one after another.
+#define EACH(STEP) \
+	STEP(0, Y0, Y11, AX)  \
+	STEP(1, Y1, Y12, R11) \
+	STEP(2, Y2, Y13, R12) \
+	STEP(3, Y3, Y14, R13)
+
+#define STORE(i, v, t, r) VMOVDQU v, (32*i)(DI)
+
+#define NEXT32(loop) \
+	EACH(STORE)   \
+	ADDQ $128, DI \
+	SUBQ $32, CX  \
+	JNZ  loop
+
+// BYTES takes the next DX bytes of SI. Each half of the vector loads its own four fields,
 // and so reads up to 16 bytes beyond them.
-#define FIELDS8 \
-	VMOVDQU     (SI), X0               \
-	VINSERTI128 $1, (SI)(R8*1), Y0, Y0 \
-	VPSHUFB     Y8, Y0, Y0             \
-	VPSRLVD     Y9, Y0, Y0             \
-	VPAND       Y10, Y0, Y0            \
-	ADDQ        DX, SI
+#define BYTES(i, v, t, r) \
+	VBROADCASTI128 (SI), v              \
+	VINSERTI128    $1, (SI)(R8*1), v, v \
+	VPSHUFB        Y8, v, v             \
+	ADDQ           DX, SI
 
-// EXPAND8 sets the lanes of Y1 that the mask in AX names to the next values of R10, which BX counts,
-// and the others to Y5. R9 points to the expansions.
-#define EXPAND8 \
-	SHLL      $5, AX              \
-	VMOVDQU   (R9)(AX*1), Y2      \
-	VPERMD    (R10)(BX*4), Y2, Y1 \
-	VBLENDVPS Y2, Y5, Y1, Y1      \
-	POPCNTL   AX, AX              \
-	ADDQ      AX, BX
+#define CODES(i, v, t, r) \
+	VPSRLVD Y9, v, v \
+	VPAND   Y10, v, v
 
-// PATCHED8 takes codes above Y4 for escapes. They are narrow, so a signed comparison does.
-#define PATCHED8 \
-	FIELDS8              \
-	VPCMPGTD  Y4, Y0, Y1 \
-	VMOVMSKPS Y1, AX     \
-	EXPAND8              \
-	VPADDD    Y1, Y0, Y0
-
-// SUMS8 keeps the total in Y6. Only one addition waits for the previous vector.
-#define SUMS8 \
-	VPSLLDQ    $4, Y0, Y1        \
-	VPADDD     Y0, Y1, Y1        \
-	VPSLLDQ    $8, Y1, Y2        \
-	VPADDD     Y2, Y1, Y1        \ // sums within each half
-	VPSHUFD    $0xff, Y1, Y2     \ // each half's total
-	VPERM2I128 $0x01, Y2, Y2, Y3 \
-	VPSUBD     Y0, Y1, Y1        \
-	VPADDD     Y6, Y3, Y0        \
-	VPBLENDD   $0xf0, Y0, Y6, Y0 \ // what precedes each half
-	VPADDD     Y0, Y1, Y0        \
-	VPADDD     Y2, Y3, Y3        \
-	VPADDD     Y3, Y6, Y6
-
-// REPEAT stores what STEP gives, until CX values, a multiple of 16, are at DI.
-#define REPEAT(loop, STEP) \
-loop:                  \
-	STEP               \
-	VMOVDQU Y0, (DI)   \
-	STEP               \
-	VMOVDQU Y0, 32(DI) \
-	ADDQ    $64, DI    \
-	SUBQ    $16, CX    \
-	JNZ     loop
-
-#define UNPACKED8 \
-	FIELDS8 \
-	VPADDD Y5, Y0, Y0
+#define ADD_BASE(i, v, t, r) VPADDD Y5, v, v
 
 // Unlike bitpack's kernels, this starts at any bit and adds a base.
 TEXT ·unpackVector(SB), NOSPLIT, $0-44
@@ -94,9 +66,33 @@ TEXT ·unpackVector(SB), NOSPLIT, $0-44
 	MOVQ         width+32(FP), DX
 	VBROADCASTSS base+40(FP), Y5
 	LAYOUT
-	REPEAT(loop, UNPACKED8)
+
+loop:
+	EACH(BYTES)
+	EACH(CODES)
+	EACH(ADD_BASE)
+	NEXT32(loop)
 	VZEROUPPER
 	RET
+
+// EXPAND sets the lanes of y that the mask in r names to the next values of R10, which BX counts,
+// and the others to Y5. R9 points to the expansions.
+#define EXPAND(y, r) \
+	SHLL      $5, r              \
+	VMOVDQU   (R9)(r*1), Y7      \
+	VPERMD    (R10)(BX*4), Y7, y \
+	VBLENDVPS Y7, Y5, y, y       \
+	POPCNTL   r, r               \
+	ADDQ      r, BX
+
+// ESCAPES are the codes above Y4. They are narrow, so a signed comparison does.
+#define ESCAPES(i, v, t, r) \
+	VPCMPGTD  Y4, v, t \
+	VMOVMSKPS t, r
+
+#define PATCH(i, v, t, r) \
+	EXPAND(t, r) \
+	VPADDD t, v, v
 
 TEXT ·unpackPatchedVector(SB), NOSPLIT, $0-64
 	MOVQ         dst+0(FP), DI
@@ -112,16 +108,20 @@ TEXT ·unpackPatchedVector(SB), NOSPLIT, $0-64
 	LEAQ         ·expansions(SB), R9
 	XORL         BX, BX
 	LAYOUT
-	REPEAT(loop, PATCHED8)
-	MOVQ         BX, used+56(FP)
+
+loop:
+	EACH(BYTES)
+	EACH(CODES)
+	EACH(ESCAPES)
+	EACH(PATCH)
+	NEXT32(loop)
+	MOVQ BX, used+56(FP)
 	VZEROUPPER
 	RET
 
-#define SPREAD8 \
-	MOVBLZX (SI), AX \
-	INCQ    SI       \
-	EXPAND8          \
-	VMOVDQA Y1, Y0
+#define SPREAD(i, v, t, r) \
+	MOVBLZX i(SI), r \
+	EXPAND(v, r)
 
 TEXT ·spreadVector(SB), NOSPLIT, $0-48
 	MOVQ         dst+0(FP), DI
@@ -131,23 +131,55 @@ TEXT ·spreadVector(SB), NOSPLIT, $0-48
 	VBROADCASTSS common+32(FP), Y5
 	LEAQ         ·expansions(SB), R9
 	XORL         BX, BX
-	REPEAT(loop, SPREAD8)
-	MOVQ         BX, used+40(FP)
+
+loop:
+	EACH(SPREAD)
+	ADDQ $4, SI
+	NEXT32(loop)
+	MOVQ BX, used+40(FP)
 	VZEROUPPER
 	RET
 
-#define STEPS8 \
-	VMOVDQU (SI), Y0 \
-	ADDQ    $32, SI  \
-	SUMS8
+// A running sum is that of eight rows before, which Y6 has, plus the eight steps since. The sums of two and
+// four steps come from the vector before, whose steps are in Y8, and its sums of two and four in Y9 and Y10.
+#define WINDOW(v, before, bytes) \
+	VPERM2I128 $0x21, v, before, Y7 \
+	VMOVDQA    v, before            \
+	VPALIGNR   $bytes, Y7, v, Y7    \
+	VPADDD     Y7, v, v
+
+#define SUM2(i, v, t, r) \
+	VMOVDQU (32*i)(DI), t \
+	VMOVDQA t, v          \
+	WINDOW(v, Y8, 12)
+
+#define SUM4(i, v, t, r) WINDOW(v, Y9, 8)
+
+#define SUM8(i, v, t, r) \
+	VPERM2I128 $0x21, v, Y10, Y7 \
+	VMOVDQA    v, Y10            \
+	VPADDD     Y7, v, v
+
+#define CARRY(i, v, t, r) \
+	VPADDD v, Y6, Y6 \
+	VPSUBD t, Y6, v
 
 TEXT ·runningSumsVector(SB), NOSPLIT, $0-28
 	MOVQ         steps+0(FP), DI
-	MOVQ         DI, SI
 	MOVQ         n+8(FP), CX
 	VBROADCASTSS sum+16(FP), Y6
-	REPEAT(loop, STEPS8)
-	VMOVD        X6, AX
+	VPXOR        Y8, Y8, Y8
+	VPXOR        Y9, Y9, Y9
+	VPXOR        Y10, Y10, Y10
+
+loop:
+	EACH(SUM2)
+	EACH(SUM4)
+	EACH(SUM8)
+	EACH(CARRY)
+	NEXT32(loop)
+	VEXTRACTI128 $1, Y6, X6
+	VPEXTRD      $3, X6, AX
 	MOVL         AX, total+24(FP)
 	VZEROUPPER
 	RET
