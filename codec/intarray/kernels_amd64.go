@@ -17,6 +17,8 @@ var (
 
 // expansions stand in for the expanding load that AVX2 lacks. For each mask of eight lanes they give
 // the number of a set lane among those, and -1 for the others.
+//
+//nolint:unused // the assembly reads it
 var expansions = func() (table [256][8]int32) {
 	for mask := range table {
 		for i := range 8 {
