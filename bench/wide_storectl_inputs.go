@@ -139,7 +139,11 @@ func parquetRows(sh *shell) error {
 			return err
 		}
 		w := file.NewParquetWriter(out, root)
-		column, err := w.AppendRowGroup().NextColumn()
+		group, err := w.AppendRowGroupChecked()
+		if err != nil {
+			return err
+		}
+		column, err := group.NextColumn()
 		if err != nil {
 			return err
 		}
