@@ -208,6 +208,7 @@ func (r *reservoir) offer(data []byte, ends []int) (offered, run int, err error)
 	}
 	if offered > 0 {
 		r.plan(r.next + offered)
+		r.set.Expect(r.nextSlot)
 	}
 	return offered, r.run(), err
 }

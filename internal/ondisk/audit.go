@@ -70,3 +70,6 @@ func (r *Records) Unchecked(place int) (meta, data []byte) {
 	}
 	return nil, nil
 }
+
+// Prefetch starts bytes on their way from memory, where the CPU can.
+func Prefetch(b []byte) { prefetch(b) }

@@ -148,6 +148,14 @@ func putSlots(stage *blocks.Stage, slots []uint32) (blocks.Ref, error) {
 
 // readSlots returns the slot of each record, in buf. All are below held.
 func (e *Entry) readSlots(file *blocks.File, buf []uint32, held int) ([]uint32, error) {
+	slots, err := e.readAnySlots(file, buf)
+	if err == nil && int(slices.Max(slots)) >= held {
+		return nil, e.misfit()
+	}
+	return slots, err
+}
+
+func (e *Entry) readAnySlots(file *blocks.File, buf []uint32) ([]uint32, error) {
 	loan := blocks.Buffer(int(e.Slots.Size))
 	defer loan.Release()
 	block, err := file.Read(loan.Data(), e.Slots)
@@ -155,8 +163,12 @@ func (e *Entry) readSlots(file *blocks.File, buf []uint32, held int) ([]uint32, 
 		return nil, err
 	}
 	slots, err := decodeInts(buf[:0], block[ondisk.HeaderSize:])
-	if err == nil && (len(slots) != int(e.Layout.Count) || len(slots) > maxRecords || len(slots) == 0 || int(slices.Max(slots)) >= held) {
-		return nil, fmt.Errorf("%v does not fit its segment: %w", e.Slots, ondisk.ErrCorrupt)
+	if err == nil && (len(slots) != int(e.Layout.Count) || len(slots) > maxRecords || len(slots) == 0) {
+		return nil, e.misfit()
 	}
 	return slots, err
+}
+
+func (e *Entry) misfit() error {
+	return fmt.Errorf("%v does not fit its segment: %w", e.Slots, ondisk.ErrCorrupt)
 }

@@ -18,12 +18,11 @@ func (sp *Space) Load(capacity, held int, saved Saved) (*Set, error) {
 	for i, e := range list.Entries {
 		g := &segment{Entry: e, size: int(e.Records.Size)}
 		g.handle, _ = s.newHandle()
-		if slots, err = e.readSlots(s.file, slots, held); err != nil {
+		if slots, err = e.readAnySlots(s.file, slots); err != nil {
 			return nil, err
 		}
-		table, first := s.table, locate(g.handle, 0)
-		for place, slot := range slots {
-			table[slot] = first + location(place)
+		if !point(s.table, slots, locate(g.handle, 0)) {
+			return nil, e.misfit()
 		}
 		s.view(g)
 		s.live[g.handle], s.sealed, s.size = int32(list.Live[i]), append(s.sealed, g), s.size+g.size
@@ -31,6 +30,17 @@ func (sp *Space) Load(capacity, held int, saved Saved) (*Set, error) {
 	}
 	s.file.Pin(refs...)
 	return s, nil
+}
+
+// point aims slots at the consecutive records from first, and reports whether all are in the table.
+func point(table []location, slots []uint32, first location) bool {
+	for place, slot := range slots {
+		if int(slot) >= len(table) {
+			return false
+		}
+		table[slot] = first + location(place)
+	}
+	return true
 }
 
 // view reads a stored segment from the mapped file. A missing block gives an empty view.

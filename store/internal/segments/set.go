@@ -12,6 +12,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"unsafe"
 
 	"github.com/samplestore/samplestore/internal/ondisk"
 	"github.com/samplestore/samplestore/pool"
@@ -88,6 +89,13 @@ func (s *Set) Put(first int, data []byte, ends ...int) (n int, err error) {
 		start = end
 	}
 	return len(ends), nil
+}
+
+// Expect starts the cache miss that overwriting a slot would have. It must not run beside Put or Release.
+func (s *Set) Expect(slot int) {
+	if uint(slot) < uint(len(s.table)) {
+		ondisk.Prefetch(unsafe.Slice((*byte)(unsafe.Pointer(&s.table[slot])), 1))
+	}
 }
 
 func (s *Set) put(slot int, data []byte) error {
