@@ -211,14 +211,26 @@ func stepsMayPay[L lane](offsets []L, best plan) bool {
 		return false
 	}
 	sample := sampleSteps(offsets)
-	total := 0
-	for i := 1; i < len(sample); i++ {
-		total += bits.Len64(uint64(min(sample[i]-sample[i-1], sample[i-1]-sample[i])))
-	}
+	total := spreadBits(sample[:])
 	if best.form == Dense || best.form == Patched {
+		// No gain is likely if the steps vary more than the values, unless outliers take much of the plan.
+		var values [stepSamples]L
+		const outlierBits = 3
+		if spread := spreadBits(takeSample(values[:], offsets)); len(offsets) > len(values) && total >= spread &&
+			best.size*8*len(values) < (spread+outlierBits*len(values))*len(offsets) {
+			return false
+		}
 		total += min(total/2, len(sample)*3/2) // two steps differ by a bit or so less than it takes to store one
 	} else {
 		total /= 3 // a rare step counts against both neighbours, and repeats cost next to nothing
 	}
 	return total*len(offsets) < best.toBeat()*8*len(sample)
+}
+
+// spreadBits returns the total length of the distances between neighbours.
+func spreadBits[L lane](sample []L) (total int) {
+	for i := 1; i < len(sample); i++ {
+		total += bits.Len64(uint64(min(sample[i]-sample[i-1], sample[i-1]-sample[i])))
+	}
+	return total
 }

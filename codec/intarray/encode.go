@@ -125,11 +125,11 @@ type encoder[L lane] struct {
 	offsets [blockRows]L
 	steps   [blockRows]L // from each offset to the next
 	kept    [blockRows]L // by a Padded block
-	table   []byte       // of its ranges
 	scratch [blockRows]L
 	listed  [blockRows]uint32
 	marks   [blockRows / 64]uint64
 	widths  [blockRows >> minSegmentShift]uint8
+	table   []byte // of a Padded block's ranges; it comes last, so that the arrays start at cache lines
 }
 
 // appendBlock appends offsets, the least of which is 0. It overwrites them.
