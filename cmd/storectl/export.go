@@ -28,13 +28,13 @@ func (a *app) exportCommand() *cobra.Command {
 		Short: "Print all of a dataset, array or reservoir",
 		Long: `Print a line for each record, as "get" does, or write a dataset in another format:
 
-  jsonl   as with --json, or plain JSON records if the dataset holds nothing else
+  jsonl   JSON records as they came, and CSV rows as objects; other data as with --json
   csv     a header and rows, with formulas made harmless to a spreadsheet
   npy     one array; --keys and --labels write the rest
   tar     a WebDataset shard
 
 With --json each line has a sequence's key, label, sample count and data. Importing
-that, or a jsonl or tar export, gives the same dataset with no flags.
+that, or a tar export, gives the same dataset with no flags.
 
 A reservoir's formats are lines, jsonl and stream.`,
 		Example: `  storectl export data.db train > train.jsonl

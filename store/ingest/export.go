@@ -17,8 +17,7 @@ import (
 type ExportOptions struct {
 	// Format is one of these:
 	//   - Lines, the default: each record as [AppendText] shows it.
-	//   - JSONL: lines from which [Import] restores the dataset. They are the records
-	//     themselves if it holds nothing else, and otherwise as with JSON.
+	//   - JSONL: JSON records as they came, and CSV rows as objects; other data as with JSON.
 	//   - CSV: a header and a row for each record, safe to open in a spreadsheet.
 	//   - NPY: tensors as the rows of one array.
 	//   - Tar: a WebDataset shard, from which [Import] restores the dataset.
@@ -54,7 +53,7 @@ func Export(ctx context.Context, w io.Writer, ds *store.Dataset, options *Export
 	switch format := opts.Format; {
 	case opts.JSON && format != "" && format != JSONL:
 		return invalidf("--json writes JSON Lines, and not %s", format)
-	case opts.JSON, format == JSONL && !e.holdsOnlyJSON():
+	case opts.JSON, format == JSONL && !holdsObjects(e.schema):
 		err = e.writeEnvelopes()
 	case format == "", format == Lines, format == JSONL:
 		err = e.writeLines()
@@ -116,23 +115,6 @@ func (e *exporter) survey(visit func(seq store.Sequence) error) error {
 // holdsObjects reports whether the records are whole rows, with fields of their own.
 func holdsObjects(schema store.Schema) bool {
 	return schema.Format == layoutCSV || schema.Format == layoutJSON && schema.Attrs[partAttr] == ""
-}
-
-// holdsOnlyJSON reports whether the records, a line each, are all there is to the dataset.
-// A failure to read is left for the export to meet.
-func (e *exporter) holdsOnlyJSON() bool {
-	stats, row := e.dataset.Stats(), 0
-	if !sameSchema(e.schema, store.Schema{Format: layoutJSON}) || stats.Classes > 0 || stats.Samples != stats.Sequences {
-		return false
-	}
-	var number []byte
-	return e.survey(func(seq store.Sequence) error {
-		number = strconv.AppendInt(number[:0], int64(row), 10)
-		if row++; seq.Key != view(number) || !bytes.HasPrefix(seq.Data, []byte("{")) || bytes.Contains(seq.Data, newline) {
-			return errStopped
-		}
-		return nil
-	}) == nil
 }
 
 func (e *exporter) writeLines() error {
