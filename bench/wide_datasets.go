@@ -74,7 +74,10 @@ func (f *datasetsField) wideRows(peer *datasetsPeer) error {
 	closed := func(e *datasetsEntrant) func() error {
 		return func() error { return errors.Join(e.ensureBuilt(), e.close()) }
 	}
-	out := make([]byte, f.shape.MaxSize)
+	out, epochPeers := make([]byte, f.shape.MaxSize), []Contestant{reading(peer)}
+	if f.shape.KeySize == 0 { // the flat file has no keys
+		epochPeers = append(epochPeers, reading(f.flat))
+	}
 	return errors.Join(
 		compare("import", "records", Contestant{Before: o.reset, Run: func() (int, error) { return f.shape.Records, o.build() }},
 			peer.loader(0, false)),
@@ -93,7 +96,7 @@ func (f *datasetsField) wideRows(peer *datasetsPeer) error {
 		compare("get, single", "records", getting(o.singleReader), reading(peer)),
 		compare("get, batched", "records", getting(o.batchReader), reading(peer)),
 		compare("epoch", "records", Contestant{Before: o.warm, Run: func() (int, error) { return o.train(turn) }},
-			reading(peer), reading(f.flat)))
+			epochPeers...))
 }
 
 // withDataset opens the dataset "train" for reading.
