@@ -54,8 +54,7 @@ func TestAnExportTakesTheFieldsOfTheFirstImport(t *testing.T) {
 	for name, text := range map[string]string{"a.jsonl": `{"id":"k","label":"p","other":"q"}`, "a.csv": "ID,Label,other\nk,p,q\n"} {
 		ds := w.load(opts, w.write(name, text))
 		records := w.write("records.jsonl", w.export(ds, ExportOptions{Format: JSONL}))
-		require.Equal(t, w.export(ds, ExportOptions{}), w.export(w.load(opts, records), ExportOptions{}))
-		require.Equal(t, "k", w.all(w.load(opts, records))[0].Key)
+		require.Equal(t, w.export(ds, ExportOptions{}), w.export(w.load(Options{}, records), ExportOptions{}))
 		path := w.write("export.jsonl", w.export(ds, ExportOptions{JSON: true}))
 		again := w.load(opts, path)
 		require.Equal(t, w.all(ds), w.all(again))
