@@ -127,14 +127,23 @@ func (f *File) finish() error {
 	if err := f.mirror(); err != nil {
 		return err
 	}
-	m, err := readMeta(f.file)
-	if err == nil && runtime.GOOS != "windows" { // it shrinks no mapped file
-		err = f.file.Truncate(int64(m.pages) * pageSize)
-	}
-	if err != nil {
+	if err := f.trim(); err != nil {
 		return err
 	}
 	return f.file.Sync()
+}
+
+// trim gives back the room that the file was given to grow into.
+func (f *File) trim() error {
+	m, err := readMeta(f.file)
+	if err != nil || runtime.GOOS == "windows" { // it shrinks no mapped file
+		return err
+	}
+	info, err := f.file.Stat()
+	if size := int64(m.pages) * pageSize; err == nil && info.Size() > size {
+		return f.file.Truncate(size)
+	}
+	return err
 }
 
 // resolve follows path while it is a symbolic link, even to a file that is not there yet.

@@ -2,6 +2,7 @@ package blocks
 
 import (
 	"fmt"
+	"runtime"
 	"testing"
 	"time"
 
@@ -13,6 +14,18 @@ func numbered(prefix string, n int) (texts []string) {
 		texts = append(texts, fmt.Sprintf("%s%07d", prefix, i))
 	}
 	return texts
+}
+
+func TestAClosedFileHasNoRoomToGrow(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("it shrinks no mapped file")
+	}
+	f, path := newWriter(t)
+	commit(t, f, 64<<10, numbered("a", 16)...)
+	used := int(must(readMeta(f.file))(t).pages) * pageSize
+	require.Greater(t, sizeOf(t, path), used)
+	require.NoError(t, f.Close())
+	require.Equal(t, used, sizeOf(t, path))
 }
 
 func TestFreedRoomStaysOffTheFreeListAndIsUsedAgain(t *testing.T) {

@@ -289,6 +289,9 @@ func (f *File) Close() error {
 			err = nil // the next writer collects them
 		}
 	}
+	if sweep && err == nil {
+		err = f.trim()
+	}
 	f.failed = ErrClosed
 	return errors.Join(err, f.letGo())
 }

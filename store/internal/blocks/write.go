@@ -135,8 +135,8 @@ func (f *File) transact(root *Ref, change func(*bolt.Tx) error) (err error) {
 		}
 	}()
 	err = f.db.Update(func(tx *bolt.Tx) error {
-		// Growing costs a sync, and bbolt's default step would make every store 16 MiB.
-		f.db.AllocSize = int(min(max(tx.Size()/64, 32<<10), 16<<20))
+		// Growing costs a sync, and bbolt's default step would make every store 16 MiB. Close gives back the rest.
+		f.db.AllocSize = int(min(max(tx.Size()/8, 32<<10), 16<<20))
 		if err := f.dispose(tx, doomed); err != nil {
 			return err
 		}
