@@ -1,3 +1,4 @@
+import itertools
 import json
 from pathlib import Path
 from typing import Any
@@ -93,9 +94,10 @@ def test_held_batches_outlive_later_ones_and_the_store(path: Path) -> None:
 
 def test_a_view_outlives_its_batch(store: Store) -> None:
     data = np.random.default_rng(0).random((400, 4096))
-    loader = store.loader(store.write_dataset("d", data), 32, epochs=9)
-    views = [(batch.rows[3], batch.data[3, ::2]) for batch in loader if batch.step % 10 == 0]
-    assert not all(view.base.flags.owndata for _, view in views), "so that shared memory is what is tested"
+    loader = store.loader(store.write_dataset("d", data), 32, epochs=100)
+    shared = itertools.dropwhile(lambda batch: batch.data.base.flags.owndata, loader)  # the first ones are copies
+    views = [(batch.rows[3], batch.data[3, ::2]) for batch in itertools.islice(shared, 0, 200, 10)]
+    assert len(views) == 20
     for row, view in views:
         np.testing.assert_array_equal(view, data[row, ::2])
 
