@@ -29,8 +29,20 @@ var numericCodecs = []string{"int8", "int16", "int32", "int64", "uint8", "uint16
 // A samplePrinter shows the samples of one codec as the records of a dataset are shown.
 type samplePrinter struct {
 	a          *app
-	codec      string
+	schema     store.Schema // if the samples are tensors
+	fields     []field      // if they are NumPy records
+	msgpack    bool
 	json, line []byte
+}
+
+func (a *app) samplePrinter(codecName string) *samplePrinter {
+	p := &samplePrinter{a: a, fields: numpyFields(codecName), msgpack: codecName == (codec.Msgpack[any]{}).Name()}
+	if slices.Contains(numericCodecs, codecName) {
+		p.schema = store.Schema{Format: "tensor", DType: codecName, Shape: anyLength}
+	} else if match := numpyArray.FindStringSubmatch(codecName); match != nil {
+		p.schema, _ = numpyTensor(match[1], match[2], match[3])
+	}
+	return p
 }
 
 // print prints a sample on a line. The prefix goes before it, except under --json.
@@ -41,14 +53,16 @@ func (p *samplePrinter) print(prefix string, slot int, data []byte) error {
 }
 
 func (p *samplePrinter) append(dst []byte, slot int, data []byte) []byte {
-	var schema store.Schema
-	if slices.Contains(numericCodecs, p.codec) {
-		schema = store.Schema{Format: "tensor", DType: p.codec, Shape: anyLength}
-	} else if p.codec == (codec.Msgpack[any]{}).Name() {
+	schema, isJSON := p.schema, false
+	if p.fields != nil {
+		p.json, isJSON = appendRecordJSON(p.json[:0], p.fields, data)
+	} else if p.msgpack {
 		var err error
-		if p.json, err = appendMsgpackJSON(p.json[:0], data); err == nil {
-			schema.Format, data = "jsonl", p.json
-		}
+		p.json, err = appendMsgpackJSON(p.json[:0], data)
+		isJSON = err == nil
+	}
+	if isJSON {
+		schema.Format, data = "jsonl", p.json
 	}
 	if p.a.json {
 		return formats.AppendEnvelope(dst, schema, store.Sequence{Key: strconv.Itoa(slot), Data: data})
@@ -77,7 +91,7 @@ func (a *app) getSlots(o object, keys []string, flags getFlags) error {
 		_, err := a.out.Write(batch.Bytes())
 		return err
 	}
-	printer := samplePrinter{a: a, codec: r.Stats().Codec}
+	printer := a.samplePrinter(r.Stats().Codec)
 	for i := 0; err == nil && i < batch.Len(); i++ {
 		err = printer.print("", slots[i], batch.Data(i))
 	}
@@ -100,7 +114,7 @@ func (a *app) exportReservoir(o object, flags exportFlags) error {
 	}
 	p := a.startOutputProgress(o.name, number)
 	defer p.stop()
-	printer, slot, held := samplePrinter{a: a, codec: r.Stats().Codec}, 0, r.Len()
+	printer, slot, held := a.samplePrinter(r.Stats().Codec), 0, r.Len()
 	for sample, err := range r.All() {
 		if err == nil {
 			err = printer.print("", slot, sample)
@@ -147,7 +161,7 @@ func (a *app) sampleReservoir(o object, d draws) error {
 	if d.steps == 0 {
 		d.epochs = cmp.Or(d.epochs, d.fromStep/perEpoch+1)
 	}
-	printer, slots := samplePrinter{a: a, codec: s.Codec}, make([]int, d.batch)
+	printer, slots := a.samplePrinter(s.Codec), make([]int, d.batch)
 	var batch store.Batch
 	for step := d.fromStep; (d.steps == 0 || step-d.fromStep < d.steps) && (d.epochs == 0 || step/perEpoch < d.epochs); step++ {
 		choices.Draw(slots, drawn+step*d.batch, s.Held)

@@ -169,12 +169,18 @@ func TestSamplesOfAnyCodecAreShown(t *testing.T) {
 		Values []float32
 		Visits map[int]uint64
 	}
+	record := codec.Raw{Stored: "numpy ([('s', '|u1', (2,)), ('done', '|b1')], ())"}
 	for _, c := range []struct{ path, text, json string }{
 		{typedReservoir(t, codec.Bytes{}, []byte("a <b>")), "a <b>", `"data":"a <b>"`},
 		{typedReservoir(t, codec.Bytes{}, []byte("a\nb")), `"a\nb"`, `"data":"a\nb"`},
 		{typedReservoir(t, codec.Numbers[float32]{}, []float32{0.1, -2}), "[0.1,-2]", `"data":[0.1,-2]`},
 		{typedReservoir(t, codec.Numbers[uint64]{}, []uint64{}), "[]", `"data":[]`},
 		{typedReservoir(t, codec.Raw{Stored: "the user's own"}, []byte{0, 255}), "AP8=", `"base64":"AP8="`},
+		{typedReservoir(t, codec.Raw{Stored: "numpy ('<i2', (2, 1))"}, []byte{1, 0, 254, 255}), "[[1],[-2]]", `"data":[[1],[-2]]`},
+		{typedReservoir(t, codec.Raw{Stored: "numpy ('|u1', ())"}, []byte{65}), "65", `"data":65`},
+		{typedReservoir(t, record, []byte{1, 2, 1}), `{"s":[1,2],"done":true}`, `"data":{"s":[1,2],"done":true}`},
+		{typedReservoir(t, record, []byte{0, 255}), "AP8=", `"base64":"AP8="`},
+		{typedReservoir(t, codec.Raw{Stored: "numpy ([('a', [('b', '<i2')])], ())"}, []byte{0, 255}), "AP8=", `"base64":"AP8="`},
 		{typedReservoir(t, codec.Raw{Stored: "msgpack"}, []byte{0xdd, 255, 255, 255, 255}), "3f////8=", `"base64":"3f////8="`},
 		{
 			typedReservoir(t, codec.Msgpack[move]{}, move{"K<", []float32{0.1, float32(math.NaN())}, map[int]uint64{3: math.MaxUint64}}),
