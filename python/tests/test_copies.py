@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import samplestore
-from helpers import keys
+from helpers import keys, storectl
 from samplestore import Store
 
 
@@ -49,6 +49,15 @@ def test_a_part_is_pulled(store: Store, tmp_path: Path, part: dict, names: str, 
     with samplestore.open(tmp_path / "part.db") as pulled:
         assert [entry.name for entry in pulled.list()] == names.split()
         assert [checkpoint.step for checkpoint in pulled.checkpoints()] == steps
+
+
+def test_a_checkpoint_is_pulled_by_its_object(store: Store, tmp_path: Path) -> None:
+    first = store.checkpoint(10)
+    store.checkpoint(20)
+    store.push(tmp_path / "remote")
+    samplestore.pull(tmp_path / "remote", tmp_path / "next.db", checkpoint=first)
+    with samplestore.open(tmp_path / "next.db") as pulled:
+        assert pulled.resume().step == 10
 
 
 def test_other_work_is_not_overwritten(store: Store, tmp_path: Path) -> None:
@@ -141,11 +150,20 @@ def test_reservoirs_of_two_stores_are_merged(store: Store, tmp_path: Path) -> No
         inputs = [s.reservoir("replay", 200, stream=rank, dtype=np.int64) for rank, s in enumerate([store, other])]
         inputs[0].add_batch(np.zeros(1000, int))
         inputs[1].add_batch(np.ones(9000, int))
-        merged = store.merge_reservoirs("all", inputs, 100)
+        merged = store.merge_reservoirs("all", ["replay", inputs[1]], 100)
         with pytest.raises(samplestore.InvalidError, match="stream"):
             store.merge_reservoirs("twice", [inputs[0], inputs[0]])
     assert (len(merged), merged.seen) == (100, 10_000)
     assert 75 < merged.read_slots(range(100)).data.sum() < 100
+
+
+def test_storectl_shows_the_samples_of_a_running_job(store: Store) -> None:
+    transition = np.dtype([("state", np.float32, 2), ("action", np.int64), ("done", bool)])
+    store.reservoir("steps", 1, dtype=transition).add(([0.5, 2], -3, True))
+    store.reservoir("frames", 1, dtype=np.float16, shape=(2, 1)).add([[1], [0.25]])
+    store.flush()
+    for name, shown in [("steps", '{"state":[0.5,2],"action":-3,"done":true}'), ("frames", "[[1],[0.25]]")]:
+        assert storectl("export", store.path, name) == shown + "\n"
 
 
 def test_an_interrupted_push_publishes_nothing(store: Store, tmp_path: Path) -> None:

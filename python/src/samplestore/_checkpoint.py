@@ -21,7 +21,7 @@ class Checkpoint:
         self.step: int = about["step"]
         self.name: str = about.get("name", "")
         self.origin: str = about["origin"]
-        """The call that made it: checkpoint, rollback, amend or automatic."""
+        """The call that made it: checkpoint, rollback, amend, automatic or salvaged."""
         self.abandoned: bool = about.get("abandoned", False)
         """Whether the run has rolled back to before it."""
         self.time = datetime.fromisoformat(about["time"])
@@ -44,6 +44,10 @@ class Checkpoint:
         """Writes a blob to a file, in bounded memory."""
         for _, piece in self._handle.parts("blob", name=name):
             file.write(piece.data.data)
+
+
+def reference(checkpoint: Checkpoint | int | str) -> str:
+    return str(checkpoint.id if isinstance(checkpoint, Checkpoint) else checkpoint)
 
 
 def blob_pieces(name: str, blob: Blob) -> Iterator[Any]:

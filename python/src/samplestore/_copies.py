@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from samplestore import _server
+from samplestore._checkpoint import Checkpoint, reference
 from samplestore._errors import InvalidError
 from samplestore._server import Progress
 
@@ -30,7 +31,7 @@ def pull(
     *,
     only: str | Iterable[str] | None = None,
     datasets: bool = False,
-    checkpoint: int | str | None = None,
+    checkpoint: Checkpoint | int | str | None = None,
     force: bool = False,
     endpoint_url: str = "",
     profile: str = "",
@@ -43,7 +44,7 @@ def pull(
     names = [only] if isinstance(only, str) else list(only or ())
     if only is not None and not names:
         raise InvalidError("only names nothing; leave it out to pull everything")
-    which = {"only": names, "datasets": datasets, "checkpoint": "" if checkpoint is None else str(checkpoint)}
+    which = {"only": names, "datasets": datasets, "checkpoint": "" if checkpoint is None else reference(checkpoint)}
     place = {**remote(url, endpoint_url, profile), "path": absolute(path)}
     with _server.borrowed() as server:
         return transfer(server.watch("pull", progress, **place, **which, force=force))

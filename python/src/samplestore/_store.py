@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple
 import numpy.typing as npt
 
 from samplestore import _array, _arrow, _copies, _reservoir, orders
-from samplestore._checkpoint import Blob, Checkpoint, blob_pieces
+from samplestore._checkpoint import Blob, Checkpoint, blob_pieces, reference
 from samplestore._copies import StrPath, absolute
 from samplestore._errors import InvalidError
 from samplestore._loader import Loader, find_shard
@@ -271,13 +271,20 @@ class Store:
         return _reservoir.Reservoir(self._handle.adopt(about["handle"]), name, _reservoir.schema_of(about["codec"]))
 
     def merge_reservoirs(
-        self, name: str, inputs: Iterable[_reservoir.Reservoir], capacity: int = 0, *, seed: int = 0, stream: int = 0
+        self,
+        name: str,
+        inputs: Iterable[_reservoir.Reservoir | str],
+        capacity: int = 0,
+        *,
+        seed: int = 0,
+        stream: int = 0,
     ) -> _reservoir.Reservoir:
         """Makes a reservoir that is a uniform sample of all that the inputs, of any open stores, have seen.
 
-        Each input needs a seed or stream of its own. The capacity is by default the smallest input's.
+        A name stands for this store's reservoir. Each input needs a seed or stream of its own. The capacity is by
+        default the smallest input's.
         """
-        handles = [reservoir._handle for reservoir in inputs]
+        handles = [(self.reservoir(each) if isinstance(each, str) else each)._handle for each in inputs]
         same_server(self._handle, *handles)
         numbers = [handle.number for handle in handles]
         self._handle.call("merge", name=name, inputs=numbers, capacity=capacity, seed=seed, stream=stream)
@@ -320,14 +327,14 @@ class Store:
 
     def rollback(self, checkpoint: Checkpoint | int | str) -> Checkpoint:
         """Appends a copy of a checkpoint, given also by id or name, resumes from the copy and returns it."""
-        return self._checkpoint(self._session.run("rollback", checkpoint=_reference(checkpoint)))
+        return self._checkpoint(self._session.run("rollback", checkpoint=reference(checkpoint)))
 
     def checkpoints(self) -> Checkpoints:
         """Returns the kept checkpoints, oldest first."""
         return [self._checkpoint(about) for about in self._handle.call("checkpoints")]
 
     def remove_checkpoint(self, checkpoint: Checkpoint | int | str) -> None:
-        self._handle.call("remove_checkpoint", checkpoint=_reference(checkpoint))
+        self._handle.call("remove_checkpoint", checkpoint=reference(checkpoint))
 
     def push(
         self,
@@ -352,10 +359,6 @@ class Store:
 
     def _checkpoint(self, about: dict[str, Any]) -> Checkpoint:
         return Checkpoint(self._handle.adopt(about["handle"]), about)
-
-
-def _reference(checkpoint: Checkpoint | int | str) -> str:
-    return str(checkpoint.id if isinstance(checkpoint, Checkpoint) else checkpoint)
 
 
 def _all_absolute(paths: Paths) -> list[str]:
