@@ -38,7 +38,8 @@ func (Bytes) Decode(dst *[]byte, data []byte) error {
 }
 
 // Msgpack stores any value that msgpack can encode. Only exported fields are kept. They are
-// matched by name, so fields can be added later. For long numeric slices Numbers is far faster.
+// matched by name, so fields can be added later, but a stored one that T lacks is an error.
+// For long numeric slices Numbers is far faster.
 type Msgpack[T any] struct{}
 
 // Name returns "msgpack".
@@ -70,7 +71,11 @@ func allPrivate(t reflect.Type) bool {
 // Decode implements Codec.
 func (Msgpack[T]) Decode(dst *T, data []byte) error {
 	*dst = *new(T)
-	return msgpack.Unmarshal(data, dst)
+	dec := msgpack.GetDecoder()
+	defer msgpack.PutDecoder(dec)
+	dec.Reset(bytes.NewReader(data))
+	dec.DisallowUnknownFields(true)
+	return dec.Decode(dst)
 }
 
 // Binary stores a type that has MarshalBinary and UnmarshalBinary: Binary[Sample, *Sample]{}.

@@ -50,6 +50,18 @@ func TestMsgpackTakesMarshalersOnPointers(t *testing.T) {
 	roundTrip[any](t, codec.Msgpack[any]{}, "msgpack", "text", 1)
 }
 
+func TestMsgpackTakesAnAddedFieldButNoRenamedOne(t *testing.T) {
+	type stored struct{ Reward int }
+	type grown struct{ Reward, Action int }
+	type renamed struct{ Return int }
+	data, err := codec.Msgpack[stored]{}.Encode(nil, stored{7})
+	require.NoError(t, err)
+	var got grown
+	require.NoError(t, codec.Msgpack[grown]{}.Decode(&got, data))
+	require.Equal(t, grown{Reward: 7}, got)
+	require.ErrorContains(t, codec.Msgpack[renamed]{}.Decode(new(renamed), data), `"Reward"`)
+}
+
 func TestMsgpackRefusesToStoreNothing(t *testing.T) {
 	type private struct{ reward float32 }
 	_, err := codec.Msgpack[private]{}.Encode(nil, private{1})
