@@ -116,7 +116,7 @@ func timeStartUp(r *Run, binary string) error {
 	lines := []string{
 		"import new.db d FILES", "ls new.db", "stat new.db d", "get new.db d 3", "export new.db d", "sample new.db d --batch 4",
 		"array import new.db a FILES", "array hist new.db a", "reservoir add new.db r FILES --capacity 5",
-		"reservoir resize new.db r --capacity 4", "reservoir merge new.db m r", "reservoir export new.db r", "checkpoints new.db",
+		"reservoir resize new.db r --capacity 4", "reservoir merge new.db m r", "export new.db r --format stream", "checkpoints new.db",
 		"verify new.db", "backup new.db backup.db", "salvage new.db salvaged.db", "rm new.db a", "compact new.db", "migrate new.db",
 	}
 	sh := &shell{binary: binary, dir: filepath.Join(r.Dir, "start"), size: 10}

@@ -156,7 +156,7 @@ func TestDiffComparesBytesAndNotPlaces(t *testing.T) {
 func TestChangesNeedTheCheckpointFlag(t *testing.T) {
 	path := trainedRun(t, 9)
 	trainers := checkpointIDs(t, path)
-	stream := tempFile(t, "replay.stream", storectl.ok(t, "reservoir", "export", path, "replay"))
+	stream := tempFile(t, "replay.stream", storectl.ok(t, "export", path, "replay", "--format", "stream"))
 	lines := tempFile(t, "lines.txt", "one\ntwo\n")
 	for _, args := range [][]string{
 		{"reservoir", "add", path, "replay", lines},

@@ -36,7 +36,8 @@ func (a *app) exportCommand() *cobra.Command {
 With --json each line has a sequence's key, label, sample count and data. Importing
 that, or a tar export, gives the same dataset with no flags.
 
-A reservoir's formats are lines, jsonl and stream.`,
+A reservoir's formats are lines, jsonl and stream: a checksummed binary copy with
+its counts and options, for "storectl reservoir import".`,
 		Example: `  storectl export data.db train > train.jsonl
   storectl export data.db train --output train.csv
   storectl export data.db digits --output images.npy --labels labels.npy
@@ -45,12 +46,12 @@ A reservoir's formats are lines, jsonl and stream.`,
 			return readObject(args[0], args[1], flags.at, func(o object) error { return a.export(o, flags) })
 		},
 	}
-	cmd.Flags().StringVar(&flags.format, "format", "", "the `FORMAT`: lines, jsonl, csv, npy or tar (default: by the name of --output, or lines)")
+	cmd.Flags().StringVar(&flags.format, "format", "", "the `FORMAT`: lines, jsonl, csv, npy, tar or stream (default: by the name of --output, or lines)")
 	cmd.Flags().StringVarP(&flags.output, "output", "o", "", "write to this `FILE`, which appears only when it is whole")
 	cmd.Flags().StringVar(&flags.keys, "keys", "", "also write a dataset's keys to this .npy `FILE`")
 	cmd.Flags().StringVar(&flags.labels, "labels", "", "also write a dataset's labels to this .npy `FILE`")
 	atFlag(cmd, &flags.at)
-	_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions([]string{"lines", "jsonl", "csv", "npy", "tar"}, cobra.ShellCompDirectiveNoFileComp))
+	_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions([]string{"lines", "jsonl", "csv", "npy", "tar", "stream"}, cobra.ShellCompDirectiveNoFileComp))
 	return cmd
 }
 

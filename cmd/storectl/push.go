@@ -19,7 +19,7 @@ the standard AWS environment variables, shared files and roles.`
 func remoteFlags(cmd *cobra.Command) *remote.Options {
 	o := new(remote.Options)
 	cmd.Long += remoteHelp
-	cmd.Flags().StringVar(&o.Endpoint, "endpoint-url", "", "the `address` of an S3-compatible service other than Amazon's")
+	cmd.Flags().StringVar(&o.EndpointURL, "endpoint-url", "", "the `address` of an S3-compatible service other than Amazon's")
 	cmd.Flags().StringVar(&o.Profile, "profile", "", "the `name` of a profile in the shared AWS files")
 	return o
 }

@@ -24,7 +24,7 @@ undo it, so it is refused unless --checkpoint applies it to the latest one.`,
   storectl export run.db replay`,
 	}
 	cmd.AddCommand(a.reservoirAddCommand(), a.reservoirMergeCommand(), a.reservoirResizeCommand(),
-		a.reservoirExportCommand(), a.reservoirImportCommand())
+		a.reservoirImportCommand())
 	return cmd
 }
 

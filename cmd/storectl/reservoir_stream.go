@@ -13,33 +13,10 @@ import (
 	"github.com/samplestore/samplestore/store"
 )
 
-func (a *app) reservoirExportCommand() *cobra.Command {
-	var at string
-	cmd := &cobra.Command{
-		Use:   "export STORE NAME",
-		Short: "Write a reservoir as a portable stream",
-		Long: `Write a reservoir, with its counts and options, to standard output as a
-checksummed binary stream. "storectl reservoir import" makes an exact copy of it
-on any machine. To read the samples instead, use "storectl export".`,
-		Example: `  storectl reservoir export run.db replay --at 12 > replay.stream`,
-		RunE: func(_ *cobra.Command, args []string) error {
-			return readStore(args[0], func(st *store.Store) error {
-				o, err := findKind(st, store.KindReservoir, args[1], at)
-				if err != nil {
-					return err
-				}
-				return a.exportStream(o)
-			})
-		},
-	}
-	atFlag(cmd, &at)
-	return cmd
-}
-
 func (a *app) exportStream(o object) error {
 	switch {
 	case a.json:
-		return usagef("the stream is binary; for the samples as JSON, run 'storectl export --json'")
+		return usagef("the stream is binary; for the samples as JSON, leave out --format")
 	case a.out.isTerminal():
 		return usagef("the stream is binary; send it to a file or a pipe")
 	}
@@ -56,10 +33,11 @@ func (a *app) reservoirImportCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "import STORE NAME [FILE]",
 		Short: "Make a reservoir from a portable stream",
-		Long: `Make a new reservoir from what "storectl reservoir export" wrote, in a file or on
-standard input. The copy keeps and draws the same samples as the original would.`,
+		Long: `Make a new reservoir from what "storectl export --format stream" wrote, in a file
+or on standard input. The copy keeps and draws the same samples as the
+original would, on any machine.`,
 		Example: `  storectl reservoir import copy.db replay replay.stream
-  storectl reservoir export run.db replay | storectl reservoir import copy.db replay`,
+  storectl export run.db replay --format stream | storectl reservoir import copy.db replay`,
 	}
 	change := amendmentFlag(cmd)
 	cmd.RunE = func(_ *cobra.Command, args []string) error {

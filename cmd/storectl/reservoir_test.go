@@ -146,7 +146,7 @@ func TestAStreamCopiesAReservoirOfAnyCodec(t *testing.T) {
 		samples = append(samples, []int16{i, -i})
 	}
 	original := typedReservoir(t, codec.Numbers[int16]{}, samples...)
-	stream, copied := storectl.ok(t, "reservoir", "export", original, "r"), storePath(t)
+	stream, copied := storectl.ok(t, "export", original, "r", "--format", "stream"), storePath(t)
 	for _, damaged := range []string{"", "text\n", stream[:len(stream)-1], stream[:300] + "!" + stream[301:], stream + stream} {
 		call{stdin: damaged}.fails(t, exitBadInput, "reservoir", "import", copied, "r")
 		require.NoFileExists(t, copied)
@@ -156,8 +156,7 @@ func TestAStreamCopiesAReservoirOfAnyCodec(t *testing.T) {
 		require.Equal(t, storectl.ok(t, append(args, original, "r")...), storectl.ok(t, append(args, copied, "r")...))
 	}
 	call{stdin: stream}.fails(t, exitBadInput, "reservoir", "import", copied, "r")
-	call{terminal: true}.fails(t, exitBadInput, "reservoir", "export", original, "r")
-	require.Equal(t, stream, storectl.ok(t, "export", original, "r", "--format", "stream"))
+	call{terminal: true}.fails(t, exitBadInput, "export", original, "r", "--format", "stream")
 	require.Equal(t, storectl.ok(t, "export", original, "r", "--json"), storectl.ok(t, "export", original, "r", "--format", "jsonl"))
 	storectl.fails(t, exitBadInput, "export", original, "r", "--format", "npy")
 	require.Contains(t, call{stdin: "1\n"}.fails(t, exitBadInput, "reservoir", "add", copied, "r"), "int16")

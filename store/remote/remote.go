@@ -19,8 +19,8 @@ var ErrConflict = replica.ErrConflict
 // Options say how to reach object storage. What they leave empty comes from
 // the standard AWS environment variables, shared files and roles.
 type Options struct {
-	// Endpoint is the http:// or https:// address of a service other than Amazon S3.
-	Endpoint string
+	// EndpointURL is the http:// or https:// address of a service other than Amazon S3.
+	EndpointURL string
 	// Profile names a profile in the shared AWS files, to use in place of any keys in the environment.
 	Profile string
 }

@@ -20,7 +20,7 @@ import (
 func newClient(o Options) (*minio.Client, *keyring, error) {
 	profile := cmp.Or(o.Profile, os.Getenv("AWS_PROFILE"))
 	config := readProfile(cmp.Or(profile, "default"))
-	endpoint, err := url.Parse(cmp.Or(o.Endpoint, os.Getenv("AWS_ENDPOINT_URL_S3"), os.Getenv("AWS_ENDPOINT_URL"),
+	endpoint, err := url.Parse(cmp.Or(o.EndpointURL, os.Getenv("AWS_ENDPOINT_URL_S3"), os.Getenv("AWS_ENDPOINT_URL"),
 		config["endpoint_url"], "https://s3.amazonaws.com"))
 	if err != nil || endpoint.Scheme != "http" && endpoint.Scheme != "https" || endpoint.Host == "" ||
 		endpoint.User != nil || strings.Trim(endpoint.Path, "/") != "" || endpoint.RawQuery != "" {

@@ -48,7 +48,7 @@ func TestBadURLsAreRefusedWithoutRepeatingThem(t *testing.T) {
 		require.NotContains(t, err.Error(), "ter2")
 	}
 	for _, endpoint := range []string{"127.0.0.1:9", "http://key:hunter2@127.0.0.1:9", "http://127.0.0.1:9/hunter2"} {
-		_, err := Open("s3://bucket/x", &Options{Endpoint: endpoint})
+		_, err := Open("s3://bucket/x", &Options{EndpointURL: endpoint})
 		require.ErrorIs(t, err, store.ErrInvalid, endpoint)
 		require.NotContains(t, err.Error(), "hunter2")
 	}

@@ -204,7 +204,7 @@ class Store:
 
     def loader(
         self,
-        dataset: str | Source,
+        source: str | Source,
         batch: int = 0,
         *,
         seed: int = 0,
@@ -225,7 +225,7 @@ class Store:
         keep that position. Without epochs, each loop over the loader ends with the epoch. With it one
         loop runs until that many are done, or for ever with 0.
         """
-        source = self.dataset(dataset) if isinstance(dataset, str) else dataset
+        source = self.dataset(source) if isinstance(source, str) else source
         if not isinstance(source, Source):
             raise InvalidError(f"a loader reads a dataset, a subset or a mixture, and not {source!r}")
         same_server(self._handle, source._handle)

@@ -58,7 +58,7 @@ func (args remoteArgs) open() (*remote.Remote, error) {
 			return nil, err
 		}
 	}
-	return remote.Open(args.URL, &remote.Options{Endpoint: args.Endpoint, Profile: args.Profile})
+	return remote.Open(args.URL, &remote.Options{EndpointURL: args.Endpoint, Profile: args.Profile})
 }
 
 type pushArgs struct {
