@@ -13,7 +13,7 @@ func fold(sum, value uint64) uint64 {
 	return bits.RotateLeft64((sum^value)*0x9e3779b97f4a7c15, 29) + 1
 }
 
-// foldRow extends a dataset's fingerprint by a row: its record's checksum, the size of its data, and its label's hash.
+// foldRow extends a dataset's fingerprint by a row: its record's digest, the size of its data, and its label's hash.
 func foldRow(sum uint64, check, size uint32, label uint64) uint64 {
 	return fold(sum, (uint64(check)<<32|uint64(size))^label)
 }
@@ -74,7 +74,7 @@ func (d *Dataset) continues(earlier *datasetManifest) (bool, error) {
 	return sum == earlier.Fingerprint, err
 }
 
-// describe checks a block's records. It gives the checksum and the size of the data that each has, or in
+// describe checks a block's records. It gives the digest and the size of the data that each has, or in
 // place stands for, and reports whether any has meta bytes. The caller is inside Guard.
 func (d *Dataset) describe(block *ondisk.Records, checks, sizes []uint32) (anyMeta bool, err error) {
 	anyMeta, err = block.Check(checks, sizes)

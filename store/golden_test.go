@@ -16,6 +16,7 @@ import (
 	"github.com/samplestore/samplestore/codec/intarray"
 	"github.com/samplestore/samplestore/internal/migrations"
 	"github.com/samplestore/samplestore/sampler"
+	"github.com/samplestore/samplestore/store/internal/blocks"
 )
 
 var addGolden = flag.Bool("add-golden", false, "write the current format's golden store, which must not exist yet")
@@ -24,6 +25,9 @@ func goldenFolder(version int) string { return fmt.Sprintf("../testdata/format-%
 
 const (
 	goldenRows   = 48
+	goldenCopies = 64 // of a dataset and of a checkpoint, which take their lists past one page
+	// goldenPaged is a number of slots whose list ends a page of segments.
+	goldenPaged  = 149
 	goldenSource = "alpha\nbeta\ngamma\n"
 )
 
@@ -60,9 +64,17 @@ func goldenLoaders(t *testing.T, st *Store) map[string]func() *Loader {
 	return loaders
 }
 
+// goldenValues has padding, runs and outliers, so that each form uses all its parts.
 func goldenValues() (values []int64) {
-	for i := range 300 {
-		values = append(values, int64(i*i%97-20))
+	for i := range 1500 {
+		switch {
+		case i%250 >= 40+i/25:
+			values = append(values, 0)
+		case i%53 == 7:
+			values = append(values, int64(i)*1001)
+		default:
+			values = append(values, int64(i*i%97-20))
+		}
 	}
 	return values
 }
@@ -72,7 +84,11 @@ func writeGolden(t *testing.T, path string) {
 	schema := Schema{Format: "csv", Columns: []string{"text"}}
 	require.NoError(t, commitAll(t, must(st.CreateDataset("keyed", &DatasetOptions{ChunkSize: 64, Schema: schema}))(t), sequences(0, 40)))
 	require.NoError(t, commitAll(t, must(st.AppendDataset("keyed"))(t), sequences(40, goldenRows)))
-	createDataset(t, st, "plain", []Sequence{{Data: []byte("ab")}, {Data: []byte("cd")}, {Data: []byte("ef")}})
+	plain := []Sequence{{Data: []byte("ab")}, {Data: []byte("cd")}, {Data: []byte("ef")}}
+	createDataset(t, st, "plain", plain)
+	for i := range goldenCopies {
+		createDataset(t, st, fmt.Sprint("copy-", i), plain)
+	}
 
 	source := filepath.Join(filepath.Dir(path), "source.txt")
 	require.NoError(t, os.WriteFile(source, []byte(goldenSource), 0o600))
@@ -97,6 +113,8 @@ func writeGolden(t *testing.T, path string) {
 	addRange(t, other, 1000, 1050)
 	addRange(t, openNumbers(t, st, "newest", ReservoirOptions{Capacity: 4, Policy: Newest}), 0, 6)
 	addRange(t, uniform, 0, 50)
+	paged := openNumbers(t, st, "paged", ReservoirOptions{Capacity: goldenPaged, Policy: Newest})
+	addRange(t, paged, 0, goldenPaged)
 	must(MergeReservoirs(t.Context(), st, "merged", ReservoirOptions{Seed: 8}, uniform, other))(t)
 	must(st.Checkpoint(CheckpointOptions{Step: 1, Name: "first", Blobs: map[string]io.Reader{"model": strings.NewReader("model 1")}}))(t)
 	addRange(t, uniform, 50, 60)
@@ -104,11 +122,15 @@ func writeGolden(t *testing.T, path string) {
 	addRange(t, uniform, 60, 70)
 	must(st.Rollback(1))(t)
 	addRange(t, uniform, 50, 100)
+	addRange(t, paged, goldenPaged, goldenPaged+2)
 	require.NoError(t, uniform.Sample(make([]int, 3)))
 	for _, open := range goldenLoaders(t, st) {
 		takeKeys(t, open(), 3)
 	}
 	checkpointWith(t, st, 3, "model 3")
+	for i := range goldenCopies {
+		must(st.Checkpoint(CheckpointOptions{Step: 3, Name: fmt.Sprint("copy-", i), Blobs: map[string]io.Reader{"model": strings.NewReader("model 3")}}))(t)
+	}
 
 	// What follows comes from handles that never stopped, so the test compares a resumed run with an unbroken one.
 	backup := path + ".backup"
@@ -116,7 +138,17 @@ func writeGolden(t *testing.T, path string) {
 	next := goldenFuture(t, st)
 	require.NoError(t, st.Close())
 	require.NoError(t, os.Rename(backup, path))
+	leaveSpareBlocks(t, path)
 	require.NoError(t, os.WriteFile(filepath.Join(filepath.Dir(path), "next.txt"), []byte(next), 0o600))
+}
+
+func leaveSpareBlocks(t *testing.T, path string) {
+	defer func(usual int) { blocks.TransactionBytes = usual }(blocks.TransactionBytes)
+	blocks.TransactionBytes = 1
+	st := openStore(t, path, nil)
+	createDataset(t, st, "removed", sequences(0, 1))
+	require.NoError(t, st.Remove("removed", nil))
+	require.NoError(t, st.Close())
 }
 
 // goldenFuture spells each loader's next batches, and each reservoir's contents, next adds and next draws.
@@ -128,7 +160,7 @@ func goldenFuture(t *testing.T, st *Store) string {
 			fmt.Fprintln(&text, name, keys)
 		}
 	}
-	for _, name := range []string{"uniform", "newest", "merged"} {
+	for _, name := range []string{"uniform", "newest", "merged", "paged"} {
 		r := openNumbers(t, st, name, ReservoirOptions{})
 		fmt.Fprintln(&text, name, "holds", numbersOf(t, r), "of", r.Seen())
 		addRange(t, r, 5000, 5099)
@@ -156,21 +188,28 @@ func TestGoldenStores(t *testing.T) {
 		require.Equal(t, Sequence{"2", []byte("ef"), 1, ""}, rowsOf(t, st, "plain")[2])
 		require.Equal(t, []Sequence{{"0", []byte("alpha"), 1, ""}, {"1", []byte("<beta>"), 1, ""}}, rowsOf(t, st, "in-place"))
 		for form := range intarray.Mixed {
-			values := must(DecodeArrayRange[int64](nil, must(st.Array(fmt.Sprint("array-", int(form))))(t), 0, 300))(t)
+			values := must(DecodeArrayRange[int64](nil, must(st.Array(fmt.Sprint("array-", int(form))))(t), 0, 1500))(t)
 			require.Equal(t, goldenValues(), values)
 		}
+		require.Len(t, st.saved.objects, 2)
+		require.Equal(t, rowsOf(t, st, "plain"), rowsOf(t, st, "copy-63"))
+		paged, _, err := loadSegments(st.file, st.run.reservoirs["paged"].ref)
+		require.NoError(t, err)
+		require.Len(t, paged.Segments.Pages, 1)
+		require.Len(t, paged.Segments.Tail.Records, 1)
 		binned := must(st.BinnedArray("binned", 4))(t)
 		require.Equal(t, []int64{0, 1, 2, 3, 0}, must(DecodeArrayRange[int64](nil, binned, 0, 5))(t))
 		require.Equal(t, 2, binned.Edges().Bin(2.5))
 
 		var history []string
-		for _, cp := range st.Checkpoints() {
+		require.Len(t, st.Checkpoints(), 5+goldenCopies)
+		for _, cp := range st.Checkpoints()[:5] {
 			seen := must(OpenReservoirAt(cp, "uniform", codec.Raw{Stored: "number"}))(t).Seen()
-			history = append(history, fmt.Sprintln(cp.ID, cp.Step, cp.Name, cp.Origin, cp.Abandoned, seen))
+			history = append(history, fmt.Sprintln(cp.ID, cp.Step, cp.Name, cp.Origin, cp.Abandoned, st.saved.history.get(cp.ID).Parent, seen))
 		}
 		require.Equal(t, []string{
-			"1 1 first checkpoint false 50\n", "2 2  checkpoint true 60\n", "3 2  automatic false 70\n",
-			"4 1  rollback false 50\n", "5 3  checkpoint false 100\n",
+			"1 1 first checkpoint false 0 50\n", "2 2  checkpoint true 1 60\n", "3 2  automatic false 2 70\n",
+			"4 1  rollback false 1 50\n", "5 3  checkpoint false 4 100\n",
 		}, history)
 		require.Equal(t, "model 3", modelOf(t, must(st.Resume())(t)))
 

@@ -20,7 +20,7 @@ func (g *Gather) AddAll(r *Records) {
 	}
 }
 
-// Check verifies every record where it lies. It fills in the checksum that Builder.Append gave for
+// Check verifies every record where it lies. It fills in the digest that Builder.Append gave for
 // each, and the size of its data, and reports whether any has meta bytes. Both slices have r.Len() elements.
 func (r *Records) Check(sums, sizes []uint32) (anyMeta bool, err error) {
 	if r.Len() == 0 {
@@ -53,6 +53,7 @@ func (r *Records) Check(sums, sizes []uint32) (anyMeta bool, err error) {
 			return false, &RecordError{i}
 		}
 		at, metas, sizes[i] = at+int(size), metas|meta, size-recordHeader-meta
+		sums[i] = digest(sums[i], block[at-int(sizes[i]):at])
 	}
 	return metas != 0, nil
 }

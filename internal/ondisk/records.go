@@ -33,6 +33,15 @@ func placeMask(salt uint32, place int) uint32 { return salt ^ uint32(place)*0x9e
 
 func sumRecordPortable(record []byte) uint32 { return crc32.Checksum(record[4:], castagnoli) }
 
+// digest tells records apart by their CRC, and by the word that ends data of 4 bytes or more.
+// The CRC alone is the same for all data of one size that ends in its own CRC-32C, as integer arrays do.
+func digest(crc uint32, data []byte) uint32 {
+	if len(data) < 4 {
+		return crc
+	}
+	return crc + le.Uint32(data[len(data)-4:])*0x9e3779b1
+}
+
 // Layout is what a reader needs to find a block's records without touching its header.
 type Layout struct {
 	Count  uint32
@@ -57,11 +66,12 @@ type Builder struct {
 	buf     []byte
 	offsets []uint32 // of each record, and of the end
 	stride  int      // the size that all records share so far, or 0
+	mixed   uint64   // from the records' digests
 }
 
 // Reset starts an empty block that may fill buf, which has at least BlockSize(0, 0) bytes.
 func (b *Builder) Reset(buf []byte) {
-	b.buf, b.offsets, b.stride = buf, append(b.offsets[:0], firstRecord), 0
+	b.buf, b.offsets, b.stride, b.mixed = buf, append(b.offsets[:0], firstRecord), 0, 0
 }
 
 // Len is the number of records appended since Reset.
@@ -82,7 +92,7 @@ func (b *Builder) Fits(meta, data int) bool {
 	return b.Size()+size+slack <= len(b.buf)
 }
 
-// Append adds a record that Fits, and returns a checksum of its contents.
+// Append adds a record that Fits, and returns the digest of its contents.
 func (b *Builder) Append(meta, data []byte) uint32 {
 	start, size := b.Size(), RecordSize(len(meta), len(data))
 	record := b.buf[start : start+size]
@@ -99,11 +109,13 @@ func (b *Builder) Append(meta, data []byte) uint32 {
 		b.stride = 0
 	}
 	b.offsets = append(b.offsets, uint32(start+size))
+	sum = digest(sum, data)
+	b.mixed = (b.mixed ^ b.mixed>>32 ^ uint64(sum)) * 0x9e3779b97f4a7c15
 	return sum
 }
 
 // RecordSum returns what Append would, without storing the record.
-func RecordSum(meta, data []byte) uint32 { return sumApart(meta, data) }
+func RecordSum(meta, data []byte) uint32 { return digest(sumApart(meta, data), data) }
 
 func sumApartPortable(meta, data []byte) uint32 {
 	sum := ^uint32(0)
@@ -115,12 +127,7 @@ func sumApartPortable(meta, data []byte) uint32 {
 
 // Finish seals the block and returns it, a prefix of the buffer given to Reset.
 func (b *Builder) Finish(kind Kind) []byte {
-	starts := b.offsets[:b.Len()]
-	var mixed uint64
-	for _, at := range starts {
-		mixed = (mixed ^ mixed>>32 ^ uint64(le.Uint32(b.buf[at:]))) * 0x9e3779b97f4a7c15
-	}
-	salt := uint32(mixed >> 32)
+	starts, salt := b.offsets[:b.Len()], uint32(b.mixed>>32)
 	for place, at := range starts {
 		le.PutUint32(b.buf[at:], le.Uint32(b.buf[at:])^placeMask(salt, place))
 	}
