@@ -172,10 +172,35 @@ func appendLike(w *DatasetWriter, seq Sequence, d *Dataset, row int, files *sour
 	return w.append(&seq, extents)
 }
 
+// notRefilled returns the blocks of d, but for those that a later one starts with: an append wrote them again with more rows.
+func notRefilled(d *Dataset) []blocks.Ref {
+	kept, byFingerprint := slices.Clone(d.m.Blocks), map[uint64]int{}
+	var digests, sizes []uint32
+	for i := range d.blocks {
+		digests, sizes = resized(digests, d.blocks[i].Len()), resized(sizes, d.blocks[i].Len())
+		d.file.Preload(d.m.Blocks[i])
+		if d.file.Guard(func() error {
+			_, err := d.blocks[i].Check(digests, sizes)
+			return err
+		}) != nil {
+			continue
+		}
+		var sum uint64
+		for place, digest := range digests {
+			if earlier, found := byFingerprint[sum]; found {
+				kept[earlier] = blocks.Ref{}
+			}
+			sum = foldRow(sum, digest, sizes[place], 0)
+		}
+		byFingerprint[sum] = i
+	}
+	return slices.DeleteFunc(kept, blocks.Ref.IsZero)
+}
+
 // adoptRows makes a dataset of the record blocks that nothing lists.
 func (s *salvager) adoptRows(strays []blocks.Ref) {
 	strays = slices.DeleteFunc(strays, func(ref blocks.Ref) bool { return ref.Kind != ondisk.KindSequences })
-	d := s.byOwnHeaders(datasetManifest{Blocks: strays})
+	d := s.byOwnHeaders(datasetManifest{Blocks: notRefilled(s.byOwnHeaders(datasetManifest{Blocks: strays}))})
 	if d.Len() == 0 {
 		return
 	}

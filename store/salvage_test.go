@@ -197,3 +197,28 @@ func TestSalvageLeavesADatasetInPlace(t *testing.T) {
 	_, err := must(out.Dataset("d"))(t).At(0)
 	require.ErrorIs(t, err, ErrCorrupt)
 }
+
+func TestSalvageAdoptsARefilledBlockOnce(t *testing.T) {
+	for name, key := range map[string]func(*Sequence){"keys": func(*Sequence) {}, "row numbers": func(s *Sequence) { s.Key = "" }} {
+		t.Run(name, func(t *testing.T) {
+			seqs := sequences(0, 30)
+			for i := range seqs {
+				key(&seqs[i])
+			}
+			st := newStore(t)
+			require.NoError(t, commitAll(t, must(st.CreateDataset("d", &DatasetOptions{Schema: Schema{Format: "in the manifest"}}))(t), seqs[:10]))
+			require.NoError(t, commitAll(t, must(st.AppendDataset("d"))(t), seqs[10:20]))
+			require.NoError(t, commitAll(t, must(st.AppendDataset("d"))(t), seqs[20:]))
+			killed := st.path + ".killed" // before the block's earlier copy was collected
+			require.NoError(t, os.WriteFile(killed, must(os.ReadFile(st.path))(t), 0o600))
+			damage(t, killed, "in the manifest")
+
+			must(Salvage(t.Context(), killed, killed+".out", nil))(t)
+			rows := rowsOf(t, openStore(t, killed+".out", nil), "recovered-rows")
+			require.Len(t, rows, len(seqs))
+			for i, row := range rows {
+				require.Equal(t, seqs[i].Data, row.Data)
+			}
+		})
+	}
+}
