@@ -41,12 +41,17 @@ func (r *Run) Growth(g Growth) error {
 		}
 	}
 	line := Figures{Row: g.Row, Unit: "s", LowerIsBetter: true, Ours: median(seconds[1])}
-	line.Peer, line.Theirs = "itself at a tenth, ten times", 10*median(seconds[0])
-	if g.Fixed {
-		line.Peer, line.Theirs = "itself at a tenth", median(seconds[0])
-	}
-	r.Record(line)
+	r.Record(line.againstTenth(median(seconds[0]), g.Fixed))
 	return nil
+}
+
+// againstTenth sets a figure against the same at a tenth of the size: as it is if it should stay fixed, and else ten times.
+func (f Figures) againstTenth(tenth float64, fixed bool) Figures {
+	f.Peer, f.Theirs = "itself at a tenth, ten times", 10*tenth
+	if fixed {
+		f.Peer, f.Theirs = "itself at a tenth", tenth
+	}
+	return f
 }
 
 // timeOf returns how long f takes.

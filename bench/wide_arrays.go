@@ -56,7 +56,7 @@ func (j wideArraysJob) run(r *Run) error {
 	}})
 	if err == nil && ours.seconds != nil {
 		r.Record(Figures{Row: j.row, Unit: "s", LowerIsBetter: true, Ours: median(ours.seconds), Peer: "plain", Theirs: median(plain.seconds)})
-		r.Record(Figures{Row: j.row + ", heap", Unit: "bytes", LowerIsBetter: true, Ours: median(ours.heap), Peer: "plain", Theirs: median(plain.heap)})
+		r.Record(Figures{Row: j.row + ", heap", Unit: "B", LowerIsBetter: true, Ours: median(ours.heap), Peer: "plain", Theirs: median(plain.heap)})
 	}
 	return err
 }
@@ -173,7 +173,7 @@ func wideArraysPatterns(r *Run) error {
 		if got, err := intarray.Decode(out[:0], a); err != nil || !slices.Equal(got, values) {
 			return cmp.Or(err, fmt.Errorf("%s: wrong values", p.name))
 		}
-		r.Record(Figures{Row: "size, " + p.name, Unit: "bytes", LowerIsBetter: true, Ours: float64(a.Size()), Peer: "plain", Theirs: float64(8 * len(values))})
+		r.Record(Figures{Row: "size, " + p.name, Unit: "B", LowerIsBetter: true, Ours: float64(a.Size()), Peer: "plain", Theirs: float64(8 * len(values))})
 		compare := func(row string, ours, plain func() error) error {
 			return r.Compare(Comparison{
 				Row: row + p.name, Unit: "values", Ours: arraysRepeat("", 0, len(values), 1, ours),

@@ -331,10 +331,8 @@ func (r *Run) growthWithHeap(row string, size int, fixed bool, before, run func(
 		return took, err
 	}})
 	if small := r.Scaled(size / 10); err == nil && heaps[10*small] > 16<<20 {
-		r.Record(Figures{
-			Row: row + ", peak heap", Unit: "B", LowerIsBetter: true,
-			Ours: float64(heaps[10*small]), Peer: "itself at a tenth, ten times", Theirs: float64(10 * heaps[small]),
-		})
+		line := Figures{Row: row + ", peak heap", Unit: "B", LowerIsBetter: true, Ours: float64(heaps[10*small])}
+		r.Record(line.againstTenth(float64(heaps[small]), false))
 	}
 	return err
 }

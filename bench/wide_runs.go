@@ -37,6 +37,8 @@ type runShape struct {
 	size  int
 	build func(w *wideRun) error
 	jobs  []runJob
+	// bounded says that the store holds no more at a larger size.
+	bounded bool
 }
 
 // A runJob is timed on an open store, or if it is whole on a closed one.
@@ -73,20 +75,20 @@ func runWideRuns(r *Run) error {
 	for _, shape := range []runShape{
 		{"10,000 datasets", 10_000, (*wideRun).datasets, []runJob{
 			{name: "add and remove one", fixed: true, run: (*wideRun).addAndRemove}, step, open, verify, compact, push, pull,
-		}},
+		}, false},
 		{"10,000 named checkpoints", 10_000, steps("best"), []runJob{
 			step, open, {name: "read each blob", run: (*wideRun).readBlobs}, fixedDiff, verify, compact, push, pushAgain, pull, fixedRollback,
-		}},
-		{"10,000 checkpoints, 5 kept", 10_000, steps(""), []runJob{step}},
+		}, false},
+		{"10,000 checkpoints, 5 kept", 10_000, steps(""), []runJob{step}, true},
 		{"1,000 reservoirs", 1000, func(w *wideRun) error { return filled(w, w.size, 100, 128) }, []runJob{
 			{name: step.name, before: step.before, run: step.run}, open, diff, rollback, verify,
-		}},
-		{"1,000 loaders", 1000, (*wideRun).loaders, []runJob{{name: step.name, before: step.before, run: step.run}, open, diff}},
-		{"1,000 blobs", 1000, (*wideRun).blobs, []runJob{{name: "read each blob", run: (*wideRun).readBlobs}}},
+		}, false},
+		{"1,000 loaders", 1000, (*wideRun).loaders, []runJob{{name: step.name, before: step.before, run: step.run}, open, diff}, false},
+		{"1,000 blobs", 1000, (*wideRun).blobs, []runJob{{name: "read each blob", run: (*wideRun).readBlobs}}, false},
 		{"40 M slots of 8 B", 40_000_000, func(w *wideRun) error { return filled(w, 1, w.size, 8) }, []runJob{
 			step, open, diff, rollback, verify, compact,
-		}},
-		{"40 slots of 16 MiB", 40, func(w *wideRun) error { return filled(w, 1, w.size, 16<<20) }, []runJob{step, verify, compact}},
+		}, false},
+		{"40 slots of 16 MiB", 40, func(w *wideRun) error { return filled(w, 1, w.size, 16<<20) }, []runJob{step, verify, compact}, false},
 	} {
 		if err := shape.time(r); err != nil {
 			return err
@@ -128,8 +130,10 @@ func (shape runShape) time(r *Run) error {
 		}}))
 	}
 	tenth, full := stores[small], stores[10*small]
-	r.Record(Figures{Row: rows[1], Unit: "B", LowerIsBetter: true, Ours: float64(full.heap), Peer: "itself at a tenth", Theirs: float64(tenth.heap)})
-	r.Record(Figures{Row: rows[2], Unit: "B", LowerIsBetter: true, Ours: float64(full.bytes), Peer: "itself at a tenth", Theirs: float64(tenth.bytes)})
+	for i, sizes := range [][2]int{{full.heap, tenth.heap}, {full.bytes, tenth.bytes}} {
+		line := Figures{Row: rows[1+i], Unit: "B", LowerIsBetter: true, Ours: float64(sizes[0])}
+		r.Record(line.againstTenth(float64(sizes[1]), shape.bounded))
+	}
 	return err
 }
 
