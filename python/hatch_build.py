@@ -37,7 +37,7 @@ class GoBuildHook(BuildHookInterface):
 def go_source(module: Path) -> list[Path]:
     files = [module / name for name in ("go.mod", "go.sum", "LICENSE")]
     for folder in GO_FOLDERS:
-        files += [f for f in (module / folder).rglob("*") if f.suffix in (".go", ".s")]
+        files += [f for f in (module / folder).rglob("*") if f.suffix in (".go", ".s", ".h")]
     return [file for file in files if not file.name.endswith("_test.go")]
 
 
