@@ -61,7 +61,7 @@ func (j wideArraysJob) run(r *Run) error {
 	return err
 }
 
-var wideArraysResult any // keeps a plain job from being optimised away
+var wideArraysResult any //nolint:unused // it keeps a plain job from being optimised away
 
 func wideArraysKeep[T any](result T) error { wideArraysResult = result; return nil }
 
