@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/samplestore/samplestore/internal/index"
 	"github.com/samplestore/samplestore/internal/ondisk"
@@ -65,7 +66,7 @@ func (s *salvager) mendDataset(o object, damage []Damage) {
 	}
 	var rows int
 	if err == nil {
-		rows, err = s.copyRows(d, o.Name)
+		rows, err = s.copyRows(d, o.Name, (*Batch).Key)
 	}
 	if err != nil {
 		s.fail(err)
@@ -115,7 +116,7 @@ func (s *salvager) byOwnHeaders(m datasetManifest) *Dataset {
 }
 
 // copyRows makes a dataset of the rows of d that can be read, and returns how many there were.
-func (s *salvager) copyRows(d *Dataset, name string) (int, error) {
+func (s *salvager) copyRows(d *Dataset, name string, keyOf func(*Batch, int) string) (int, error) {
 	w, err := s.out.CreateDataset(name, &DatasetOptions{ChunkSize: d.m.ChunkSize, Schema: d.m.Schema})
 	if err != nil {
 		return 0, err
@@ -138,7 +139,7 @@ func (s *salvager) copyRows(d *Dataset, name string) (int, error) {
 			return 0, err
 		}
 		for j := range b.Len() {
-			seq := b.sequence(j, b.Key(j), b.Data(j))
+			seq := b.sequence(j, keyOf(b, j), b.Data(j))
 			if class := b.Class(j); class >= 0 && seq.Label == "" {
 				seq.Label = lostLabel(class)
 			}
@@ -206,11 +207,18 @@ func (s *salvager) adoptRows(strays []blocks.Ref) {
 	}
 	name := s.freshName("recovered-rows")
 	found := of(KindDataset, name, []Damage{broken(invariantPresence, "%d rows belong to no dataset that can be read", d.Len())})
-	rows, err := s.copyRows(d, name)
+	outcome := "%d are kept under this name, in the order of writing, with no schema and no names of classes"
+	rows, err := s.copyRows(d, name, (*Batch).Key)
 	if _, twice := errors.AsType[*DuplicateKeyError](err); twice {
-		s.note(lost(found, "they are lost, since they are of several datasets: %v", err))
-		return
+		outcome += "; keys repeat, so each is now ROW/KEY"
+		rows, err = s.copyRows(d, name, numberedKey)
 	}
 	s.fail(err)
-	s.note(repaired(found, "%d are kept under this name, in the order of writing, with no schema and no names of classes", rows))
+	s.note(repaired(found, outcome, rows))
+}
+
+// numberedKey makes a key distinct by its row, and cuts it if it is then too long.
+func numberedKey(b *Batch, i int) string {
+	key := fmt.Sprintf("%d/%s", b.Row(i), b.Key(i))
+	return strings.ToValidUTF8(key[:min(len(key), MaxKeySize)], "")
 }

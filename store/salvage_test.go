@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -193,6 +194,7 @@ func TestSalvageLeavesADatasetInPlace(t *testing.T) {
 	damage(t, st.path, "name 4")
 	out, _ := salvage(t, st.path)
 	require.Equal(t, want, rowsOf(t, out, "d"))
+	out = reopen(t, out) // Windows removes no open file
 	require.NoError(t, os.Remove(source))
 	_, err := must(out.Dataset("d"))(t).At(0)
 	require.ErrorIs(t, err, ErrCorrupt)
@@ -221,4 +223,23 @@ func TestSalvageAdoptsARefilledBlockOnce(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestSalvageKeepsStrayRowsWhoseKeysRepeat(t *testing.T) {
+	st, longKey := newStore(t), "x"+strings.Repeat("é", MaxKeySize/2-1)
+	for _, name := range []string{"train", "test"} {
+		w := must(st.CreateDataset(name, &DatasetOptions{Schema: Schema{Format: "in the manifest"}}))(t)
+		require.NoError(t, commitAll(t, w, []Sequence{{Key: "a", Data: []byte(name)}, {Key: longKey, Data: []byte("long " + name)}}))
+	}
+	copied := st.path + ".copy"
+	require.NoError(t, os.WriteFile(copied, must(os.ReadFile(st.path))(t), 0o600))
+	damage(t, copied, "in the manifest")
+
+	out, _ := salvage(t, copied)
+	require.Equal(t, []Sequence{
+		{Key: "0/a", Data: []byte("train"), Samples: 1},
+		{Key: "1/" + longKey[:MaxKeySize-3], Data: []byte("long train"), Samples: 1},
+		{Key: "2/a", Data: []byte("test"), Samples: 1},
+		{Key: "3/" + longKey[:MaxKeySize-3], Data: []byte("long test"), Samples: 1},
+	}, rowsOf(t, out, "recovered-rows"))
 }
