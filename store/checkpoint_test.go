@@ -158,8 +158,9 @@ func TestLargeBlobsAreStoredOnce(t *testing.T) {
 		model[step<<22]++
 		must(st.Checkpoint(CheckpointOptions{Blobs: map[string]io.Reader{"model": iotest.HalfReader(bytes.NewReader(model))}}))(t)
 	}
-	require.Less(t, fileSize(t, st), 26<<20)
-	cp := must(crash(t, st).Resume())(t)
+	st = crash(t, st)
+	require.Less(t, closedSize(t, st), 26<<20)
+	cp := must(openStore(t, st.path, nil).Resume())(t)
 	require.True(t, string(model) == modelOf(t, cp))
 	require.Equal(t, len(model), must(cp.Blobs())(t)["model"].Size)
 }

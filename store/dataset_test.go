@@ -192,7 +192,7 @@ func TestAbortedAndRemovedSpaceIsReused(t *testing.T) {
 		}
 		require.Empty(t, list(t, st))
 	}
-	require.Less(t, fileSize(t, st), 45<<20)
+	require.Less(t, closedSize(t, st), 45<<20)
 }
 
 func TestHandleOutlivesRemoval(t *testing.T) {

@@ -127,6 +127,13 @@ func fileSize(t testing.TB, st *Store) int {
 	return int(must(os.Stat(st.path))(t).Size())
 }
 
+// closedSize closes the store first, since an open one has room to grow: on Windows, up to its size again.
+func closedSize(t testing.TB, st *Store) int {
+	t.Helper()
+	require.NoError(t, st.Close())
+	return fileSize(t, st)
+}
+
 // damage flips a bit in each copy of some bytes in the file.
 func damage(t testing.TB, path, text string) {
 	t.Helper()

@@ -136,7 +136,7 @@ func (f *File) finish() error {
 // trim gives back the room that the file was given to grow into.
 func (f *File) trim() error {
 	m, err := readMeta(f.file)
-	if err != nil || runtime.GOOS == "windows" { // it shrinks no mapped file
+	if err != nil || runtime.GOOS == "windows" && f.db != nil { // it shrinks no mapped file
 		return err
 	}
 	info, err := f.file.Stat()
@@ -144,6 +144,18 @@ func (f *File) trim() error {
 		return f.file.Truncate(size)
 	}
 	return err
+}
+
+// trimClosed trims a store that this process no longer maps, unless another is using it.
+func trimClosed(path string) {
+	f, err := openRegular(path, os.O_RDWR)
+	if err != nil {
+		return
+	}
+	defer f.letGo() //nolint:errcheck // the store is whole at either size
+	if f.lock() == nil {
+		_ = f.trim()
+	}
 }
 
 // resolve follows path while it is a symbolic link, even to a file that is not there yet.

@@ -48,9 +48,10 @@ func TestABlockLivesWhileSomethingHoldsIt(t *testing.T) {
 	}
 	require.NoError(t, f.Check(refs[0]))
 	require.False(t, f.Has(refs[1]))
-	require.Less(t, sizeOf(t, path), 10*50_000, "space is reused")
 	f.Unpin(refs[0])
 	require.False(t, f.Has(refs[0]))
+	require.NoError(t, f.Close())
+	require.Less(t, sizeOf(t, path), 10*50_000, "space is reused")
 }
 
 func TestEitherMetaPageHasTheLastCommit(t *testing.T) {

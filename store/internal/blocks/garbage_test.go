@@ -2,11 +2,14 @@ package blocks
 
 import (
 	"fmt"
-	"runtime"
+	"math/rand/v2"
+	"slices"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/samplestore/samplestore/internal/ondisk"
 )
 
 func numbered(prefix string, n int) (texts []string) {
@@ -17,9 +20,6 @@ func numbered(prefix string, n int) (texts []string) {
 }
 
 func TestAClosedFileHasNoRoomToGrow(t *testing.T) {
-	if runtime.GOOS == "windows" {
-		t.Skip("it shrinks no mapped file")
-	}
 	f, path := newWriter(t)
 	commit(t, f, 64<<10, numbered("a", 16)...)
 	used := int(must(readMeta(f.file))(t).pages) * pageSize
@@ -44,11 +44,39 @@ func TestFreedRoomStaysOffTheFreeListAndIsUsedAgain(t *testing.T) {
 			require.NoError(t, f.CheckPages(time.Second))
 
 			refs := commit(t, f, size, numbered("b", 6<<20/size)...)
-			require.Equal(t, full, sizeOf(t, path))
+			require.Equal(t, full, int(must(readMeta(f.file))(t).pages)*pageSize)
 			require.NoError(t, f.CheckPages(time.Second))
 			for _, ref := range refs {
 				require.NoError(t, f.Check(ref))
 			}
 		})
 	}
+}
+
+func TestLastingSmallBlocksLeaveRoomForLargeOnes(t *testing.T) {
+	set(t, &TransactionBytes, 256<<10)
+	const rounds, largeKept, largeSize = 400, 32, 128 << 10
+	f, path := newWriter(t)
+	f.db.NoSync = true
+	random := rand.NewChaCha8([32]byte{})
+	var small, large Refs
+	for range rounds {
+		stage := f.Stage()
+		put := func(size int) Ref {
+			payload := make([]byte, size)
+			_, _ = random.Read(payload[:16])
+			return must(stage.PutPayload(ondisk.KindBlob, payload))(t)
+		}
+		small = append(small, put(100), put(100), put(100))
+		for range random.Uint64() % (largeKept / 2) {
+			if large = append(large, put(largeSize)); len(large) > largeKept {
+				i := int(random.Uint64() % largeKept)
+				large = slices.Delete(large, i, i+1)
+			}
+		}
+		require.NoError(t, stage.Commit(must(stage.PutManifest(slices.Concat(small, large)))(t)))
+		stage.Release()
+	}
+	require.NoError(t, f.Close())
+	require.Less(t, float64(sizeOf(t, path))/float64(len(small)*pageSize+largeKept*largeSize), 1.5)
 }

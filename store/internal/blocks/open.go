@@ -213,7 +213,7 @@ func (f *File) startBolt() (err error) {
 	f.db, err = bolt.Open(f.file.Name(), 0, &bolt.Options{
 		Timeout:         time.Nanosecond,
 		PageSize:        pageSize,
-		FreelistType:    bolt.FreelistMapType,
+		FreelistType:    bolt.FreelistArrayType, // takes the lowest run that fits; the map type cuts up any
 		InitialMmapSize: initialMap(),
 		OpenFile:        func(string, int, fs.FileMode) (*os.File, error) { return f.file, nil },
 	})
@@ -290,7 +290,9 @@ func (f *File) Close() error {
 		}
 	}
 	if sweep && err == nil {
-		err = f.trim()
+		if err = f.trim(); runtime.GOOS == "windows" {
+			defer trimClosed(f.file.Name())
+		}
 	}
 	f.failed = ErrClosed
 	return errors.Join(err, f.letGo())
