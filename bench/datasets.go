@@ -136,7 +136,7 @@ func (f *datasetsField) warmReaders(threads int, lmdbTarget float64) []Contestan
 
 func (f *datasetsField) coldEpoch(target float64, repeats int) error {
 	c := Comparison{
-		Row: f.row("cold epoch, 1-thread"), Unit: "records", Threads: 1, Repeats: repeats,
+		Row: f.row("cold epoch, 1-thread"), Unit: "records", Threads: 1, Repeats: repeats, Fills: f.bytes(),
 		Ours:  Contestant{Before: f.ours.chill, Run: f.ours.openAndTrain},
 		Peers: []Contestant{f.lmdb.coldReader(target, 0), f.flat.coldReader(0, 0)},
 	}
@@ -150,7 +150,7 @@ func (f *datasetsField) load(target float64, repeats int) error {
 	importRow, heapRow := f.row("import"), f.row("import, peak heap")
 	heap := 0
 	c := Comparison{
-		Row: importRow, Unit: "records", Threads: 1, Repeats: repeats,
+		Row: importRow, Unit: "records", Threads: 1, Repeats: repeats, Fills: f.bytes(),
 		Ours: Contestant{Before: f.ours.reset, Run: func() (int, error) {
 			peak, err := peakHeap(f.ours.build)
 			heap = max(heap, peak)

@@ -32,6 +32,9 @@ func newDatasetsField(r *Run, c datasetsCase) *datasetsField {
 	return f
 }
 
+// bytes is about the size of the corpus, which may not have been made yet.
+func (f *datasetsField) bytes() int { return f.shape.Records * (f.shape.MinSize + f.shape.MaxSize) / 2 }
+
 // batch is datasetsBatch, or for very long records as many as make 64 MiB.
 func (f *datasetsField) batch() int { return min(datasetsBatch, 64<<20/f.shape.MaxSize) }
 

@@ -98,7 +98,7 @@ func (in *ingestInput) contestant(name string, target float64, run func() (int, 
 }
 
 func (in *ingestInput) compare(r *Run, row string, peers ...Contestant) error {
-	err := r.Compare(Comparison{Row: row, Unit: "B", Repeats: ingestRepeats, Ours: in.contestant("", 0, in.load), Peers: peers})
+	err := r.Compare(Comparison{Row: row, Unit: "B", Repeats: ingestRepeats, Fills: in.bytes, Ours: in.contestant("", 0, in.load), Peers: peers})
 	if err != nil || !r.Wants(row+", heap") {
 		return err
 	}

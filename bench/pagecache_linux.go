@@ -50,3 +50,20 @@ func cachedPages(path string) (cached, pages int, err error) {
 	}
 	return cached, len(states), nil
 }
+
+// touchFreeMemory takes some memory and frees it again. A virtual machine may give free memory back to
+// its host, and whoever next uses it then waits for the host several times as long as for the disk.
+func touchFreeMemory(bytes int) error {
+	if bytes == 0 {
+		return nil
+	}
+	memory, err := unix.Mmap(-1, 0, bytes, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS)
+	if err != nil {
+		return err
+	}
+	_ = unix.Madvise(memory, unix.MADV_HUGEPAGE) // the host is given only large runs
+	for i := 0; i < len(memory); i += os.Getpagesize() {
+		memory[i] = 1
+	}
+	return unix.Munmap(memory)
+}

@@ -123,7 +123,7 @@ func (f *reservoirsField) warm() error {
 
 func (f *reservoirsField) againstPebble() error {
 	err := f.run.Compare(Comparison{
-		Row: f.row("fill"), Unit: "samples", Threads: 1, Repeats: 3,
+		Row: f.row("fill"), Unit: "samples", Threads: 1, Repeats: 3, Fills: f.bytes(),
 		Ours:  Contestant{Before: f.entrant.reset, Run: func() (int, error) { return f.shape.Records, f.entrant.build() }},
 		Peers: []Contestant{f.pebble.loader(3, false)},
 	})

@@ -55,6 +55,8 @@ type Contestant struct {
 	// Run is timed, and returns how many units of work it did. Contestants may
 	// do different amounts.
 	Run func() (work int, err error)
+
+	fills int // its comparison's Fills
 }
 
 // Comparison is a row that is timed.
@@ -65,8 +67,10 @@ type Comparison struct {
 	Unit    string
 	Repeats int // 0 means 5
 	Threads int // GOMAXPROCS for all contestants; 0 leaves it alone
-	Ours    Contestant
-	Peers   []Contestant
+	// Fills is about how many bytes a contestant brings into the page cache.
+	Fills int
+	Ours  Contestant
+	Peers []Contestant
 }
 
 // Compare times the contestants in turns, and adds a line for each peer.
@@ -91,6 +95,7 @@ func (r *Run) Compare(c Comparison) error {
 			if field[i].Once && repeat > 0 {
 				continue
 			}
+			field[i].fills = c.Fills
 			rate, err := field[i].rate()
 			if err != nil {
 				return fmt.Errorf("%s: %s: %w", c.Row, field[i].Name, err)
@@ -122,6 +127,9 @@ func (c Contestant) rate() (float64, error) {
 		}
 	}
 	runtime.GC() // nobody pays for another's garbage
+	if err := touchFreeMemory(2 * c.fills); err != nil {
+		return 0, err
+	}
 	pprof.SetGoroutineLabels(pprof.WithLabels(context.Background(), pprof.Labels("timed", c.Name)))
 	start := time.Now()
 	work, err := c.Run()

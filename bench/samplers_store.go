@@ -123,7 +123,7 @@ func samplersColdWindow(r *Run, row, path string) error {
 	}
 	plain := func() (int, error) { return size, readThrough(path) }
 	return r.Compare(Comparison{
-		Row: row, Unit: "bytes", Repeats: 3, Ours: Contestant{Before: cold, Run: window},
+		Row: row, Unit: "bytes", Repeats: 3, Fills: size, Ours: Contestant{Before: cold, Run: window},
 		Peers: []Contestant{{Name: "sequential read", Target: 0.7, Before: cold, Run: plain}},
 	})
 }

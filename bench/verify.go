@@ -84,7 +84,7 @@ func verifyCompare(r *Run, name, path string) error {
 	cold, remove := func() error { return evict(path) }, func() error { return os.Remove(out) }
 	return errors.Join(
 		r.Compare(Comparison{
-			Row: name + ", cold", Unit: "B", Repeats: 3,
+			Row: name + ", cold", Unit: "B", Repeats: 3, Fills: size,
 			Ours:  Contestant{Before: cold, Run: verify},
 			Peers: []Contestant{{Name: "plain read", Target: 0.5, Before: cold, Run: read}},
 		}),
@@ -94,7 +94,7 @@ func verifyCompare(r *Run, name, path string) error {
 			Peers: []Contestant{{Name: "plain read", Target: 0.5, Before: warm, Run: read}},
 		}),
 		r.Compare(Comparison{
-			Row: name + ", backup", Unit: "B", Repeats: 2,
+			Row: name + ", backup", Unit: "B", Repeats: 2, Fills: size,
 			Ours:  Contestant{Before: warm, Run: backup, After: remove},
 			Peers: []Contestant{{Name: "plain copy", Before: warm, Run: plainCopy, After: remove}},
 		}))
