@@ -44,6 +44,8 @@ def test_installing(programs: Path, tmp_path: Path, command: str) -> None:
 
     assert len(run("python", "-c", snippets("python.md", "python")[0]).splitlines()) == 2 * 32
     assert run("storectl", "get", "data.db", "reviews", "r7") == "review 7\n"
+    release = run("python", "-c", "import samplestore; print(samplestore.__version__)").strip()
+    assert run("storectl", "--version").startswith(f"storectl {release} ")
     assert len(list(programs.parent.glob("lib/*/site-packages/samplestore/py.typed"))) == 1
     (notices,) = programs.parent.glob("lib/*/site-packages/samplestore/bin/NOTICES.txt")
     assert "go.etcd.io/bbolt" in notices.read_text()

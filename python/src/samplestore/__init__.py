@@ -32,6 +32,8 @@ from samplestore._sources import Dataset, DatasetStats, Mixture, Source, Subset,
 from samplestore._store import Object, Store, open  # noqa: A004
 from samplestore._writer import DatasetWriter
 
+__version__ = "0.1.0"
+
 __all__ = [
     "Array",
     "ArrayStats",
