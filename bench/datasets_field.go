@@ -103,17 +103,27 @@ func (e *datasetsEntrant) chill() error {
 // A queryReader reads batches for one thread.
 type queryReader func(peers.Query) error
 
-// readShuffled goes on through the shuffled order until the time is up. With no
-// limit it reads to the end of the epoch.
+// readShuffled goes on through the shuffled order, epoch after epoch, until the time is up.
 func (e *datasetsEntrant) readShuffled(threads int, limit time.Duration, newReader func() queryReader) (int, error) {
-	start, perEpoch := time.Now(), (e.corpus.Len()+e.batch()-1)/e.batch()
+	start := time.Now()
+	return e.readUntil(threads, newReader, func(bool) bool { return time.Since(start) >= limit })
+}
+
+// readEpoch reads to the end of the epoch, or until the time is up if there is a limit.
+func (e *datasetsEntrant) readEpoch(limit time.Duration, newReader func() queryReader) (int, error) {
+	start := time.Now()
+	return e.readUntil(1, newReader, func(endsEpoch bool) bool { return endsEpoch || limit > 0 && time.Since(start) >= limit })
+}
+
+func (e *datasetsEntrant) readUntil(threads int, newReader func() queryReader, done func(endsEpoch bool) bool) (int, error) {
+	perEpoch := (e.corpus.Len() + e.batch() - 1) / e.batch()
 	return inParallel(threads, func(int) (records int, err error) {
 		read := newReader()
 		for more := true; more && err == nil; {
 			batch := int(e.batches.Add(1)-1) % perEpoch
 			q := e.corpus.Shuffled(batch*e.batch(), e.batch())
 			records, err = records+q.Len(), read(q)
-			more = time.Since(start) < limit || limit == 0 && batch < perEpoch-1
+			more = !done(batch == perEpoch-1)
 		}
 		return records, err
 	})
@@ -197,7 +207,7 @@ func (p *datasetsPeer) warmReader(threads int, target float64) Contestant {
 func (p *datasetsPeer) coldReader(target float64, limit time.Duration) Contestant {
 	name := p.engine.Name
 	if limit > 0 {
-		name += fmt.Sprintf(", read through, then %v", limit)
+		name += fmt.Sprintf(", read through, then up to %v", limit)
 	}
 	return Contestant{
 		Name: name, Target: target, Once: limit > 0, After: p.close,
@@ -214,7 +224,7 @@ func (p *datasetsPeer) coldReader(target float64, limit time.Duration) Contestan
 			if err := p.open(); err != nil {
 				return 0, err
 			}
-			return p.readShuffled(1, limit, p.reader)
+			return p.readEpoch(limit, p.reader)
 		},
 	}
 }

@@ -188,6 +188,7 @@ def buffers(suite: Suite, size: str, corpus: Path, rows: np.ndarray) -> None:
 
     def torchrl(buffer: Any) -> float:
         buffer.extend(torch.tensor(rows[: len(rows) // 100]))
+        np.ones(2 * rows.nbytes, np.uint8)  # as touchFreeMemory does for the Go suites
         start = time.perf_counter()
         buffer.dumps(folder / "snapshot")
         elapsed = time.perf_counter() - start
