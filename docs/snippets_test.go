@@ -28,7 +28,7 @@ var (
 	// python/tests runs the first two pages, and cmd/storectl's tests parse the examples of the third.
 	testedElsewhere = []string{"python.md", "distributed.md", "commands.md"}
 	// These commands install, test or time the project, which is the job of .ci/run.
-	notRun = regexp.MustCompile(`(?m)^(go (test|install|mod|run -C bench)|pip install|\.ci/\w+)\b.*$`)
+	notRun = regexp.MustCompile(`(?m)^((GO\w+=\w+ )?go (test|install|mod|run -C bench)|pip install|\.ci/\w+)\b.*$`)
 	// Times vary, and so does floating point between CPUs.
 	varying = regexp.MustCompile(`\d{4}-\d\d-\d\d \d\d:\d\d:\d\d|weights [0-9a-f]{16}`)
 	printed = regexp.MustCompile(`fmt\.Println\(.*\) +// (.*)`)
