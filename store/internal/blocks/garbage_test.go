@@ -1,6 +1,7 @@
 package blocks
 
 import (
+	"bytes"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -39,7 +40,7 @@ func TestFreedRoomStaysOffTheFreeListAndIsUsedAgain(t *testing.T) {
 			full := sizeOf(t, path)
 
 			f = open(t, path, Options{})
-			free := must(newWalker(f.file, must(readMeta(f.file))(t)).freePages())(t)
+			free := must(f.freePages())(t)
 			require.Less(t, len(free), 2*int(freePageLimit()), "of 4,096 pages that were given up")
 			require.NoError(t, f.CheckPages(time.Second))
 
@@ -79,4 +80,59 @@ func TestLastingSmallBlocksLeaveRoomForLargeOnes(t *testing.T) {
 	}
 	require.NoError(t, f.Close())
 	require.Less(t, float64(sizeOf(t, path))/float64(len(small)*pageSize+largeKept*largeSize), 1.5)
+}
+
+func TestScatteredRoomIsFreedOnlyForBlocksThatFit(t *testing.T) {
+	set(t, &TransactionBytes, 256<<10)
+	f, path := newWriter(t)
+	f.db.NoSync = true
+	var kept []string
+	for i := range 128 { // a commit each, since a transaction's blocks lie in any order
+		kept = append(kept, fmt.Sprintf("k%07d", i))
+		stage := f.Stage()
+		for _, text := range []string{kept[i], fmt.Sprintf("d%07d", i)} {
+			must(stage.PutPayload(ondisk.KindBlob, bytes.Repeat([]byte(text), 8<<10)))(t)
+		}
+		require.NoError(t, stage.Flush())
+	}
+	refs := commit(t, f, 64<<10, kept...)
+	require.NoError(t, f.Close())
+	f = open(t, path, Options{})
+	add := func(size int, texts ...string) (grown int) {
+		before := must(readMeta(f.file))(t).pages
+		f.Pin(refs...)
+		refs = commit(t, f, size, texts...)
+		require.NoError(t, f.CheckPages(time.Second))
+		require.Less(t, len(must(f.freePages())(t)), 3*int(freePageLimit()), "of 2,176 pages that were given up")
+		return int(must(readMeta(f.file))(t).pages-before) * pageSize
+	}
+
+	for _, text := range numbered("l", 5) {
+		require.Greater(t, add(1<<20, text), 1<<20)
+	}
+	require.Zero(t, add(64<<10, numbered("s", 100)...))
+}
+
+func TestRunsNeedOnlyTheSpareBlocksInThem(t *testing.T) {
+	block := func(page, pages uint64) address {
+		return address{ref: Ref{Size: uint32(pages*pageSize - blockOffset)}, page: page}
+	}
+	lone, first, second, long := block(10, 3), block(21, 2), block(23, 1), block(40, 9)
+	var spare spareSet
+	spare.add([]address{long, second, lone, first})
+	free := []uint64{2, 3, 20, 30, 31, 32, 33}
+	for _, c := range []struct {
+		length, want, found uint64
+		needed              []address
+	}{
+		{2, 1, 1, nil},
+		{4, 2, 2, []address{first, second}},
+		{4, 9, 4, []address{first, second, long}},
+		{5, 9, 1, []address{long}},
+		{10, 1, 0, nil},
+	} {
+		found, needed := spare.runs(free, c.length, c.want)
+		require.Equal(t, c.found, found, c)
+		require.ElementsMatch(t, c.needed, needed, c)
+	}
 }

@@ -43,8 +43,7 @@ type File struct {
 	writing sync.Mutex
 	nextID  uint64
 	failed  error // why no more may be written
-	// mayHaveSpare is false only if the spare bucket is empty.
-	mayHaveSpare bool
+	spare   spareSet
 
 	mu      sync.Mutex // guards the fields below it, and is never held during a write
 	root    Ref

@@ -21,7 +21,7 @@ type survey struct {
 	root      Ref
 	nextID    uint64    // 0 if the root pointer is lost
 	addresses []address // by ascending id within each kind
-	spare     int       // blocks in the spare bucket, which only a whole walk counts
+	spare     []address // which only a whole walk lists
 }
 
 // putRoot writes the root pointer. Every transaction does, so
@@ -80,7 +80,7 @@ func (s *survey) walk(w *walker, whole bool) error {
 		return nil
 	}
 	if header := top[spareBucket]; header != nil {
-		if err := s.readBlockBucket(w, header, whole, func(address) bool { s.spare++; return true }); err != nil {
+		if err := s.readBlockBucket(w, header, whole, func(a address) bool { s.spare = append(s.spare, a); return true }); err != nil {
 			return fmt.Errorf("bucket %s: %w", spareBucket, err)
 		}
 	}

@@ -16,7 +16,7 @@ type entry struct {
 
 func (f *File) load(s *survey) error {
 	f.root, f.nextID, f.version = s.root, s.nextID, s.version
-	f.mayHaveSpare = s.spare > 0
+	f.spare.add(s.spare)
 	f.table = make(map[Ref]*entry, len(s.addresses))
 	if err := f.mapping.mapFile(); err != nil {
 		return err

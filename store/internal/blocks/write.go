@@ -134,10 +134,11 @@ func (f *File) transact(root *Ref, change func(*bolt.Tx) error) (err error) {
 			err = f.fail(corrupt("the file changed under its writer: %v", r))
 		}
 	}()
-	err = f.db.Update(func(tx *bolt.Tx) error {
+	var kept []address
+	err = f.db.Update(func(tx *bolt.Tx) (err error) {
 		// Growing costs a sync, and bbolt's default step would make every store 16 MiB. Close gives back the rest.
 		f.db.AllocSize = int(min(max(tx.Size()/8, 32<<10), 16<<20))
-		if err := f.dispose(tx, doomed); err != nil {
+		if kept, err = f.dispose(tx, doomed); err != nil {
 			return err
 		}
 		if change != nil {
@@ -152,6 +153,7 @@ func (f *File) transact(root *Ref, change func(*bolt.Tx) error) (err error) {
 	} else if err != nil {
 		return f.fail(err)
 	}
+	f.spare.add(kept)
 	f.mu.Lock()
 	f.garbage = f.garbage[len(doomed):]
 	f.mu.Unlock()

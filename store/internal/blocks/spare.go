@@ -1,0 +1,151 @@
+package blocks
+
+import (
+	"cmp"
+	"iter"
+	"maps"
+	"math/bits"
+	"slices"
+
+	"github.com/RoaringBitmap/roaring/v2/roaring64"
+	bolt "go.etcd.io/bbolt"
+)
+
+// Every commit rewrites bbolt's whole list of free pages. So once that list is long, a block that
+// nothing holds is only moved to the spare bucket, and is deleted when a write can use its room.
+const spareBucket = "spare"
+
+// treePages is the room that a transaction is given for bbolt's own pages.
+const treePages = 32
+
+// freePageLimit is the length of the free list from which garbage is kept as spare.
+func freePageLimit() uint64 { return uint64(2 * TransactionBytes / pageSize) }
+
+// A spareSet is the blocks of the spare bucket, in page order. The zero value is empty.
+type spareSet struct {
+	pages  roaring64.Bitmap // where each starts
+	byPage map[uint64]address
+}
+
+func (s *spareSet) add(blocks []address) {
+	if s.byPage == nil {
+		s.byPage = make(map[uint64]address, len(blocks))
+	}
+	for _, a := range blocks {
+		s.pages.Add(a.page)
+		s.byPage[a.page] = a
+	}
+}
+
+func (s *spareSet) remove(blocks []address) {
+	for _, a := range blocks {
+		s.pages.Remove(a.page)
+		delete(s.byPage, a.page)
+	}
+}
+
+// among merges the spare blocks with some ascending pages. It yields a page, and the block that starts there or nil.
+func (s *spareSet) among(pages []uint64) iter.Seq2[uint64, *address] {
+	return func(yield func(uint64, *address) bool) {
+		for starts := s.pages.Iterator(); starts.HasNext() || len(pages) > 0; {
+			if starts.HasNext() && (len(pages) == 0 || starts.PeekNext() < pages[0]) {
+				if a := s.byPage[starts.Next()]; !yield(a.page, &a) {
+					return
+				}
+			} else if page := pages[0]; yield(page, nil) {
+				pages = pages[1:]
+			} else {
+				return
+			}
+		}
+	}
+}
+
+// runs finds up to want runs of a length in the free pages and the spare blocks together, lowest
+// first. It returns how many there are, and the blocks that they need.
+func (s *spareSet) runs(free []uint64, length, want uint64) (found uint64, needed []address) {
+	var start, end uint64 // of the run in the making
+	whole := 0            // of needed, those in finished runs
+	for page, block := range s.among(free) {
+		if page != end {
+			start, needed = page, needed[:whole]
+		}
+		if end = page + 1; block != nil {
+			end, needed = page+block.pages(), append(needed, *block)
+		}
+		if n := (end - start) / length; n > 0 {
+			start, found, whole = start+n*length, found+n, len(needed)
+		}
+		if found >= want {
+			break
+		}
+	}
+	return min(found, want), needed[:whole]
+}
+
+// A demand is for room for some blocks of about one size.
+type demand struct{ longest, pages uint64 }
+
+// demandsOf groups a batch by powers of two, longest first.
+func demandsOf(batch []pending) []demand {
+	byPower := map[int]demand{0: {1, treePages}}
+	for _, p := range batch {
+		pages := address{ref: p.ref}.pages()
+		power := bits.Len64(pages - 1)
+		byPower[power] = demand{max(byPower[power].longest, pages), byPower[power].pages + pages}
+	}
+	return slices.SortedFunc(maps.Values(byPower), func(a, b demand) int { return cmp.Compare(b.longest, a.longest) })
+}
+
+// makeRoom deletes the spare blocks whose room a batch can use, and no others, which would only lengthen
+// the free list. That takes transactions of its own, since none can use the pages that it frees itself.
+func (f *File) makeRoom(batch []pending) error {
+	if len(batch) == 0 || len(f.spare.byPage) == 0 {
+		return nil
+	}
+	free, err := f.freePages()
+	var taken uint64 // by the longer blocks that found room
+	for _, d := range demandsOf(batch) {
+		if err != nil {
+			break
+		}
+		want := (taken + d.pages + d.longest - 1) / d.longest
+		found, _ := new(spareSet).runs(free, d.longest, want)
+		if found < want {
+			var needed []address
+			// Some more, so that the next writes need no such transaction.
+			if found, needed = f.spare.runs(free, d.longest, want+freePageLimit()/2/d.longest); len(needed) > 0 {
+				if err := f.deleteSpare(needed); err != nil {
+					return err
+				}
+				free, err = f.freePages()
+			}
+		}
+		taken = max(taken, min(taken+d.pages, found*d.longest))
+	}
+	return err
+}
+
+func (f *File) deleteSpare(blocks []address) error {
+	err := f.transact(nil, func(tx *bolt.Tx) error {
+		for _, a := range blocks {
+			if err := f.deleteBlock(tx.Bucket([]byte(spareBucket)), a); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if err == nil {
+		f.spare.remove(blocks)
+	}
+	return err
+}
+
+func (f *File) freePages() ([]uint64, error) {
+	m, err := readMeta(f.file)
+	if err != nil {
+		return nil, err
+	}
+	w := walker{file: f.file, meta: m}
+	return w.freePages()
+}
