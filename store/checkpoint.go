@@ -16,6 +16,7 @@ type CheckpointOptions struct {
 	// Step is the caller's count of its progress. The store only keeps it.
 	Step int
 	// Name, if set, keeps the checkpoint out of retention, until RemoveCheckpoint.
+	// It must not be "latest" or only digits, which FindCheckpoint gives other meanings.
 	Name string
 	// Blobs are read to their ends: the model, the optimiser. An empty one is ErrInvalid.
 	Blobs map[string]io.Reader
@@ -30,7 +31,7 @@ func (s *Store) Checkpoint(o CheckpointOptions) (*Checkpoint, error) {
 		return nil, ErrReadOnly
 	}
 	if o.Name != "" {
-		if err := checkName(o.Name); err != nil {
+		if err := checkCheckpointName(o.Name); err != nil {
 			return nil, err
 		}
 	}

@@ -315,3 +315,20 @@ func TestRollbackToTheAutomaticCheckpoint(t *testing.T) {
 	require.Equal(t, 2, l.Position().Step)
 	require.ErrorIs(t, st.Remove("d", nil), ErrInUse)
 }
+
+func TestACheckpointIsFoundByTheNameThatItWasGiven(t *testing.T) {
+	st := newStore(t)
+	for _, name := range []string{"latest", "2", "007"} {
+		_, err := st.Checkpoint(CheckpointOptions{Name: name})
+		require.ErrorIs(t, err, ErrInvalid)
+		require.ErrorContains(t, err, name)
+	}
+	require.Empty(t, st.Checkpoints())
+	names := []string{"step-2", "-1", "2.0", "+1", "Latest"}
+	for _, name := range names {
+		must(st.Checkpoint(CheckpointOptions{Name: name}))(t)
+	}
+	for _, name := range names {
+		require.Equal(t, name, must(st.FindCheckpoint(name))(t).Name)
+	}
+}

@@ -1,6 +1,22 @@
 package store
 
-import "strconv"
+import (
+	"strconv"
+	"strings"
+)
+
+const latest = "latest"
+
+// checkCheckpointName refuses a name by which FindCheckpoint could find another checkpoint.
+func checkCheckpointName(name string) error {
+	switch {
+	case name == latest:
+		return errorf(ErrInvalid, "a checkpoint cannot be named %q, which always means the newest; leave the name out", name)
+	case strings.Trim(name, "0123456789") == "":
+		return errorf(ErrInvalid, "the checkpoint name %.80q would be taken for an id; add a word, as in \"step-%.80s\"", name, name)
+	}
+	return checkName(name)
+}
 
 // FindCheckpoint returns the checkpoint that a person means by ref: for "latest" the one that Resume
 // would pick, else the one with this id, else the newest with this name. Failing that it is ErrNotFound.
@@ -12,7 +28,7 @@ func (s *Store) FindCheckpoint(ref string) (*Checkpoint, error) {
 	if id, _ := strconv.Atoi(ref); strconv.Itoa(id) == ref {
 		e = h.get(id)
 	}
-	if ref == "latest" {
+	if ref == latest {
 		e = h.resumable()
 	} else if e == nil && ref != "" {
 		e = h.find(func(e *checkpointEntry) bool { return e.Name == ref })
