@@ -207,7 +207,8 @@ func (s *salvager) adoptRows(strays []blocks.Ref) {
 	}
 	name := s.freshName("recovered-rows")
 	found := of(KindDataset, name, []Damage{broken(invariantPresence, "%d rows belong to no dataset that can be read", d.Len())})
-	outcome := "%d are kept under this name, in the order of writing, with no schema and no names of classes"
+	outcome := "%d are kept under this name, in the order of writing, with no schema and no names of classes; " +
+		"they may be of several datasets, removed ones too, whose classes are numbered differently"
 	rows, err := s.copyRows(d, name, (*Batch).Key)
 	if _, twice := errors.AsType[*DuplicateKeyError](err); twice {
 		outcome += "; keys repeat, so each is now ROW/KEY"
