@@ -201,6 +201,9 @@ func (f *reservoirsField) checkpoints(samples [][]byte, savePath string) error {
 	var ours, theirs []float64
 	var buf bytes.Buffer
 	whole := newWholeReservoir(samples, len(samples))
+	if err := touchFreeMemory(2 * f.bytes()); err != nil { // the first checkpoints double the file
+		return err
+	}
 	for step := range reservoirsCheckpoints {
 		before, err := bytesWritten()
 		for left := int(float64(counted.Seen()) * math.Expm1(0.01)); left > 0 && err == nil; left -= len(samples) {
@@ -222,7 +225,7 @@ func (f *reservoirsField) checkpoints(samples [][]byte, savePath string) error {
 	}
 	// These come after, so that their garbage and their writes are not in our slowest times.
 	for range 3 {
-		if err := os.RemoveAll(savePath); err != nil {
+		if err := errors.Join(os.RemoveAll(savePath), touchFreeMemory(4*f.bytes())); err != nil { // for its buffer too
 			return err
 		}
 		start := time.Now()
