@@ -110,7 +110,15 @@ func TestScatteredRoomIsFreedOnlyForBlocksThatFit(t *testing.T) {
 	for _, text := range numbered("l", 5) {
 		require.Greater(t, add(1<<20, text), 1<<20)
 	}
-	require.Zero(t, add(64<<10, numbered("s", 100)...))
+	require.Zero(t, add(64<<10, numbered("s", 50)...))
+
+	before, stage := must(readMeta(f.file))(t).pages, f.Stage()
+	defer stage.Release()
+	for i, text := range numbered("m", 45) { // each transaction has one that is a little too long
+		must(stage.PutPayload(ondisk.KindBlob, bytes.Repeat([]byte(text), []int{8 << 10, 8 << 10, 16<<10 - 512}[i%3])))(t)
+	}
+	require.NoError(t, stage.Flush())
+	require.Less(t, int(must(readMeta(f.file))(t).pages-before), 15*32+10*17, "of 990 pages")
 }
 
 func TestRunsNeedOnlyTheSpareBlocksInThem(t *testing.T) {

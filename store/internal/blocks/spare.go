@@ -1,10 +1,8 @@
 package blocks
 
 import (
-	"cmp"
 	"iter"
 	"maps"
-	"math/bits"
 	"slices"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
@@ -83,50 +81,60 @@ func (s *spareSet) runs(free []uint64, length, want uint64) (found uint64, neede
 	return min(found, want), needed[:whole]
 }
 
-// A demand is for room for some blocks of about one size.
-type demand struct{ longest, pages uint64 }
-
-// demandsOf groups a batch by powers of two, longest first.
-func demandsOf(batch []pending) []demand {
-	byPower := map[int]demand{0: {1, treePages}}
-	for _, p := range batch {
-		pages := address{ref: p.ref}.pages()
-		power := bits.Len64(pages - 1)
-		byPower[power] = demand{max(byPower[power].longest, pages), byPower[power].pages + pages}
+// inTheWay returns the spare blocks whose room blocks of these lengths need and fit in.
+func (s *spareSet) inTheWay(free, lengths []uint64) []address {
+	chosen := map[uint64]address{}
+	var taken uint64 // by the longer blocks that found room
+	for slices.Sort(lengths); len(lengths) > 0; {
+		// Blocks over half as long as the longest are given runs of its length.
+		longest := lengths[len(lengths)-1]
+		from, _ := slices.BinarySearch(lengths, longest/2+1)
+		want := (taken + sum(lengths[from:]) + longest - 1) / longest
+		found, needed := new(spareSet).runs(free, longest, want)
+		if found < want { // with some more, so that the next writes need not delete any
+			found, needed = s.runs(free, longest, want+freePageLimit()/2/longest)
+		}
+		for _, a := range needed {
+			chosen[a.page] = a
+		}
+		if found < want { // the shorter half of them may fit elsewhere
+			middle := min(lengths[(from+len(lengths))/2], longest-1)
+			from, _ = slices.BinarySearch(lengths, middle+1)
+		}
+		taken = max(taken, min(taken+sum(lengths[from:]), found*longest))
+		lengths = lengths[:from]
 	}
-	return slices.SortedFunc(maps.Values(byPower), func(a, b demand) int { return cmp.Compare(b.longest, a.longest) })
+	return slices.Collect(maps.Values(chosen))
+}
+
+func sum(lengths []uint64) (pages uint64) {
+	for _, length := range lengths {
+		pages += length
+	}
+	return pages
 }
 
 // makeRoom deletes the spare blocks whose room a batch can use, and no others, which would only lengthen
-// the free list. That takes transactions of its own, since none can use the pages that it frees itself.
+// the free list. That takes a transaction of its own, since none can use the pages that it frees itself.
 func (f *File) makeRoom(batch []pending) error {
 	if len(batch) == 0 || len(f.spare.byPage) == 0 {
 		return nil
 	}
-	free, err := f.freePages()
-	var taken uint64 // by the longer blocks that found room
-	for _, d := range demandsOf(batch) {
-		if err != nil {
-			break
-		}
-		want := (taken + d.pages + d.longest - 1) / d.longest
-		found, _ := new(spareSet).runs(free, d.longest, want)
-		if found < want {
-			var needed []address
-			// Some more, so that the next writes need no such transaction.
-			if found, needed = f.spare.runs(free, d.longest, want+freePageLimit()/2/d.longest); len(needed) > 0 {
-				if err := f.deleteSpare(needed); err != nil {
-					return err
-				}
-				free, err = f.freePages()
-			}
-		}
-		taken = max(taken, min(taken+d.pages, found*d.longest))
+	lengths := slices.Repeat([]uint64{1}, treePages)
+	for _, p := range batch {
+		lengths = append(lengths, address{ref: p.ref}.pages())
 	}
-	return err
+	free, err := f.freePages()
+	if err != nil {
+		return err
+	}
+	return f.deleteSpare(f.spare.inTheWay(free, lengths))
 }
 
 func (f *File) deleteSpare(blocks []address) error {
+	if len(blocks) == 0 {
+		return nil
+	}
 	err := f.transact(nil, func(tx *bolt.Tx) error {
 		for _, a := range blocks {
 			if err := f.deleteBlock(tx.Bucket([]byte(spareBucket)), a); err != nil {
