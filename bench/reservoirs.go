@@ -107,7 +107,13 @@ func (f *reservoirsField) fill() error {
 
 // warm leaves the store open, with every slot read once.
 func (f *reservoirsField) warm() error {
-	if err := f.entrant.ensureBuilt(); err != nil || f.st != nil {
+	if err := f.entrant.ensureBuilt(); err != nil {
+		return err
+	}
+	if wasCold, err := recache(f.entrant.dir); err != nil || f.st != nil && !wasCold {
+		return err
+	}
+	if err := f.close(); err != nil {
 		return err
 	}
 	if err := f.open(); err != nil {
