@@ -144,3 +144,27 @@ func TestRunsNeedOnlyTheSpareBlocksInThem(t *testing.T) {
 		require.ElementsMatch(t, c.needed, needed, c)
 	}
 }
+
+func TestSmallBlocksDoNotCrowdALongOneOutOfItsRoom(t *testing.T) {
+	set(t, &TransactionBytes, 32<<10)
+	f, _ := newWriter(t)
+	f.db.NoSync = true
+	random := rand.NewChaCha8([32]byte{})
+	var kept Refs
+	var sizes []uint64
+	for range 1500 {
+		stage := f.Stage()
+		for _, size := range []uint64{100, 100, 6000, 100, 100<<10 + random.Uint64()%(100<<10)} {
+			payload := make([]byte, size)
+			_, _ = random.Read(payload[:16])
+			if kept = append(kept, must(stage.PutPayload(ondisk.KindBlob, payload))(t)); len(kept) > 100 {
+				i := int(random.Uint64() % 100)
+				kept = slices.Delete(kept, i, i+1)
+			}
+		}
+		require.NoError(t, stage.Commit(must(stage.PutManifest(kept))(t)))
+		stage.Release()
+		sizes = append(sizes, must(readMeta(f.file))(t).pages)
+	}
+	require.Less(t, sizes[1499], sizes[299]*3/2)
+}

@@ -86,10 +86,11 @@ func (s *spareSet) inTheWay(free, lengths []uint64) []address {
 	chosen := map[uint64]address{}
 	var taken uint64 // by the longer blocks that found room
 	for slices.Sort(lengths); len(lengths) > 0; {
-		// Blocks over half as long as the longest are given runs of its length.
+		// Blocks over half as long as the longest are given runs of its length. There
+		// must be runs for the shorter ones too, since bbolt may put them there first.
 		longest := lengths[len(lengths)-1]
 		from, _ := slices.BinarySearch(lengths, longest/2+1)
-		want := (taken + sum(lengths[from:]) + longest - 1) / longest
+		want := (taken + sum(lengths) + longest - 1) / longest
 		found, needed := new(spareSet).runs(free, longest, want)
 		if found < want { // with some more, so that the next writes need not delete any
 			found, needed = s.runs(free, longest, want+freePageLimit()/2/longest)
