@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 	"testing/iotest"
@@ -157,6 +158,9 @@ func TestLargeBlobsAreStoredOnce(t *testing.T) {
 	for step := range 4 {
 		model[step<<22]++
 		must(st.Checkpoint(CheckpointOptions{Blobs: map[string]io.Reader{"model": iotest.HalfReader(bytes.NewReader(model))}}))(t)
+	}
+	if runtime.GOOS != "windows" { // there an open file is as large as its mapping
+		require.Less(t, fileSize(t, st), 26<<20)
 	}
 	st = crash(t, st)
 	require.Less(t, closedSize(t, st), 26<<20)

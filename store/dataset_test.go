@@ -192,6 +192,9 @@ func TestAbortedAndRemovedSpaceIsReused(t *testing.T) {
 		}
 		require.Empty(t, list(t, st))
 	}
+	if runtime.GOOS != "windows" { // there an open file is as large as its mapping
+		require.Less(t, fileSize(t, st), 45<<20)
+	}
 	require.Less(t, closedSize(t, st), 45<<20)
 }
 

@@ -48,6 +48,9 @@ func TestABlockLivesWhileSomethingHoldsIt(t *testing.T) {
 	}
 	require.NoError(t, f.Check(refs[0]))
 	require.False(t, f.Has(refs[1]))
+	if runtime.GOOS != "windows" { // there an open file is as large as its mapping
+		require.Less(t, sizeOf(t, path), 10*50_000, "space is reused")
+	}
 	f.Unpin(refs[0])
 	require.False(t, f.Has(refs[0]))
 	require.NoError(t, f.Close())

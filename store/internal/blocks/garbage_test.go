@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"testing"
 	"time"
@@ -18,6 +19,12 @@ func numbered(prefix string, n int) (texts []string) {
 		texts = append(texts, fmt.Sprintf("%s%07d", prefix, i))
 	}
 	return texts
+}
+
+func putDistinct(t *testing.T, stage *Stage, random *rand.ChaCha8, size int) Ref {
+	payload := make([]byte, size)
+	_, _ = random.Read(payload[:16])
+	return must(stage.PutPayload(ondisk.KindBlob, payload))(t)
 }
 
 func TestAClosedFileHasNoRoomToGrow(t *testing.T) {
@@ -45,6 +52,9 @@ func TestFreedRoomStaysOffTheFreeListAndIsUsedAgain(t *testing.T) {
 			require.NoError(t, f.CheckPages(time.Second))
 
 			refs := commit(t, f, size, numbered("b", 6<<20/size)...)
+			if runtime.GOOS != "windows" { // there an open file is as large as its mapping
+				require.Equal(t, full, sizeOf(t, path))
+			}
 			require.Equal(t, full, int(must(readMeta(f.file))(t).pages)*pageSize)
 			require.NoError(t, f.CheckPages(time.Second))
 			for _, ref := range refs {
@@ -63,11 +73,7 @@ func TestLastingSmallBlocksLeaveRoomForLargeOnes(t *testing.T) {
 	var small, large Refs
 	for range rounds {
 		stage := f.Stage()
-		put := func(size int) Ref {
-			payload := make([]byte, size)
-			_, _ = random.Read(payload[:16])
-			return must(stage.PutPayload(ondisk.KindBlob, payload))(t)
-		}
+		put := func(size int) Ref { return putDistinct(t, stage, random, size) }
 		small = append(small, put(100), put(100), put(100))
 		for range random.Uint64() % (largeKept / 2) {
 			if large = append(large, put(largeSize)); len(large) > largeKept {
@@ -87,7 +93,7 @@ func TestScatteredRoomIsFreedOnlyForBlocksThatFit(t *testing.T) {
 	f, path := newWriter(t)
 	f.db.NoSync = true
 	var kept []string
-	for i := range 128 { // a commit each, since a transaction's blocks lie in any order
+	for i := range 128 { // a transaction each, since a transaction's blocks lie in any order
 		kept = append(kept, fmt.Sprintf("k%07d", i))
 		stage := f.Stage()
 		for _, text := range []string{kept[i], fmt.Sprintf("d%07d", i)} {
@@ -155,9 +161,7 @@ func TestSmallBlocksDoNotCrowdALongOneOutOfItsRoom(t *testing.T) {
 	for range 1500 {
 		stage := f.Stage()
 		for _, size := range []uint64{100, 100, 6000, 100, 100<<10 + random.Uint64()%(100<<10)} {
-			payload := make([]byte, size)
-			_, _ = random.Read(payload[:16])
-			if kept = append(kept, must(stage.PutPayload(ondisk.KindBlob, payload))(t)); len(kept) > 100 {
+			if kept = append(kept, putDistinct(t, stage, random, int(size))); len(kept) > 100 {
 				i := int(random.Uint64() % 100)
 				kept = slices.Delete(kept, i, i+1)
 			}
