@@ -179,6 +179,13 @@ func (o *output) Len() int { return o.length }
 
 func (o *output) Classes() ([]string, error) { return o.base.Classes() }
 
+func (o *output) ClassOrder() ([]int32, error) {
+	if renumbered, ok := o.base.Data.(Renumbered); ok {
+		return renumbered.ClassOrder()
+	}
+	return nil, nil
+}
+
 func (o *output) ReadClasses(dst []int32, from int) error {
 	return readThrough(o, dst, from, &o.base.labels, o.base.ReadClasses)
 }

@@ -55,6 +55,15 @@ func readClassLists(o Order, data Data) (*classLists, error) {
 	for id, size := range next {
 		if size == 0 {
 			lists.absent = append(lists.absent, labels[id])
+		}
+	}
+	order, err := classOrder(data, len(labels))
+	if err != nil {
+		return nil, err
+	}
+	for _, id := range order {
+		size := next[id]
+		if size == 0 {
 			continue
 		}
 		next[id], total = total, total+size
@@ -74,6 +83,21 @@ func readClassLists(o Order, data Data) (*classLists, error) {
 		}
 		return nil
 	})
+}
+
+// classOrder returns the ids of data, which has this many classes, in the sequence that orders count them in.
+func classOrder(data Data, classes int) ([]int32, error) {
+	if renumbered, ok := data.(Renumbered); ok {
+		order, err := renumbered.ClassOrder()
+		if order != nil || err != nil {
+			return order, err
+		}
+	}
+	order := make([]int32, classes)
+	for id := range order {
+		order[id] = int32(id)
+	}
+	return order, nil
 }
 
 // eachClasses shows visit the class ids of all the rows, a page at a time.

@@ -15,6 +15,13 @@ type Data interface {
 	ReadSamples(dst []uint32, from int) error
 }
 
+// Renumbered is Data whose class ids can be chosen. Orders give the same rows whatever they are.
+type Renumbered interface {
+	// ClassOrder returns the id of each class that has rows, in the sequence that orders count them in.
+	// nil stands for all ids, ascending.
+	ClassOrder() ([]int32, error)
+}
+
 // A Chunk is a run of rows that are stored together.
 type Chunk struct {
 	First   int // its first row

@@ -114,6 +114,28 @@ func (m *Mixture) mergeClasses() (labels []string, ids [][]int32, err error) {
 	return labels, ids, nil
 }
 
+// ClassOrder implements Renumbered. It has the classes of one part after another.
+func (m *Mixture) ClassOrder() ([]int32, error) {
+	labels, ids, err := m.MergeClasses()
+	if err != nil {
+		return nil, err
+	}
+	var order []int32
+	listed := make([]bool, len(labels))
+	for i, part := range m.parts {
+		own, err := classOrder(part, len(ids[i]))
+		if err != nil {
+			return nil, err
+		}
+		for _, class := range own {
+			if id := ids[i][class]; !listed[id] {
+				order, listed[id] = append(order, id), true
+			}
+		}
+	}
+	return order, nil
+}
+
 // ReadClasses implements Data.
 func (m *Mixture) ReadClasses(dst []int32, from int) error {
 	_, ids, err := m.MergeClasses()

@@ -22,11 +22,12 @@ type Batch struct {
 	// EndsEpoch is set on the last batch of an epoch.
 	EndsEpoch bool
 
-	dataset *Dataset // keeps it pinned during a read
-	classes []string
-	rows    []int
-	gather  ondisk.Gather
-	buf     pool.Buffer[byte]
+	dataset  *Dataset // keeps it pinned during a read
+	classes  []string // by the class of an entry
+	classIDs []int32  // the same; nil if that is the id
+	rows     []int
+	gather   ondisk.Gather
+	buf      pool.Buffer[byte]
 
 	mixed  mixedBatch // in place of gather, for a Mixture
 	picked []int      // scratch space of a Subset
@@ -41,7 +42,7 @@ var scratchBatches = sync.Pool{New: func() any { return new(Batch) }}
 
 // recycle gives a batch back to scratchBatches. It keeps a small buffer for the next use.
 func (b *Batch) recycle() {
-	b.dataset, b.classes = nil, nil
+	b.dataset, b.classes, b.classIDs = nil, nil, nil
 	if len(b.buf.Data()) > 64<<10 {
 		b.Release()
 	}
@@ -50,7 +51,7 @@ func (b *Batch) recycle() {
 
 func (b *Batch) reset(d *Dataset, classes []string, rows []int) {
 	b.Step, b.Epoch, b.Padding, b.Total, b.EndsEpoch = 0, 0, 0, 0, false
-	b.mixed.picks = b.mixed.picks[:0]
+	b.mixed.picks, b.classIDs = b.mixed.picks[:0], nil
 	b.dataset, b.classes, b.rows = d, classes, append(b.rows[:0], rows...)
 	b.gather.Reset()
 }
@@ -142,7 +143,9 @@ func (b *Batch) hasKeys(keys []string) bool {
 }
 
 // Class returns the class id of sequence i, its label's place in the source's Classes, or -1.
-func (b *Batch) Class(i int) int {
+func (b *Batch) Class(i int) int { return renumber(b.classIDs, b.entryClass(i)) }
+
+func (b *Batch) entryClass(i int) int {
 	if b.isMixed() {
 		return b.mixedEntry(i).Class
 	}
@@ -150,7 +153,7 @@ func (b *Batch) Class(i int) int {
 }
 
 // Label returns the label of sequence i, or "".
-func (b *Batch) Label(i int) string { return labelOf(b.classes, b.Class(i)) }
+func (b *Batch) Label(i int) string { return labelOf(b.classes, b.entryClass(i)) }
 
 func labelOf(classes []string, class int) string {
 	if uint(class) >= uint(len(classes)) {

@@ -56,7 +56,7 @@ type datasetManifest struct {
 
 	Sizes        column `msgpack:"sizes"`
 	SampleCounts column `msgpack:"sample_counts"`
-	Labels       column `msgpack:"labels"` // class ids, -1 for none
+	Labels       column `msgpack:"labels"` // stored class ids, -1 for none
 
 	Classes    int         `msgpack:"classes"`
 	ClassNames blocks.Refs `msgpack:"class_names"`
@@ -69,10 +69,11 @@ type datasetManifest struct {
 
 // A Dataset reads the sequences that were committed when it was opened. It needs no closing.
 type Dataset struct {
-	name string
-	file *blocks.File
-	pin  *pin
-	m    datasetManifest
+	name  string
+	store *Store
+	file  *blocks.File
+	pin   *pin
+	m     datasetManifest
 
 	places  index.Places // of rows in blocks
 	blocks  []ondisk.Records
@@ -81,13 +82,14 @@ type Dataset struct {
 	sources *sourceSet // nil unless the dataset is in place
 
 	sizes, sampleCounts, labels columnReader
-	classNames                  func() ([]string, error)
+	classNames                  func() ([]string, error) // by stored id
+	classMap                    func() (classMap, error)
 	chunks                      func() (chunkIndex, error)
 }
 
 // Dataset opens a dataset. It reads no record and no index.
 func (s *Store) Dataset(name string) (*Dataset, error) {
-	d := &Dataset{name: name, file: s.file}
+	d := &Dataset{name: name, store: s, file: s.file}
 	var err error
 	if d.pin, err = s.openObject(KindDataset, name, &d.m); err != nil {
 		return nil, err
@@ -107,6 +109,7 @@ func (d *Dataset) open() error {
 	d.sampleCounts = columnReader{column: d.m.SampleCounts, file: d.file}
 	d.labels = columnReader{column: d.m.Labels, file: d.file}
 	d.classNames, d.chunks = sync.OnceValues(d.loadClassNames), sync.OnceValues(d.loadChunks)
+	d.classMap = sync.OnceValues(d.loadClassMap)
 	d.openKeys()
 	return d.openBlocks()
 }
@@ -143,7 +146,7 @@ func (d *Dataset) Name() string { return d.name }
 func (d *Dataset) Len() int { return d.m.Rows }
 
 // Schema returns the schema that the dataset was created with.
-func (d *Dataset) Schema() Schema { return d.m.Schema.clone() }
+func (d *Dataset) Schema() Schema { return d.m.Schema.withNumbering(numbering{}) }
 
 // DatasetStats are a dataset's totals.
 type DatasetStats struct {
@@ -155,15 +158,15 @@ type DatasetStats struct {
 	ChunkSize int `json:"chunk_size"`
 }
 
-// Stats returns the totals, without reading anything.
+// Stats returns the totals, without reading any record.
 func (d *Dataset) Stats() DatasetStats {
 	chunks := d.m.Chunks.Len/3 + min(d.m.Rows, 1)
-	return DatasetStats{d.m.Rows, d.m.Samples, chunks, d.m.Classes, d.m.Bytes, d.m.ChunkSize}
-}
-
-// ReadClasses fills dst with the class ids of the rows that start at from, -1 for no label.
-func (d *Dataset) ReadClasses(dst []int32, from int) error {
-	return d.about(readColumn(&d.labels, dst, from))
+	classes := d.m.Classes
+	if d.isRenumbered() {
+		c, _ := d.classMap() // Classes reports any damage
+		classes = max(classes, len(c.Classes))
+	}
+	return DatasetStats{d.m.Rows, d.m.Samples, chunks, classes, d.m.Bytes, d.m.ChunkSize}
 }
 
 // ReadSamples fills dst with the sample counts of the rows that start at from.

@@ -15,13 +15,6 @@ import (
 
 const classesPerPage = 4096
 
-// Classes returns the labels in order of first appearance, or nil if there are none.
-// A label's place in the list is its class id. The caller must not change the list.
-func (d *Dataset) Classes() ([]string, error) {
-	names, err := d.classNames()
-	return names, d.about(err)
-}
-
 func (d *Dataset) loadClassNames() (names []string, err error) {
 	names = slices.Grow(names, d.m.Classes)
 	var block []byte
@@ -58,7 +51,7 @@ func appendNames(names []string, page []byte) ([]string, error) {
 	return names, nil
 }
 
-// A classTable numbers a writer's labels.
+// A classTable gives a writer's labels their stored ids, in order of first appearance.
 type classTable struct {
 	pages blocks.Refs // that hold the names, once they are stored
 	names []string
@@ -71,11 +64,7 @@ func (s *Store) classTableOf(d *Dataset) (*classTable, error) {
 		return spare, nil
 	}
 	names, err := d.classNames()
-	t := &classTable{names: names, ids: make(map[string]int32, len(names))}
-	for id, name := range names {
-		t.ids[name] = int32(id)
-	}
-	return t, err
+	return &classTable{names: names, ids: idsOf(names)}, err
 }
 
 // idOf returns the class of a label, which it adds if it is new, or -1 for "".

@@ -37,9 +37,9 @@ func (d *Dataset) fingerprintOfFirst(rows int) (uint64, error) {
 			return 0, d.about(err)
 		}
 	}
-	names, err := d.Classes()
+	names, err := d.classNames()
 	if err != nil {
-		return 0, err
+		return 0, d.about(err)
 	}
 	var b Batch
 	defer b.Release()

@@ -20,10 +20,12 @@ func (d *Dataset) ReadRows(b *Batch, rows []int) error {
 
 // read fills b with the rows that choose returns, which gather copies. Both run inside Guard.
 func (d *Dataset) read(b *Batch, choose func() []int, gather func(*Batch) error) error {
-	names, err := d.classNames()
+	names, _ := d.classNames() // classMap has the same error
+	classes, err := d.classMap()
 	if err == nil {
 		err = d.file.Guard(func() error {
 			b.reset(d, names, choose())
+			b.classIDs = classes.ids
 			return gather(b)
 		})
 	}

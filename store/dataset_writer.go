@@ -31,6 +31,10 @@ type DatasetOptions struct {
 	// ChunkSize bounds the bytes of a chunk, the unit of a window shuffle: 0 means 32 MiB.
 	ChunkSize int
 	Schema    Schema
+	// Classes has the label of each class id. Those that no row has are kept, and any other label is
+	// ErrInvalid, in an append too. By default the dataset starts from the classes of a related one in
+	// the store, such as "train" for "val", and other labels follow in order of first appearance.
+	Classes []string
 }
 
 // A DatasetWriter adds sequences to a dataset, all of them or none, in bounded memory.
@@ -58,6 +62,10 @@ type DatasetWriter struct {
 	labels              columnWriter[int32]
 	keys                keyWriter
 	classes             *classTable
+
+	numbering   numbering
+	allowed     map[string]int32 // nil unless the classes were given
+	standsAlone bool             // it takes no ids from a related dataset
 }
 
 // CreateDataset starts a new dataset, which appears when the writer commits. A name in use is ErrExists.
@@ -66,12 +74,17 @@ func (s *Store) CreateDataset(name string, options *DatasetOptions) (*DatasetWri
 	if o.ChunkSize < 0 {
 		return nil, errorf(ErrInvalid, "chunk size %d is negative", o.ChunkSize)
 	}
+	n, err := o.numbering()
+	if err != nil {
+		return nil, about(KindDataset, name, err)
+	}
 	stage, err := s.beginObject(name)
 	if err != nil {
 		return nil, err
 	}
 	w := &DatasetWriter{store: s, name: name, stage: stage, classes: &classTable{ids: map[string]int32{}}}
 	w.m.Schema, w.m.ChunkSize = o.Schema.clone(), cmp.Or(o.ChunkSize, defaultChunkSize)
+	w.number(n)
 	if o.Schema.DType != "" {
 		w.m.Schema.Format = cmp.Or(o.Schema.Format, tensorFormat)
 	}
@@ -89,6 +102,11 @@ func (s *Store) AppendDataset(name string) (*DatasetWriter, error) {
 	}
 	w := &DatasetWriter{store: s, name: name, stage: s.file.Stage(), base: base, m: base.m}
 	w.classes, w.err = s.classTableOf(base)
+	if w.err == nil && base.isRenumbered() {
+		var c classMap
+		c, w.err = base.classMap()
+		w.number(c.numbering)
+	}
 	return w.start()
 }
 
@@ -213,6 +231,8 @@ func (w *DatasetWriter) check(seq *Sequence) error {
 		return errorf(ErrInvalid, "row %d has the key %.80q, which is not UTF-8", row, seq.Key)
 	case seq.Label != "" && !utf8.ValidString(seq.Label):
 		return errorf(ErrInvalid, "row %d has the label %.80q, which is not UTF-8", row, seq.Label)
+	case !w.allows(seq.Label):
+		return errorf(ErrInvalid, "row %d has the label %.80q, which is not among the given classes", row, seq.Label)
 	case uint(seq.Samples) > math.MaxUint32:
 		return errorf(ErrInvalid, "row %d has %d samples, outside 1 to %d", row, seq.Samples, math.MaxUint32)
 	case row == index.MaxRows:
@@ -262,18 +282,27 @@ func (w *DatasetWriter) CommitContext(ctx context.Context) error {
 		return w.err
 	}
 	defer func() { _ = w.Abort() }()
-	var old blocks.Ref
-	if w.base != nil {
-		old = w.base.pin.ref
-	}
 	err := cmp.Or(w.finishManifest(), ctx.Err())
 	if err == nil {
-		err = w.store.commitObject(w.stage, KindDataset, w.name, &w.m, old)
+		err = w.commitManifest()
 	}
 	if err == nil && w.base != nil && w.m.Classes > classesPerPage {
 		w.store.spareClasses.Store(w.classes)
 	}
 	return about(KindDataset, w.name, err)
+}
+
+func (w *DatasetWriter) commitManifest() error {
+	w.store.relating.Lock()
+	defer w.store.relating.Unlock()
+	if err := w.settleClasses(); err != nil {
+		return err
+	}
+	var old blocks.Ref
+	if w.base != nil {
+		old = w.base.pin.ref
+	}
+	return w.store.commitObject(w.stage, KindDataset, w.name, &w.m, old)
 }
 
 func (w *DatasetWriter) finishManifest() (err error) {

@@ -64,7 +64,7 @@ func (b *Batch) appendTo(c *feed.Columns) {
 	rows, samples, classes, parts := extend(&c.Rows, n), extend(&c.Samples, n), extend(&c.Classes, n), extend(&c.Parts, n)
 	keyEnds, sizes, keys := extend(&c.KeyEnds, n), extend(&c.Sizes, n), c.Keys
 	set := func(i int, e index.Entry) {
-		classes[i], samples[i], keys = int32(e.Class), int64(e.Samples), append(keys, e.Key...)
+		classes[i], samples[i], keys = int32(renumber(b.classIDs, e.Class)), int64(e.Samples), append(keys, e.Key...)
 	}
 	mixed := b.isMixed()
 	clear(parts)

@@ -158,10 +158,9 @@ func (b *Batch) mixedData(i int) []byte {
 
 func (b *Batch) mixedEntry(i int) index.Entry {
 	p := b.mixed.picks[i]
-	e := b.mixed.parts[p.part].entry(p.place)
-	if ids := b.mixed.ids[p.part]; uint(e.Class) < uint(len(ids)) {
-		e.Class = int(ids[e.Class])
-	}
+	part := b.mixed.parts[p.part]
+	e := part.entry(p.place)
+	e.Class = renumber(b.mixed.ids[p.part], renumber(part.classIDs, e.Class))
 	return e
 }
 

@@ -117,11 +117,14 @@ func (s *salvager) byOwnHeaders(m datasetManifest) *Dataset {
 
 // copyRows makes a dataset of the rows of d that can be read, and returns how many there were.
 func (s *salvager) copyRows(d *Dataset, name string, keyOf func(*Batch, int) string) (int, error) {
-	w, err := s.out.CreateDataset(name, &DatasetOptions{ChunkSize: d.m.ChunkSize, Schema: d.m.Schema})
+	w, err := s.out.CreateDataset(name, &DatasetOptions{ChunkSize: d.m.ChunkSize, Schema: d.Schema()})
 	if err != nil {
 		return 0, err
 	}
 	defer w.Abort() //nolint:errcheck // it cannot fail
+	// Every class keeps its id, whatever rows are lost.
+	classes, _ := d.classMap()
+	w.numbering, w.standsAlone = classes.numbering, true
 	b, read := &s.workers[0].batch, d.ReadRows
 	var files *sourceSet
 	if w.m.InPlace = d.m.InPlace; d.m.InPlace {

@@ -48,6 +48,8 @@ type Store struct {
 	sourceFiles openFiles
 	// spareClasses saves the next append to a dataset of many classes from reading them all.
 	spareClasses atomic.Pointer[classTable]
+	// relating is held from choosing a dataset's class ids until its commit, so that the next sees them. Take it before mu.
+	relating sync.Mutex
 
 	// mu orders commits, and guards the fields below it. Reads, batches and adds do not take it.
 	mu     sync.Mutex

@@ -75,6 +75,9 @@ func (s *Subset) Bitmap() *roaring.Bitmap { return s.rows.Clone() }
 // Classes returns the dataset's labels, some of which may have no row here.
 func (s *Subset) Classes() ([]string, error) { return s.dataset.Classes() }
 
+// ClassOrder implements sampler.Renumbered. The caller must not change the list.
+func (s *Subset) ClassOrder() ([]int32, error) { return s.dataset.ClassOrder() }
+
 // ReadClasses fills dst with the class ids of the subset's rows that start at from, -1 for no label.
 func (s *Subset) ReadClasses(dst []int32, from int) error {
 	return readSubsetColumn(s, dst, from, s.dataset.ReadClasses)

@@ -102,6 +102,9 @@ func (v *verifier) nameClasses(d *Dataset) {
 		names = append(names, page...)
 	}
 	d.classNames = func() ([]string, error) { return names, nil }
+	n, _ := numberingOf(d.m.Schema) // compareTotals reports one that cannot be read
+	classes := n.apply(names)
+	d.classMap = func() (classMap, error) { return classes, nil }
 }
 
 func lostLabel(class int) string { return "lost-class-" + strconv.Itoa(class) }

@@ -59,6 +59,9 @@ func (c *datasetCheck) compareTotals() []Damage {
 		disagree(invariantTotals, "the number of classes", m.Classes, len(t.labels)),
 		disagree(invariantTotals, "the number of class names", m.Classes, len(names)),
 		disagree(invariantTotals, "the length of each column", [3]int{m.Sizes.Len, m.SampleCounts.Len, m.Labels.Len}, [3]int{m.Rows, m.Rows, m.Rows}))
+	if _, err := numberingOf(m.Schema); err != nil {
+		damage = append(damage, broken(invariantTotals, "%v", err))
+	}
 	blockSums := make([]uint64, len(t.blockSums))
 	if m.Fingerprint != t.sum || m.BlockFingerprints.Len != len(blockSums) ||
 		c.damaged(readColumn(&columnReader{column: m.BlockFingerprints, file: c.file}, blockSums, 0)) || !slices.Equal(blockSums, t.blockSums) {

@@ -26,6 +26,7 @@ bzip2. The store is created if it is missing. An import is all or nothing.
 A FIELD is a column, a path such as meta.tags.0 in a nested record, or the
 extension of a file in a tar shard. In CTF it is a stream.`,
 		Example: `  storectl import data.db train intents.jsonl --key id --label intent
+  storectl import data.db val held-out.jsonl --label intent --classes-from train
   storectl import data.db reviews part-*.csv.gz --data text --label stars
   storectl import data.db tokens shard.parquet --data input_ids --dtype uint16
   storectl import data.db digits images.npy --labels labels.npy
@@ -40,6 +41,7 @@ extension of a file in a tar shard. In CTF it is a stream.`,
 	flags.StringVar(&options.DType, "dtype", "", "store the data, a list of numbers, as this `TYPE`, such as uint16 or float32")
 	flags.StringArrayVar(&options.Keys, "keys", nil, "take the keys from a .npy or text `FILE` (may be repeated)")
 	flags.StringArrayVar(&options.Labels, "labels", nil, "take the labels from a .npy or text `FILE` (may be repeated)")
+	classesFrom := flags.String("classes-from", "", "number the labels as this `DATASET` of the store does, and refuse any other label")
 	flags.StringVar((*string)(&options.Format), "format", "", "the `FORMAT`: jsonl, lines, csv, tsv, ctf, npy, parquet, arrow, tar or folder (default: by name and contents)")
 	flags.BoolVar(&options.Append, "append", false, "add to an existing dataset")
 	flags.BoolVar(&options.InPlace, "in-place", false, "store only an index, and read the data from the files (lines, jsonl, ctf, tar)")
@@ -56,7 +58,7 @@ extension of a file in a tar shard. In CTF it is a stream.`,
 		if options.ChunkSize, err = parseChunkSize(*chunkSize); err != nil {
 			return err
 		}
-		return a.importFiles(args[0], args[1], expandPatterns(args[2:]), options)
+		return a.importFiles(args[0], args[1], expandPatterns(args[2:]), *classesFrom, options)
 	}
 	return cmd
 }
@@ -111,7 +113,7 @@ func expandPatterns(args []string) (paths []string) {
 	return paths
 }
 
-func (a *app) importFiles(path, name string, files []string, options ingest.Options) error {
+func (a *app) importFiles(path, name string, files []string, classesFrom string, options ingest.Options) error {
 	open, verb := createStore, "Imported"
 	if options.Append {
 		open, verb = writeStore, "Appended"
@@ -121,6 +123,12 @@ func (a *app) importFiles(path, name string, files []string, options ingest.Opti
 	var result ingest.Result
 	var stats store.DatasetStats
 	err := open(path, func(st *store.Store) (err error) {
+		if classesFrom != "" {
+			options.Classes, err = classesOf(st, classesFrom)
+			if err != nil {
+				return fmt.Errorf("--classes-from: %w", err)
+			}
+		}
 		if result, err = ingest.Import(a.ctx, st, name, files, &options); err != nil {
 			return err
 		}
@@ -156,6 +164,18 @@ func (a *app) importFiles(path, name string, files []string, options ingest.Opti
 		Added  int           `json:"added"`
 	}{object{name: name, kind: store.KindDataset}.identity(), stats, result.Format, result.Added},
 		"%s %s from %s to %q (%s)", verb, counted(result.Added, "sequence"), result.Format, name, totals)
+}
+
+func classesOf(st *store.Store, name string) ([]string, error) {
+	ds, err := st.Dataset(name)
+	if err != nil {
+		return nil, err
+	}
+	classes, err := ds.Classes()
+	if err == nil && classes == nil {
+		return nil, usagef("dataset %q has no labels", name)
+	}
+	return classes, err
 }
 
 func (a *app) relinkCommand() *cobra.Command {

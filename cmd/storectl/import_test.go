@@ -86,3 +86,15 @@ func TestInPlaceAndRelink(t *testing.T) {
 	storectl.ok(t, "relink", db, "d", tempFile(t, "b.txt", text))
 	require.Equal(t, `{"n":2}`+"\n", storectl.ok(t, "get", db, "d", "1"))
 }
+
+func TestImportWithClassesFrom(t *testing.T) {
+	db, some := storePath(t), tempFile(t, "some.csv", "text,class\nc,7\n")
+	storectl.ok(t, "import", db, "all", tempFile(t, "all.csv", "text,class\na,3\nb,7\n"), "--label", "class")
+	storectl.ok(t, "import", db, "bare", some)
+	require.Equal(t, 2, jsonLine[struct{ Classes int }](t, "import", db, "some", some, "--label", "class", "--classes-from", "all").Classes)
+
+	other := tempFile(t, "other.csv", "text,class\nd,7\ne,8\n")
+	require.Contains(t, storectl.fails(t, exitBadInput, "import", db, "x", other, "--label", "class", "--classes-from", "all"), other+", line 3")
+	require.Contains(t, storectl.run(t, "import", db, "x", some, "--classes-from", "bare").stderr, "no labels")
+	require.Contains(t, storectl.run(t, "import", db, "x", some, "--classes-from", "typo").stderr, `no dataset "typo"`)
+}

@@ -131,7 +131,7 @@ func (e *exporter) writeEnvelopes() error {
 	return e.each(func(seq store.Sequence) error {
 		first := line == nil
 		if line = appendEnvelope(line[:0], e.schema, seq); first {
-			line = append(appendExportMark(append(line[:len(line)-1], ','), e.schema), '}')
+			line = append(appendExportMark(append(line[:len(line)-1], ','), e.dataset.SchemaWithClasses()), '}')
 		}
 		line = append(line, '\n')
 		_, err := e.out.Write(line)

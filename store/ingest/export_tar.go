@@ -29,13 +29,11 @@ func dataMember(schema store.Schema) string {
 
 func (e *exporter) writeTar() error {
 	archive := tar.NewWriter(e.out)
-	mark := "{" + string(appendExportMark(nil, e.schema)) + "}"
-	err := archive.WriteHeader(&tar.Header{Typeflag: tar.TypeXGlobalHeader, PAXRecords: map[string]string{"comment": mark}})
-	if err != nil {
+	if err := e.writeMark(archive); err != nil {
 		return err
 	}
 	ext := dataMember(e.schema)
-	err = e.each(func(seq store.Sequence) error {
+	err := e.each(func(seq store.Sequence) error {
 		members, err := e.members(seq, ext)
 		if err != nil {
 			return fmt.Errorf("key %s: %w", quote(seq.Key), err)
@@ -46,6 +44,41 @@ func (e *exporter) writeTar() error {
 		return err
 	}
 	return archive.Close()
+}
+
+// writeMark writes the schema as the archive's comment. A PAX header holds 1 MiB, so with many classes the comment
+// is cut into several, after one without the classes for readers that do not join them.
+func (e *exporter) writeMark(archive *tar.Writer) error {
+	const pieceSize = 512 << 10
+	markOf := func(schema store.Schema) []byte { return append(appendExportMark([]byte("{"), schema), '}') }
+	comments := slices.Collect(slices.Chunk(markOf(e.dataset.SchemaWithClasses()), pieceSize))
+	if len(comments) > 1 {
+		comments = slices.Insert(comments, 0, markOf(e.schema))
+	}
+	for _, comment := range comments {
+		header := &tar.Header{Typeflag: tar.TypeXGlobalHeader, PAXRecords: map[string]string{"comment": string(comment)}}
+		if err := archive.WriteHeader(header); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// readMark takes the comment of a global header, which may be an export's mark or a piece of it.
+func (t *tarReader) readMark(comment string) {
+	if t.opts.namesFields() || t.begun {
+		return
+	}
+	if strings.HasPrefix(comment, `{"`+exportMark+`":`) || len(t.mark) > maxTextRecordSize {
+		t.mark = nil
+	}
+	t.mark = append(t.mark, comment...)
+	for _, text := range [][]byte{t.mark, []byte(comment)} {
+		if schema, ok := exportedSchema(text); ok {
+			t.exported, t.mark = &schema, nil
+			return
+		}
+	}
 }
 
 // members returns the files that stand for a sequence.

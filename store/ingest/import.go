@@ -77,7 +77,7 @@ func (im *importer) begin(from origin, schema store.Schema) (err error) {
 	case im.opts.Append:
 		im.writer, err = im.store.AppendDataset(im.name)
 	default:
-		im.writer, err = im.store.CreateDataset(im.name, &store.DatasetOptions{ChunkSize: im.opts.ChunkSize, Schema: schema})
+		im.writer, err = im.store.CreateDataset(im.name, &store.DatasetOptions{ChunkSize: im.opts.ChunkSize, Schema: schema, Classes: im.opts.Classes})
 	}
 	if err == nil && im.opts.InPlace {
 		err = inplace.UseFile(im.writer, from.path)

@@ -63,6 +63,9 @@ type Options struct {
 	// in order, as .npy arrays or as lines of text.
 	Keys, Labels []string
 
+	// Classes is that of [store.DatasetOptions]. The flag --classes-from gives it those of a dataset.
+	Classes []string
+
 	// Encoding names the character set of text files, such as "windows-1252".
 	// The default is UTF-8, or what a byte order mark says. "bytes" takes
 	// the text as it is, unchecked.
@@ -134,6 +137,8 @@ func (o *Options) check() error {
 		return invalidf("%q cannot separate fields", o.Separator)
 	case o.InPlace && o.DType != "":
 		return invalidf("--in-place leaves the data as it is, so it cannot take --dtype")
+	case o.Append && o.Classes != nil:
+		return invalidf("an append keeps the dataset's classes, so it cannot be given any")
 	case o.Append && o.ChunkSize != 0:
 		return invalidf("--chunk-size is fixed when a dataset is created, so --append cannot take it")
 	}

@@ -22,7 +22,14 @@ func listSchema(t dtype) store.Schema {
 
 func sameSchema(a, b store.Schema) bool {
 	return a.Format == b.Format && a.DType == b.DType &&
-		slices.Equal(a.Shape, b.Shape) && slices.Equal(a.Columns, b.Columns) && maps.Equal(a.Attrs, b.Attrs)
+		slices.Equal(a.Shape, b.Shape) && slices.Equal(a.Columns, b.Columns) && maps.Equal(layoutAttrs(a), layoutAttrs(b))
+}
+
+// layoutAttrs returns the attributes without an export's class ids, which say nothing of its records.
+func layoutAttrs(s store.Schema) map[string]string {
+	attrs := maps.Clone(s.Attrs)
+	delete(attrs, store.ClassesAttr)
+	return attrs
 }
 
 func describe(s store.Schema) string {

@@ -88,6 +88,7 @@ type tarReader struct {
 	source countingReader
 	// exported is the schema that an export put in the archive, if it is to be restored.
 	exported *store.Schema
+	mark     []byte // the pieces of an export's mark so far
 	begun    bool
 	number   int // of the open sample
 	skipped  int
@@ -145,9 +146,7 @@ func (t *tarReader) readArchive() error {
 		}
 		switch header.Typeflag {
 		case tar.TypeXGlobalHeader:
-			if schema, ok := exportedSchema([]byte(header.PAXRecords["comment"])); ok && !t.opts.namesFields() && !t.begun {
-				t.exported = &schema
-			}
+			t.readMark(header.PAXRecords["comment"])
 		case tar.TypeDir:
 		case tar.TypeReg, tar.TypeGNUSparse:
 			if err := t.readMember(header, archive); err != nil {

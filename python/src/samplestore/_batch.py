@@ -1,5 +1,6 @@
 """Batches, as views of the records that the server sends."""
 
+import contextlib
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -8,9 +9,9 @@ import numpy as np
 import numpy.typing as npt
 
 from samplestore import _arrow
-from samplestore._errors import InvalidError
+from samplestore._errors import ClosedError, InvalidError, ServerError
 from samplestore._schema import Schema, decode
-from samplestore._server import Reply
+from samplestore._server import Handle, Reply
 
 Step = list[int]
 """What the server says of a batch: length, step, epoch, padding, total, and the next epoch and offset."""
@@ -26,11 +27,25 @@ class Sequence(NamedTuple):
     samples: int
 
 
+Ticket = tuple[Handle, int]
+"""The server, and its name for a source's class ids."""
+
+
 class Labels:
     """The label of each class id, and "" at -1."""
 
-    def __init__(self, names: list[str] | Mapping[int, str]) -> None:
+    def __init__(self, names: list[str] | Mapping[int, str], ticket: Ticket | None = None) -> None:
         self.names = names
+        self.ticket = ticket
+        """None once the server has let the ids be used."""
+
+    def use_ids(self) -> None:
+        """Raises MismatchError if the program also uses other ids for these labels."""
+        if self.ticket:
+            server, number = self.ticket
+            with contextlib.suppress(ClosedError, ServerError):  # a batch outlives its store
+                server.call("use_class_ids", ticket=number)
+            self.ticket = None
 
     @cached_property
     def integers(self) -> npt.NDArray[np.int64] | None:
@@ -118,7 +133,8 @@ class Batch:
         block, start, stop = self._block, self._start, self._stop
         ends = block.ends(start, stop)
         body = block.body.data[ends[0] : ends[-1]], bytes(_arrow.serialize(block.record.batch[start:stop]))
-        labels = {class_id: block.labels.names[class_id] for class_id in set(self.class_ids.tolist())}
+        names = {class_id: block.labels.names[class_id] for class_id in set(self._class_ids.tolist())}
+        labels = Labels(names, block.labels.ticket)
         changeable = None if block.tensors is not None else self._data
         return _unpickle, (block.width, *body, block.schema, labels, self._step, changeable)
 
@@ -143,13 +159,13 @@ class Batch:
     def labels(self) -> list[str]:
         """The label of each sequence, "" for none."""
         if self._labels is None:
-            self._labels = list(map(self._block.labels.names.__getitem__, self.class_ids.tolist()))
+            self._labels = list(map(self._block.labels.names.__getitem__, self._class_ids.tolist()))
         return self._labels
 
     @property
     def int_labels(self) -> npt.NDArray[np.int64]:
         """The labels as the integers that they spell."""
-        table, classes = self._block.labels.integers, self.class_ids
+        table, classes = self._block.labels.integers, self._class_ids
         if table is not None and classes.min(initial=0) >= 0:
             return table.take(classes)
         try:
@@ -159,7 +175,15 @@ class Batch:
 
     @property
     def class_ids(self) -> npt.NDArray[np.int64]:
-        """The place of each label in the source's classes, -1 for none."""
+        """The place of each label in the source's classes, -1 for none.
+
+        It raises MismatchError if the program has read other ids for these labels from a related dataset.
+        """
+        self._block.labels.use_ids()
+        return self._class_ids
+
+    @property
+    def _class_ids(self) -> npt.NDArray[np.int64]:
         return self._column("class", -1)
 
     @property
@@ -205,10 +229,10 @@ class Batch:
 
 
 def _unpickle(
-    width: int, data: _arrow.Bytes, record: bytes, schema: Schema, labels: Mapping[int, str], step: Step, values: Any
+    width: int, data: _arrow.Bytes, record: bytes, schema: Schema, labels: Labels, step: Step, values: Any
 ) -> Batch:
     body = _arrow.Body(np.require(data, requirements="W"), record)
-    batch = Batch(Block({"count": step[0], "width": width}, body, schema, Labels(labels)), 0, step)
+    batch = Batch(Block({"count": step[0], "width": width}, body, schema, labels), 0, step)
     batch._data = values
     return batch
 

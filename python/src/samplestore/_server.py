@@ -14,7 +14,7 @@ from samplestore._arrow import NO_BODY, Body
 from samplestore._connection import Connection, HungUp, when_collected
 from samplestore._errors import BY_KIND, ClosedError, Error, ServerError
 
-PROTOCOL = 2
+PROTOCOL = 3
 MAX_IDLE_CONNECTIONS = 4
 MAX_IDLE_BODY = 256 << 20
 """A connection that has carried more is not kept, since it would keep that much memory."""

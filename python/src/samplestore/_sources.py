@@ -1,7 +1,7 @@
 """What a loader reads: datasets, subsets and mixtures."""
 
 import contextlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -33,6 +33,12 @@ def spell_all(values: Any, what: str) -> list[str]:
     if isinstance(values, str):
         raise InvalidError(f"give a list, and not {what} by itself: [{values!r}]")
     return [spell(value, what) for value in (values.tolist() if hasattr(values, "tolist") else values)]
+
+
+def spell_classes(classes: Iterable[Key] | None) -> list[str] | None:
+    if isinstance(classes, set | frozenset | Mapping):
+        raise InvalidError(f"classes must list the labels by id, and cannot be a {type(classes).__name__}")
+    return None if classes is None else spell_all(classes, "a class")
 
 
 def spelt_column(values: Any, what: str) -> Any:
@@ -71,7 +77,7 @@ class Source:
 
     @property
     def classes(self) -> list[str]:
-        """The labels in order of first appearance. A label's place is its class id."""
+        """The labels, some of which may have no sequence here. A label's place is its class id."""
         return cast(list[str], self._label_table().names)[:-1]
 
     def at(self, row: int) -> Sequence:
@@ -90,7 +96,9 @@ class Source:
 
     def _label_table(self) -> Labels:
         if self._labels is None:
-            self._labels = Labels([*(self._handle.call("classes") or ()), ""])
+            about = self._handle.call("classes")
+            ticket = (Handle(self._handle.server), about["ticket"]) if about["classes"] else None
+            self._labels = Labels([*(about["classes"] or ()), ""], ticket)
         return self._labels
 
 

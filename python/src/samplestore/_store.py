@@ -18,7 +18,7 @@ from samplestore._position import place_of
 from samplestore._schema import Schema, infer_schema, is_block, schema_to_json, tensor_schema
 from samplestore._server import Handle, Progress
 from samplestore._session import Session
-from samplestore._sources import Dataset, Key, Source, same_server
+from samplestore._sources import Dataset, Key, Source, same_server, spell_classes
 from samplestore._workers import left_behind
 from samplestore._writer import DatasetWriter, check_many
 
@@ -105,8 +105,9 @@ class Store:
         if self._handle.call("remove", name=name, force=force, loader=loader):
             self._session.end_cursor(name, "removed")
 
-    def dataset(self, name: str) -> Dataset:
-        about = self._handle.call("dataset", name=name)
+    def dataset(self, name: str, *, classes: Iterable[Key] | None = None) -> Dataset:
+        """Opens a dataset. With classes, this handle's class ids are the places in that list."""
+        about = self._handle.call("dataset", name=name, classes=spell_classes(classes))
         return Dataset(self._handle.adopt(about["handle"]), about, name)
 
     def import_files(
@@ -122,6 +123,7 @@ class Store:
         dtype: npt.DTypeLike | None = None,
         keys: Paths = (),
         labels: Paths = (),
+        classes: Iterable[Key] | None = None,
         encoding: str = "",
         separator: str = "",
         header_line: int = 0,
@@ -137,6 +139,7 @@ class Store:
         """Imports files as `storectl import` does, all or nothing. Each option is that command's flag.
 
         key, label, data and samples name fields. progress is told the bytes read, and their total.
+        classes has the label of each class id, such as train.classes, and any other label is refused.
         """
         if len(separator.encode()) > 1:
             raise InvalidError(f"the separator must be one ASCII character, and not {separator!r}")
@@ -146,7 +149,7 @@ class Store:
             "Keys": _all_absolute(keys) or None, "Labels": _all_absolute(labels) or None,
             "Encoding": encoding, "Separator": ord(separator or "\0"), "HeaderLine": header_line,
             "NoHeader": no_header, "Columns": columns, "NoQuotes": no_quotes, "SkipIDs": skip_ids,
-            "Append": append, "InPlace": in_place, "ChunkSize": chunk_size,
+            "Append": append, "InPlace": in_place, "ChunkSize": chunk_size, "Classes": spell_classes(classes),
         }  # fmt: skip
         result = self._handle.watch("import", progress, name=name, paths=_all_absolute(paths), options=options)
         for note in result.get("notes", ()):
@@ -161,18 +164,19 @@ class Store:
         keys: Iterable[Key] | None = None,
         labels: Iterable[Key | None] | None = None,
         samples: Iterable[int] | None = None,
+        classes: Iterable[Key] | None = None,
         chunk_size: int = 0,
     ) -> Dataset:
         """Stores the rows of an array, or an iterable of bytes, strings, dicts or arrays, all or nothing.
 
-        The schema is that of the first element. create_dataset lets you state it.
+        The schema is that of the first element. create_dataset lets you state it. classes is as in import_files.
         """
         check_many(data)
         rest = iter(data)
         first = list(itertools.islice(rest, 1))
         if not first:
             raise InvalidError("there is no data to tell the schema from; create_dataset makes an empty dataset")
-        with self._create(name, infer_schema(data, first[0]), chunk_size) as writer:
+        with self._create(name, infer_schema(data, first[0]), chunk_size, classes) as writer:
             whole = data if is_block(data) else itertools.chain(first, rest)
             writer.extend(whole, keys=keys, labels=labels, samples=samples)
         return self.dataset(name)
@@ -184,22 +188,24 @@ class Store:
         format: Literal["bytes", "text", "jsonl"] | None = None,
         dtype: npt.DTypeLike | None = None,
         shape: Shape | None = None,
+        classes: Iterable[Key] | None = None,
         chunk_size: int = 0,
     ) -> DatasetWriter:
         """Starts a dataset of bytes, of another format, or of tensors: by default lists of any length."""
         if dtype is None and shape is None:
-            return self._create(name, Schema(format or "bytes"), chunk_size)
+            return self._create(name, Schema(format or "bytes"), chunk_size, classes)
         if dtype is None or format is not None:
             raise InvalidError("give a format, or a dtype with or without a shape")
-        return self._create(name, tensor_schema(dtype, -1 if shape is None else shape), chunk_size)
+        return self._create(name, tensor_schema(dtype, -1 if shape is None else shape), chunk_size, classes)
 
     def append_dataset(self, name: str) -> DatasetWriter:
         """Starts adding to a dataset. Handles that are already open keep the rows that they had."""
         schema = self.dataset(name).schema
         return DatasetWriter(self._handle.adopt(self._handle.call("create_dataset", name=name, append=True)), schema)
 
-    def _create(self, name: str, schema: Schema, chunk_size: int) -> DatasetWriter:
-        number = self._handle.call("create_dataset", name=name, schema=schema_to_json(schema), chunk_size=chunk_size)
+    def _create(self, name: str, schema: Schema, chunk_size: int, classes: Iterable[Key] | None) -> DatasetWriter:
+        options = {"schema": schema_to_json(schema), "chunk_size": chunk_size, "classes": spell_classes(classes)}
+        number = self._handle.call("create_dataset", name=name, **options)
         return DatasetWriter(self._handle.adopt(number), schema)
 
     def loader(

@@ -13,7 +13,7 @@ import (
 
 // A Profile says how a dataset's sequences are spread over classes and lengths.
 type Profile struct {
-	// Classes are the largest first, and otherwise in order of first appearance.
+	// Classes are the largest first, and otherwise by id.
 	Classes    []ClassSize
 	Unlabelled int
 	// ClassSizes sums up the sequences in each class.

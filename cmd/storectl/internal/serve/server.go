@@ -11,10 +11,12 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+
+	"github.com/samplestore/samplestore/store"
 )
 
 // protocol changes whenever the Python package must change with the server.
-const protocol = 2
+const protocol = 3
 
 // maxSocketPath is the longest path that macOS can bind; Linux allows four bytes more.
 const maxSocketPath = 103
@@ -81,6 +83,8 @@ type handles struct {
 	mu      sync.Mutex
 	last    handle
 	objects map[handle]any
+	// classes is shared like the objects, so that it sees the ids that worker processes use.
+	classes store.ClassGuard
 }
 
 func (h *handles) add(object any) handle {
@@ -174,11 +178,13 @@ var operations = map[string]operation{
 	"subset":    method(subset),
 	"split":     method(split),
 	"mix":       global(mix),
-	"classes":   method(classes),
 	"get":       method(get),
 	"at":        method(at),
 	"read_keys": method(readKeys),
 	"read_rows": method(readRows),
+
+	"classes":       method(classes),
+	"use_class_ids": global(useClassIDs),
 
 	"loader":      method(openLoader),
 	"batches":     method(streamBatches),

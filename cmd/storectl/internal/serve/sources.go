@@ -30,8 +30,16 @@ func schemaOf(source store.Source) store.Schema {
 	return store.Schema{}
 }
 
-func openDataset(c *conn, s *servedStore, args nameArgs) (any, error) {
+type datasetArgs struct {
+	Name    string   `json:"name"`
+	Classes []string `json:"classes"`
+}
+
+func openDataset(c *conn, s *servedStore, args datasetArgs) (any, error) {
 	ds, err := s.Dataset(args.Name)
+	if err == nil && args.Classes != nil {
+		ds, err = ds.WithClasses(args.Classes)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -125,8 +133,6 @@ func readAlike(a, b store.Schema) bool {
 	}
 	return kind(a) == kind(b) && a.DType == b.DType && slices.Equal(a.Shape, b.Shape) && slices.Equal(a.Columns, b.Columns)
 }
-
-func classes(_ *conn, source store.Source, _ none) (any, error) { return source.Classes() }
 
 type keyArgs struct {
 	Key string `json:"key"`

@@ -62,7 +62,8 @@ func openStore(c *conn, args openArgs) (any, error) {
 	return c.handles.add(&servedStore{Store: st, loaders: map[string]*store.Loader{}}), nil
 }
 
-func closeStore(_ *conn, s *servedStore, args runArgs) (any, error) {
+func closeStore(c *conn, s *servedStore, args runArgs) (any, error) {
+	defer c.handles.classes.Prune()
 	_, err := s.withPositions(args, func() (any, error) { return nil, nil })
 	return nil, errors.Join(err, s.Close())
 }
@@ -92,7 +93,8 @@ type removeArgs struct {
 }
 
 // remove reports whether it was a loader that went.
-func remove(_ *conn, s *servedStore, args removeArgs) (any, error) {
+func remove(c *conn, s *servedStore, args removeArgs) (any, error) {
+	defer c.handles.classes.Prune()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	var missing error

@@ -31,6 +31,7 @@ type createArgs struct {
 	Append    bool         `json:"append"`
 	Schema    store.Schema `json:"schema"`
 	ChunkSize int          `json:"chunk_size"`
+	Classes   []string     `json:"classes"`
 }
 
 func createDataset(c *conn, s *servedStore, args createArgs) (_ any, err error) {
@@ -38,7 +39,7 @@ func createDataset(c *conn, s *servedStore, args createArgs) (_ any, err error) 
 	if args.Append {
 		w.DatasetWriter, err = s.AppendDataset(args.Name)
 	} else {
-		w.DatasetWriter, err = s.CreateDataset(args.Name, &store.DatasetOptions{ChunkSize: args.ChunkSize, Schema: args.Schema})
+		w.DatasetWriter, err = s.CreateDataset(args.Name, &store.DatasetOptions{ChunkSize: args.ChunkSize, Schema: args.Schema, Classes: args.Classes})
 	}
 	if err != nil {
 		return nil, err
