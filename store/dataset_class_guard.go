@@ -58,7 +58,8 @@ func (g *ClassGuard) Watch(source Source) (ClassTicket, error) {
 }
 
 // Use notes that a source's class ids are in use. It returns ErrMismatch if a related source that is in use has
-// another id for one of its labels, unless both were given their classes. A ticket that has ended is ignored.
+// another id for one of its labels, unless both were given their classes and are not named as splits of one set.
+// A ticket that has ended is ignored.
 func (g *ClassGuard) Use(ticket ClassTicket) error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -101,14 +102,15 @@ func (w *watchedSource) hasEnded() bool {
 // compare finds a label of related datasets to which w, which has these ids, and other give different ids.
 func (w *watchedSource) compare(ids map[string]int32, other *watchedSource) error {
 	common := min(len(w.classes), len(other.classes))
-	if w.given && other.given || slices.Equal(w.classes[:common], other.classes[:common]) {
+	if slices.Equal(w.classes[:common], other.classes[:common]) {
 		return nil
 	}
 	otherIDs := idsOf(other.classes)
 	for _, a := range w.datasets {
 		own := idsOf(a.labels)
 		for _, b := range other.datasets {
-			if !relate(a, own, b).related {
+			r := relate(a, own, b)
+			if !r.related || w.given && other.given && !r.splits {
 				continue
 			}
 			for _, label := range b.labels {

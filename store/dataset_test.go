@@ -263,7 +263,7 @@ func TestAppendsShareNoStaleClasses(t *testing.T) {
 	add("twin", "twin")
 	add("d", "new")
 	add("d", "newer")
-	require.Equal(t, []string{"new", "newer"}, must(must(st.Dataset("d"))(t).Classes())(t)[len(want):])
+	require.Equal(t, []string{"new", "newer"}, must(must(st.Dataset("d"))(t).classNames())(t)[len(want):])
 	requireContents(t, must(st.Dataset("twin"))(t), append(want, Sequence{Label: "twin"}, Sequence{Label: "7"}))
 }
 

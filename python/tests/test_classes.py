@@ -76,10 +76,15 @@ def test_two_stores_are_refused_until_they_agree(tmp_path: Path) -> None:
                 each.class_ids.tolist()
         assert ids(second.dataset("val", classes=train.classes)) == {"owl": 2, "cat": 0}
 
-        assert ids(first.dataset("train", classes=train.classes))["owl"] == 2
-        assert ids(second.dataset("val", classes=["owl", "cat"]))["owl"] == 0
         unread = whole(first.dataset("train"))
     assert unread.class_ids.tolist() == [0, 1, 2]
+
+
+def test_given_classes_may_differ_except_between_splits(store: samplestore.Store) -> None:
+    assert ids(write(store, "pets_train", PETS, classes=PETS))["owl"] == 2
+    assert ids(write(store, "birds", ["owl"], classes=["owl", "cat"]))["owl"] == 0
+    with pytest.raises(samplestore.MismatchError, match="pets_train"):
+        ids(write(store, "pets_val", ["owl"], classes=["cat", "owl"]))
 
 
 def test_ids_that_a_worker_reads_count(tmp_path: Path) -> None:
