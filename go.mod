@@ -1,19 +1,19 @@
 module github.com/samplestore/samplestore
 
-go 1.26.0
+go 1.27.0
 
 require (
-	github.com/RoaringBitmap/roaring/v2 v2.36.0
+	github.com/RoaringBitmap/roaring/v2 v2.37.0
 	github.com/apache/arrow-go/v18 v18.9.0
 	github.com/dustin/go-humanize v1.1.0
 	github.com/edsrzf/mmap-go v1.2.0
-	github.com/google/flatbuffers v25.12.19+incompatible
+	github.com/google/flatbuffers v26.12.11+incompatible
 	github.com/klauspost/compress v1.21.0
 	github.com/mattn/go-runewidth v0.0.34
 	github.com/minio/minio-go/v7 v7.4.1
 	github.com/parquet-go/bitpack v1.1.1
 	github.com/spf13/cobra v1.10.2
-	github.com/spf13/pflag v1.0.10
+	github.com/spf13/pflag v1.1.0
 	github.com/stretchr/testify v1.12.1
 	github.com/vbauerster/mpb/v8 v8.17.1
 	github.com/vmihailenco/msgpack/v5 v5.4.1

@@ -45,7 +45,7 @@ def build(module: Path, binary: Path, release: str) -> None:
     if sys.platform not in ("linux", "darwin"):
         raise RuntimeError("the samplestore package runs on Linux and macOS; on Windows, use WSL")
     if not shutil.which("go"):
-        raise RuntimeError("building samplestore needs Go 1.26 or later on PATH; or install a wheel")
+        raise RuntimeError("building samplestore needs Go 1.27 or later on PATH; or install a wheel")
     flags = ["-trimpath", "-buildvcs=false", f"-ldflags=-s -w -X main.release={release}"]
     environment = {**os.environ, "CGO_ENABLED": "0"}
     subprocess.run(["go", "build", *flags, "-o", binary, "./cmd/storectl"], cwd=module, env=environment, check=True)
