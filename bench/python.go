@@ -28,10 +28,11 @@ var pythonScripts embed.FS
 //     free, and for at most a second. Our batches are in shared memory that another core has written,
 //     so a second row has both sides read every byte. Both sides keep their memory maps between epochs, and
 //     the peers their workers, except litdata and Mosaic Streaming.
+//   - StatefulDataLoader has a batch sampler that slices a NumPy permutation, and saves its seed and place.
 //   - A resume is from opening the files to holding the batch at 90% of the first epoch. Ours includes starting
 //     the child process. Python's imports are timed for neither.
 //   - A buffer checkpoint follows adds that changed 1% of a full buffer. Ours is synced. TorchRL's is
-//     ReplayBuffer.dumps to a new folder, from the faster of its two storages, and is not synced.
+//     ReplayBuffer.dumps over its last snapshot, from the faster of its two storages, and is not synced.
 //
 // Figures are medians of five. Most of the suite's time goes on writing the peers' files.
 func runPython(r *Run) error { return runPythonScript(r, "suite.py", defaultRepeats) }

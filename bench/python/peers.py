@@ -48,14 +48,26 @@ class Reader(torch_data.Dataset):
 
 
 class Slices:
-    """Batches as slices of a NumPy permutation, which cost nothing for each index. It keeps no state."""
+    """Batches as slices of a NumPy permutation, which cost nothing for each index. Its state is a seed and a place."""
 
     def __init__(self, length: int) -> None:
-        self.length = length
+        self.length, self.seed, self.start = length, 0, 0
+        self.resuming = False
 
     def __iter__(self) -> Iterator[np.ndarray]:
-        order = np.random.default_rng().permutation(self.length)
-        return (order[start : start + BATCH] for start in range(0, self.length, BATCH))
+        if not self.resuming:
+            self.seed, self.start = self.seed + 1, 0
+        self.resuming = False
+        order = np.random.default_rng(self.seed).permutation(self.length)
+        for start in range(self.start, self.length, BATCH):
+            self.start = start + BATCH
+            yield order[start : self.start]
+
+    def state_dict(self) -> dict[str, int]:
+        return {"seed": self.seed, "start": self.start}
+
+    def load_state_dict(self, state: dict[str, int]) -> None:
+        self.seed, self.start, self.resuming = state["seed"], state["start"], True
 
 
 def lasting(workers: int) -> dict[str, Any]:
@@ -76,7 +88,8 @@ def memmap(path: Path) -> Reader:
 def stateful_data_loader(path: Path, workers: int = 0) -> Any:
     from torchdata.stateful_dataloader import StatefulDataLoader
 
-    return StatefulDataLoader(memmap(path), BATCH, shuffle=True, **lasting(workers))
+    reader = memmap(path)
+    return StatefulDataLoader(reader, batch_sampler=Slices(len(reader)), **lasting(workers))
 
 
 def open_grain(path: Path, workers: int) -> Epoch:

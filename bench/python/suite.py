@@ -189,11 +189,11 @@ def buffers(suite: Suite, size: str, corpus: Path, rows: np.ndarray) -> None:
     def torchrl(buffer: Any) -> float:
         buffer.extend(torch.tensor(rows[: len(rows) // 100]))
         np.ones(2 * rows.nbytes, np.uint8)  # as touchFreeMemory does for the Go suites
+        snapshot = folder / f"snapshot {id(buffer)}"  # it overwrites its last one
         start = time.perf_counter()
-        buffer.dumps(folder / "snapshot")
+        buffer.dumps(snapshot)
         elapsed = time.perf_counter() - start
-        assert sum(file.stat().st_size for file in (folder / "snapshot").rglob("*")) >= rows.nbytes
-        shutil.rmtree(folder / "snapshot")
+        assert sum(file.stat().st_size for file in snapshot.rglob("*")) >= rows.nbytes
         os.sync()
         return elapsed
 
