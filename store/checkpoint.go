@@ -24,44 +24,13 @@ type CheckpointOptions struct {
 
 var errAmending = errorf(ErrInUse, "the run state is being amended")
 
-// Checkpoint saves every position and reservoir as they are at one instant, with the blobs, all or
-// nothing, and is durable when it returns. It writes only what changed. Adds and reads go on meanwhile.
-func (s *Store) Checkpoint(o CheckpointOptions) (*Checkpoint, error) {
-	if s.file.ReadOnly() {
-		return nil, ErrReadOnly
-	}
-	if o.Name != "" {
-		if err := checkCheckpointName(o.Name); err != nil {
-			return nil, err
-		}
-	}
-	stage := s.file.Stage()
-	defer stage.Release()
-	blobs, err := putBlobs(stage, o.Blobs)
-	if err != nil {
-		return nil, err
-	}
-	if err := s.lockRun(); err != nil {
-		return nil, err
-	}
-	defer s.mu.Unlock()
-	if s.amending {
-		return nil, errAmending
-	}
-	return s.checkpoint(stage, checkpointEntry{Step: o.Step, Name: o.Name, Origin: OriginCheckpoint, Blobs: blobs})
-}
-
-// checkpoint commits the run state as the checkpoint e.
-func (s *Store) checkpoint(stage *blocks.Stage, e checkpointEntry) (*Checkpoint, error) {
-	err := s.saveRun(stage, func(next *savedState, head headManifest) {
+// recording returns the edit that records the head as the checkpoint e, which it completes.
+func (s *Store) recording(e *checkpointEntry) stateEdit {
+	return func(next *savedState, head headManifest) {
 		e.Head, e.Datasets = next.Head, head.datasets()
-		e = next.record(e)
+		*e = next.record(*e)
 		next.history = next.history.retain(s.keep)
-	})
-	if err != nil {
-		return nil, fmt.Errorf("checkpoint at step %d: %w", e.Step, err)
 	}
-	return s.describe(&e), nil
 }
 
 func (h headManifest) datasets() (names []string) {
@@ -104,10 +73,10 @@ func (state *savedState) preserve(head blocks.Ref) {
 // The state replaced is kept as the automatic checkpoint. A store with no checkpoint gets one
 // of its present state, at step 0 with no blobs. On a read-only store Resume writes nothing.
 func (s *Store) Resume() (*Checkpoint, error) {
-	if err := s.lock(); err != nil {
+	if err := s.lockToSave(); err != nil {
 		return nil, err
 	}
-	defer s.mu.Unlock()
+	defer s.unlockTurn()
 	e := s.saved.history.resumable()
 	partial := s.saved.history.find(func(e *checkpointEntry) bool { return e.Origin == OriginSalvaged })
 	switch {
@@ -122,7 +91,11 @@ func (s *Store) Resume() (*Checkpoint, error) {
 	case s.file.ReadOnly():
 		return s.describe(&checkpointEntry{Origin: OriginCheckpoint, Head: s.saved.Head}), nil
 	}
-	return s.checkpoint(s.file.Stage(), checkpointEntry{Origin: OriginCheckpoint})
+	first := checkpointEntry{Origin: OriginCheckpoint}
+	if err := s.saveRun(s.recording(&first)); err != nil {
+		return nil, fmt.Errorf("checkpoint at step 0: %w", err)
+	}
+	return s.describe(&first), nil
 }
 
 // Rollback appends a copy of a checkpoint, sets the run state to it as Resume does, and returns the
@@ -132,10 +105,10 @@ func (s *Store) Rollback(id int) (*Checkpoint, error) {
 	if s.file.ReadOnly() {
 		return nil, ErrReadOnly
 	}
-	if err := s.lock(); err != nil {
+	if err := s.lockToSave(); err != nil {
 		return nil, err
 	}
-	defer s.mu.Unlock()
+	defer s.unlockTurn()
 	if s.amending {
 		return nil, errAmending
 	}
@@ -237,7 +210,7 @@ func (s *Store) endAmend(before blocks.Ref, base *checkpointEntry, err error) (*
 	if err == nil && base == nil {
 		err = s.flush()
 	} else if err == nil {
-		err = s.saveRun(s.file.Stage(), func(next *savedState, head headManifest) {
+		err = s.saveRun(func(next *savedState, head headManifest) {
 			next.preserve(before)
 			made = s.describe(new(next.record(checkpointEntry{
 				Step: base.Step, Origin: OriginAmend, From: base.ID, Datasets: head.datasets(), Head: next.Head, Blobs: base.Blobs,
@@ -254,10 +227,13 @@ func (s *Store) beginAmend() (before *pin, base *checkpointEntry, err error) {
 	if s.file.ReadOnly() {
 		return nil, nil, ErrReadOnly
 	}
-	if err := s.lockRun(); err != nil {
+	if err := s.lockToSave(); err != nil {
 		return nil, nil, err
 	}
-	defer s.mu.Unlock()
+	defer s.unlockTurn()
+	if s.run.damage != nil {
+		return nil, nil, s.run.damage
+	}
 	if s.amending {
 		return nil, nil, errAmending
 	}

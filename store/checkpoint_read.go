@@ -65,10 +65,10 @@ func (s *Store) Checkpoints() []*Checkpoint {
 
 // RemoveCheckpoint drops a checkpoint, named or not. The one that Resume would pick is ErrInUse.
 func (s *Store) RemoveCheckpoint(id int) error {
-	if err := s.lock(); err != nil {
+	if err := s.lockTurn(); err != nil {
 		return err
 	}
-	defer s.mu.Unlock()
+	defer s.unlockTurn()
 	e, err := s.entry(id)
 	if err != nil {
 		return err

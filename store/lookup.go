@@ -50,10 +50,13 @@ func (s *Store) RemoveLoader(name string) error {
 	if s.file.ReadOnly() {
 		return ErrReadOnly
 	}
-	if err := s.lockRun(); err != nil {
+	if err := s.lockTurn(); err != nil {
 		return err
 	}
-	defer s.mu.Unlock()
+	defer s.unlockTurn()
+	if s.run.damage != nil {
+		return s.run.damage
+	}
 	if s.run.cursors[name] == nil {
 		return errorf(ErrNotFound, "%s has no loader %q", s.path, name)
 	}

@@ -161,10 +161,10 @@ type RemoveOptions struct {
 // Remove deletes a dataset, array or reservoir. Handles to a dataset or array
 // keep working. A reservoir stays in the checkpoints that have it.
 func (s *Store) Remove(name string, options *RemoveOptions) error {
-	if err := s.lock(); err != nil {
+	if err := s.lockTurn(); err != nil {
 		return err
 	}
-	defer s.mu.Unlock()
+	defer s.unlockTurn()
 	if s.file.ReadOnly() {
 		return ErrReadOnly
 	}

@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/samplestore/samplestore/store/internal/blocks"
-	"github.com/samplestore/samplestore/store/internal/segments"
 )
 
 // runState is the live positions and reservoirs, by name.
@@ -100,110 +99,6 @@ func removePart[T interface{ retire() }](parts map[string]T, name string, save f
 		return err
 	}
 	part.retire()
-	return nil
-}
-
-// A runCut is the run state at one instant, on its way to the file.
-type runCut struct {
-	head       headManifest
-	reservoirs []reservoirCut // the open ones
-}
-
-type reservoirCut struct {
-	*reservoir
-	cut    *segments.Cut
-	header reservoirHeader
-}
-
-func (c *runCut) end() {
-	for _, r := range c.reservoirs {
-		r.cut.End()
-		r.resizing.Unlock()
-	}
-}
-
-// cut takes the run state. Adds and batches wait only for the instant. The caller must end the cut.
-func (run *runState) cut() (*runCut, error) {
-	c := new(runCut)
-	for _, r := range slices.SortedFunc(maps.Values(run.reservoirs), byRank) {
-		if !r.open {
-			continue
-		}
-		r.resizing.Lock()
-		cut, err := r.set.BeginCut()
-		if err != nil {
-			r.resizing.Unlock()
-			return c, r.about(err)
-		}
-		c.reservoirs = append(c.reservoirs, reservoirCut{reservoir: r, cut: cut})
-	}
-	for i := range c.reservoirs {
-		r := &c.reservoirs[i]
-		r.header = r.freeze()
-		defer r.thaw()
-		r.cut.Take()
-	}
-	for _, name := range sortedKeys(run.cursors) {
-		cursor := run.cursors[name]
-		cursor.mu.Lock()
-		defer cursor.mu.Unlock()
-		c.head.Loaders = append(c.head.Loaders, savedLoader{name, cursor.state, cursor.recipe})
-	}
-	return c, nil
-}
-
-// put stages the cut, and returns its head manifest, which is zero if there is no run state.
-func (c *runCut) put(stage *blocks.Stage, run *runState) (blocks.Ref, error) {
-	refs := map[string]blocks.Ref{}
-	for name, r := range run.reservoirs {
-		refs[name] = r.ref
-	}
-	for _, r := range c.reservoirs {
-		saved, err := r.cut.Put(stage)
-		if err == nil {
-			refs[r.name], err = stage.PutManifest(reservoirManifest{r.header, saved})
-		}
-		if err != nil {
-			return blocks.Ref{}, err
-		}
-	}
-	for _, name := range sortedKeys(refs) {
-		c.head.Reservoirs = append(c.head.Reservoirs, savedReservoir{name, refs[name]})
-	}
-	if len(c.head.Loaders)+len(c.head.Reservoirs) == 0 {
-		return blocks.Ref{}, nil
-	}
-	return stage.PutManifest(c.head)
-}
-
-// saveRun commits the run state as the head, together with what edit changes, and
-// releases the stage. With no edit and no change it writes nothing. The caller holds s.mu.
-func (s *Store) saveRun(stage *blocks.Stage, edit func(next *savedState, head headManifest)) error {
-	c, err := s.run.cut()
-	defer c.end()
-	defer stage.Release() // first, since it may still be reading the cut's memory
-	if err != nil {
-		return err
-	}
-	next := s.saved
-	if next.Head, err = c.put(stage, &s.run); err != nil {
-		return err
-	}
-	if edit != nil {
-		edit(&next, c.head)
-	}
-	if edit == nil && next.Head == s.saved.Head {
-		err = stage.Flush()
-	} else {
-		next.idle = s.onlyStartedOrRead(&next, c)
-		err = s.commit(stage, next)
-	}
-	if err != nil {
-		return err
-	}
-	for _, r := range c.reservoirs {
-		r.cut.Stored()
-	}
 	return nil
 }
 

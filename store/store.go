@@ -49,12 +49,18 @@ type Store struct {
 	// spareClasses saves the next append to a dataset of many classes from reading them all.
 	spareClasses atomic.Pointer[classTable]
 
+	// turn is full while a call saves or replaces the run state, and while a checkpoint
+	// is pending. Those who wait for it are served in order. It is taken before mu.
+	turn chan struct{}
+
 	// mu orders commits, and guards the fields below it. Reads, batches and adds do not take it.
 	mu     sync.Mutex
 	closed bool
 	saved  savedState
 	branch uint64 // names this handle's commits in the lineage
 	run    runState
+	// pending is the last checkpoint begun, until the next call that saves has looked at its outcome.
+	pending *PendingCheckpoint
 	// The manifests of a checkpoint that were read last, since one with many parts is read for each.
 	lastHead  decoded[headManifest]
 	lastBlobs decoded[[]savedBlob]
@@ -93,7 +99,7 @@ func Open(path string, options *Options) (*Store, error) {
 
 // storeOn returns a store that has not loaded its file's state.
 func storeOn(path string, file *blocks.File) *Store {
-	s := &Store{path: path, file: file, space: segments.NewSpace(file), branch: newBranch(), run: newRunState()}
+	s := &Store{path: path, file: file, space: segments.NewSpace(file), branch: newBranch(), run: newRunState(), turn: make(chan struct{}, 1)}
 	s.absolute, _ = filepath.Abs(path) // without it, datasets in place go by their files' absolute paths
 	return s
 }
@@ -113,10 +119,10 @@ func (s *Store) lock() error {
 
 // Flush saves the run state, without making a checkpoint. On a read-only store it does nothing.
 func (s *Store) Flush() error {
-	if err := s.lock(); err != nil {
+	if err := s.lockToSave(); err != nil {
 		return err
 	}
-	defer s.mu.Unlock()
+	defer s.unlockTurn()
 	return s.flush()
 }
 
@@ -124,17 +130,19 @@ func (s *Store) flush() error {
 	if s.file.ReadOnly() || s.run.damage != nil || s.amending {
 		return nil
 	}
-	return s.saveRun(s.file.Stage(), nil)
+	return s.saveRun(nil)
 }
 
 // Close saves the run state and releases the file. Writers that have not
 // committed are dropped, and every handle then gives ErrClosed. A second Close does nothing.
 func (s *Store) Close() error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.closed {
+	err := s.lockToSave()
+	if err == ErrClosed { //nolint:errorlint // a checkpoint's failure may wrap it
 		return nil
+	} else if err != nil {
+		return err
 	}
+	defer s.unlockTurn()
 	s.closed = true
 	s.run.end()
 	s.sourceFiles.close()

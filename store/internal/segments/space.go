@@ -80,7 +80,7 @@ func (s *Set) spill() error {
 		}
 	}
 	for _, c := range cuts {
-		defer c.End()
+		defer c.set.saving.Unlock()
 	}
 	for _, c := range cuts {
 		if err := c.set.tidy(false); err != nil {
