@@ -119,6 +119,7 @@ func (p *PendingCheckpoint) commit() (*Checkpoint, error) {
 	if err := s.commitCut(stage, p.cut, s.recording(&e)); err != nil {
 		return nil, err
 	}
+	s.training = true
 	return s.describe(&e), nil
 }
 

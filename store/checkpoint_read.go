@@ -18,7 +18,7 @@ const (
 	OriginCheckpoint Origin = "checkpoint"
 	OriginRollback   Origin = "rollback"
 	OriginAmend      Origin = "amend"
-	// OriginAutomatic is the run state that the last Resume, Rollback or Amend replaced. Resume never picks it.
+	// OriginAutomatic is a run state that Resume, Rollback or Amend set aside. Resume never picks it.
 	OriginAutomatic Origin = "automatic"
 	// OriginSalvaged is what Salvage could keep of a damaged checkpoint. Resume never picks it.
 	OriginSalvaged Origin = "salvaged"
@@ -36,13 +36,15 @@ type Checkpoint struct {
 	From int `json:"from,omitempty"`
 	// Abandoned says that it did not lead to the present run, which has rolled back past it.
 	Abandoned bool `json:"abandoned,omitempty"`
+	// SetAside is set only in the result of a Resume, Rollback or Amend that undid something.
+	SetAside *SetAside `json:"set_aside,omitempty"`
 
 	store       *Store
 	head, blobs blocks.Ref
 }
 
 func (s *Store) describe(e *checkpointEntry) *Checkpoint {
-	return &Checkpoint{e.ID, e.Step, e.Name, time.Unix(0, e.Time), e.Origin, e.From, e.Abandoned, s, e.Head, e.Blobs}
+	return &Checkpoint{e.ID, e.Step, e.Name, time.Unix(0, e.Time), e.Origin, e.From, e.Abandoned, nil, s, e.Head, e.Blobs}
 }
 
 func (s *Store) entry(id int) (*checkpointEntry, error) {

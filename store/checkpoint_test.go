@@ -56,22 +56,6 @@ func TestResumeNeverLeavesTheBufferAhead(t *testing.T) {
 	}
 }
 
-func TestReplacedHeadIsKeptOnce(t *testing.T) {
-	st := newStore(t)
-	r := openNumbers(t, st, "r", ReservoirOptions{Capacity: 100})
-	checkpointWith(t, st, 1, "model")
-	for n := 1; n < 4; n++ {
-		addRange(t, r, 0, n)
-		require.Equal(t, 1, must(st.Resume())(t).ID)
-	}
-	must(st.Resume())(t)
-	require.Equal(t, "c1 a1", historyOf(st))
-	old := must(OpenReservoirAt(st.Checkpoints()[1], "r", numberCodec{}))(t)
-	require.Equal(t, []int{0, 1, 2}, numbersOf(t, old))
-	require.ErrorIs(t, old.Add(1), ErrReadOnly)
-	require.Zero(t, r.Len())
-}
-
 func TestRetention(t *testing.T) {
 	st := newStore(t)
 	must(st.Checkpoint(CheckpointOptions{Step: 0, Name: "first"}))(t)

@@ -47,8 +47,7 @@ func reopen(t testing.TB, st *Store) *Store {
 // crash reopens a store without saving its run state, as after a kill.
 func crash(t testing.TB, st *Store) *Store {
 	t.Helper()
-	st.closed = true
-	require.NoError(t, st.file.Close())
+	require.NoError(t, st.Abort())
 	return openStore(t, st.path, nil)
 }
 

@@ -21,6 +21,8 @@ type checkpointEntry struct {
 	Datasets  []string   `msgpack:"datasets,omitempty"` // that its loaders read
 	Head      blocks.Ref `msgpack:"head"`
 	Blobs     blocks.Ref `msgpack:"blobs"`
+	// OnlyPositions marks an automatic checkpoint that keeps no samples of its own.
+	OnlyPositions bool `msgpack:"only_positions,omitempty"`
 }
 
 func (e checkpointEntry) key() int { return e.ID }
@@ -34,6 +36,14 @@ func (e *checkpointEntry) counted() bool { return e.Name == "" && e.Origin == Or
 func (e *checkpointEntry) derived() bool {
 	return e.Origin == OriginRollback || e.Origin == OriginAmend
 }
+
+// redundant reports whether e is a copy of another checkpoint, or an amendment that later ones carry on.
+func (e *checkpointEntry) redundant() bool {
+	return e.Origin == OriginRollback || e.Origin == OriginAmend && !e.Abandoned
+}
+
+// hasModel is false for the checkpoint with which Resume starts a run, and for its amendments.
+func (e *checkpointEntry) hasModel() bool { return e.Step != 0 || !e.Blobs.IsZero() }
 
 // history lists the checkpoints, oldest first. Its methods return a new history.
 type history struct{ paged[int, checkpointEntry] }
@@ -67,7 +77,7 @@ func (h history) resumable() *checkpointEntry {
 	return h.find((*checkpointEntry).resumes)
 }
 
-// drop removes checkpoints, whose children then have their parents.
+// drop removes checkpoints. Their children then have their parents, and the automatic ones that continued them their blobs.
 func (h history) drop(entries ...*checkpointEntry) history {
 	if len(entries) == 0 {
 		return h
@@ -81,6 +91,9 @@ func (h history) drop(entries ...*checkpointEntry) history {
 	}, func(e *checkpointEntry) bool {
 		if dropped[e.ID] != nil {
 			return false
+		}
+		if from := dropped[e.From]; from != nil && e.Origin == OriginAutomatic {
+			e.Blobs = from.Blobs
 		}
 		for parent := dropped[e.Parent]; parent != nil && parent.Parent < parent.ID; parent = dropped[e.Parent] {
 			e.Parent = parent.Parent
@@ -125,8 +138,8 @@ func (h history) surplus(keep int, class func(*checkpointEntry) bool) []*checkpo
 	return all[min(keep, len(all)):]
 }
 
-// retain applies retention after a new checkpoint. Rollbacks, amendments and the
-// automatic checkpoint do not count, and go once keep counted checkpoints have followed them.
+// retain applies retention after a new checkpoint. Rollbacks, amendments and
+// automatic checkpoints do not count, and go once keep counted checkpoints have followed them.
 func (h history) retain(keep int) history {
 	if keep < 0 {
 		return h

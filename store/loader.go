@@ -18,7 +18,7 @@ type LoaderOptions struct {
 	// Prefetch is how many batches are read ahead: 0 means 4, or as few as make 256 MiB. The most
 	// is 1,024. With a negative number nothing is read ahead, not even the chunks of a window.
 	Prefetch int
-	// Restart drops any saved position of this name and starts at step 0.
+	// Restart drops any saved position of this name and starts at step 0, before or after Resume.
 	Restart bool
 }
 

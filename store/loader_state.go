@@ -106,6 +106,8 @@ type cursor struct {
 	open   bool       // whether a loader has it
 	recipe blocks.Ref // zero if the state says all
 	pin    *pin       // on the recipe, once open
+	// restarted says that it was opened with Restart since the run state was last saved or replaced.
+	restarted bool
 
 	mu    sync.Mutex
 	state LoaderState
@@ -126,7 +128,7 @@ func (s *Store) openCursor(name string, state LoaderState, restart bool, putReci
 	c := s.run.cursors[name]
 	if c != nil && !restart {
 		if err := c.snapshot().match(state); err != nil {
-			return nil, err
+			return nil, s.adviseReturn(err, name, state)
 		}
 	}
 	recipe, pin, err := s.keepRecipe(putRecipe)
@@ -137,7 +139,7 @@ func (s *Store) openCursor(name string, state LoaderState, restart bool, putReci
 		c.end(errorf(ErrClosed, "it was restarted through another handle"))
 	}
 	if c == nil || restart {
-		c = &cursor{state: state}
+		c = &cursor{state: state, restarted: restart}
 		s.run.cursors[name] = c
 	}
 	c.mu.Lock()
@@ -146,6 +148,23 @@ func (s *Store) openCursor(name string, state LoaderState, restart bool, putReci
 		c.recipe, c.pin = recipe, pin
 	}
 	return c, nil
+}
+
+// adviseReturn adds to a loader's mismatch the newest checkpoint in which it has these settings, if there is one.
+func (s *Store) adviseReturn(mismatch error, name string, state LoaderState) error {
+	const searched = 100
+	left := searched
+	for e := range s.saved.history.newestFirst() {
+		left--
+		var head headManifest
+		if left < 0 || s.file.Manifest(e.Head, &head) != nil {
+			break
+		}
+		if l := head.loader(name); e.resumes() && l != nil && l.State.match(state) == nil {
+			return fmt.Errorf("%w; or first roll back to checkpoint %d, which has it with these settings at step %d", mismatch, e.ID, l.State.Position.Step)
+		}
+	}
+	return mismatch
 }
 
 // LoaderState returns the state of a named loader, which need not be open.

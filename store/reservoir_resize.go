@@ -31,13 +31,17 @@ func (r *reservoir) visit(ctx context.Context, slots iter.Seq[int], show func(da
 // samples. Growing is ErrInvalid once any sample was dropped, since the result would be biased.
 // It rewrites the samples kept, and adds wait meanwhile. After an error the reservoir is as it was.
 func (r *Reservoir[T]) Resize(ctx context.Context, capacity int) error {
+	return r.about(r.resize(ctx, capacity))
+}
+
+func (r *reservoir) resize(ctx context.Context, capacity int) error {
 	r.resizing.Lock()
 	defer r.resizing.Unlock()
 	old := r.freeze()
 	c, err := r.resized(ctx, old, capacity)
 	if err != nil || capacity == old.Capacity {
 		r.thaw()
-		return r.about(err)
+		return err
 	}
 	r.install(c)
 	return nil

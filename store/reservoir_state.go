@@ -173,10 +173,11 @@ func (r *reservoir) thaw() {
 	r.mu.Unlock()
 }
 
-// end makes all further use fail. The contents can still be saved.
+// end makes all further use fail, or with nil work again. The contents can still be saved.
 func (r *reservoir) end(why error) {
 	r.freeze()
-	r.next, r.ended = r.frozen, why
+	r.ended = why
+	r.plan(r.frozen)
 	r.thaw()
 }
 

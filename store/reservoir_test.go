@@ -149,7 +149,8 @@ func TestRandomOperationsMatchTheModel(t *testing.T) {
 				st, run = crash(t, st), head.clone()
 				open()
 			case 5:
-				require.Equal(t, newest, must(st.Resume())(t).ID)
+				copied := must(st.Rollback(newest))(t) // Resume has a model test of its own
+				newest, kept[copied.ID] = copied.ID, kept[newest]
 				run, head = kept[newest].clone(), kept[newest]
 			case 6:
 				if cp := st.Checkpoints()[rng.IntN(len(st.Checkpoints()))]; cp.Origin != OriginAutomatic {

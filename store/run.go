@@ -21,6 +21,15 @@ type runState struct {
 type headManifest struct {
 	Loaders    []savedLoader    `msgpack:"loaders"`
 	Reservoirs []savedReservoir `msgpack:"reservoirs"`
+	Prepared   *preparation     `msgpack:"prepared,omitempty"`
+}
+
+// put returns the head's manifest, which is zero if there is no run state.
+func (h headManifest) put(stage *blocks.Stage) (blocks.Ref, error) {
+	if len(h.Loaders)+len(h.Reservoirs) == 0 && h.Prepared == nil {
+		return blocks.Ref{}, nil
+	}
+	return stage.PutManifest(h)
 }
 
 type savedLoader struct {
@@ -70,13 +79,15 @@ func (s *Store) lockRun() error {
 	return nil
 }
 
-// end stops every loader and reservoir where it is.
-func (run *runState) end() {
+// end stops every loader and reservoir where it is, or with nil lets them go on.
+func (run *runState) end(why error) {
 	for _, c := range run.cursors {
-		c.end(ErrClosed)
+		c.end(why)
 	}
 	for _, r := range run.reservoirs {
-		r.end(ErrClosed)
+		if r.open {
+			r.end(why)
+		}
 	}
 }
 
@@ -85,7 +96,8 @@ var errRemoved = errorf(ErrClosed, "it was removed")
 func (c *cursor) retire() { c.end(errRemoved) }
 
 func (r *reservoir) retire() {
-	if r.end(errRemoved); r.open {
+	if r.open {
+		r.end(errRemoved)
 		r.set.Release()
 	}
 }
@@ -110,13 +122,17 @@ type restoration struct {
 	contents map[*reservoir]contents
 }
 
-// prepare loads a head. The caller holds s.mu, and must discard the result, also after applying it.
-func (s *Store) prepare(ref blocks.Ref) (*restoration, error) {
-	p := &restoration{s, map[string]savedLoader{}, map[string]blocks.Ref{}, map[*reservoir]contents{}}
+// load reads a head. The caller holds s.mu, and must discard the result, also after applying it.
+func (s *Store) load(ref blocks.Ref) (*restoration, error) {
 	var head headManifest
 	if err := s.file.Manifest(ref, &head); err != nil {
-		return p, fmt.Errorf("run state: %w", err)
+		return &restoration{}, fmt.Errorf("run state: %w", err)
 	}
+	return s.loadHead(head)
+}
+
+func (s *Store) loadHead(head headManifest) (*restoration, error) {
+	p := &restoration{s, map[string]savedLoader{}, map[string]blocks.Ref{}, map[*reservoir]contents{}}
 	for _, l := range head.Loaders {
 		p.loaders[l.Name] = l
 		if c := s.run.cursors[l.Name]; c != nil && c.open {
@@ -163,6 +179,7 @@ func (p *restoration) apply() {
 	maps.DeleteFunc(run.cursors, func(_ string, c *cursor) bool { return !c.open })
 	for name, c := range run.cursors {
 		c.set(p.loaders[name].State.Position)
+		c.restarted = false
 	}
 	for name, l := range p.loaders {
 		if run.cursors[name] == nil {
@@ -183,7 +200,7 @@ func (p *restoration) apply() {
 
 // restore sets the run state to a saved head, in memory only.
 func (s *Store) restore(head blocks.Ref) error {
-	p, err := s.prepare(head)
+	p, err := s.load(head)
 	defer p.discard()
 	if err == nil {
 		p.apply()

@@ -11,9 +11,9 @@ import (
 // A runCut is the run state at one instant, on its way to the file. It holds references and no lock.
 type runCut struct {
 	file       *blocks.File
-	head       headManifest
-	manifests  map[string]blocks.Ref // of the reservoirs; put adds those of the open ones
-	reservoirs []reservoirCut        // the open ones
+	head       headManifest   // without the open reservoirs, until they are put
+	reservoirs []reservoirCut // the open ones
+	restarted  []string       // loaders, since the last save
 	pins       blocks.Refs
 }
 
@@ -21,27 +21,32 @@ type reservoirCut struct {
 	*reservoir
 	cut    *segments.Cut
 	header reservoirHeader
+	saved  segments.Saved // once it is put
 }
 
 // cut takes the run state. Adds and batches wait only for the instant. The caller holds s.mu, and must release the cut.
-func (s *Store) cut() (*runCut, error) {
-	c := &runCut{file: s.file, manifests: map[string]blocks.Ref{}}
-	if err := c.take(&s.run); err != nil {
+func (s *Store) cut() (*runCut, error) { return cutOf(s.file, &s.run) }
+
+func cutOf(file *blocks.File, run *runState) (*runCut, error) {
+	c := &runCut{file: file}
+	if err := c.take(run); err != nil {
 		c.release()
 		return nil, err
 	}
-	c.pins = slices.Collect(maps.Values(c.manifests))
+	for _, r := range c.head.Reservoirs {
+		c.pins = append(c.pins, r.Manifest)
+	}
 	for _, l := range c.head.Loaders {
 		c.pins = append(c.pins, l.Recipe)
 	}
-	s.file.Pin(c.pins...)
+	file.Pin(c.pins...)
 	return c, nil
 }
 
 func (c *runCut) take(run *runState) error {
 	for _, r := range slices.SortedFunc(maps.Values(run.reservoirs), byRank) {
 		if !r.open {
-			c.manifests[r.name] = r.ref
+			c.head.Reservoirs = append(c.head.Reservoirs, savedReservoir{r.name, r.ref})
 			continue
 		}
 		r.resizing.Lock()
@@ -65,6 +70,9 @@ func (c *runCut) take(run *runState) error {
 		cursor.mu.Lock()
 		defer cursor.mu.Unlock()
 		c.head.Loaders = append(c.head.Loaders, savedLoader{name, cursor.state, cursor.recipe})
+		if cursor.restarted {
+			c.restarted = append(c.restarted, name)
+		}
 	}
 	return nil
 }
@@ -77,24 +85,21 @@ func (c *runCut) release() {
 	c.file.Unpin(c.pins...)
 }
 
-// put stages the cut, and returns its head manifest, which is zero if there is no run state.
-func (c *runCut) put(stage *blocks.Stage) (blocks.Ref, error) {
-	for _, r := range c.reservoirs {
-		saved, err := r.cut.Put(stage)
-		if err == nil {
-			c.manifests[r.name], err = stage.PutManifest(reservoirManifest{r.header, saved})
+// putReservoirs stages the open reservoirs, which completes the cut's head.
+func (c *runCut) putReservoirs(stage *blocks.Stage) (err error) {
+	for i := range c.reservoirs {
+		r := &c.reservoirs[i]
+		if r.saved, err = r.cut.Put(stage); err != nil {
+			return err
 		}
+		ref, err := stage.PutManifest(reservoirManifest{r.header, r.saved})
 		if err != nil {
-			return blocks.Ref{}, err
+			return err
 		}
+		c.head.Reservoirs = append(c.head.Reservoirs, savedReservoir{r.name, ref})
 	}
-	for _, name := range sortedKeys(c.manifests) {
-		c.head.Reservoirs = append(c.head.Reservoirs, savedReservoir{name, c.manifests[name]})
-	}
-	if len(c.head.Loaders)+len(c.head.Reservoirs) == 0 {
-		return blocks.Ref{}, nil
-	}
-	return stage.PutManifest(c.head)
+	c.head.sort()
+	return nil
 }
 
 // A stateEdit changes the state that is about to be committed with this head.
@@ -112,20 +117,28 @@ func (s *Store) saveRun(edit stateEdit) error {
 	return s.commitCut(stage, c, edit)
 }
 
-// commitCut commits a cut as the head, together with what edit changes.
+// commitCut commits a cut as the head, and as the checkpoint that edit records, if there is one.
 // With no edit and no change it writes nothing. The caller holds s.mu.
 func (s *Store) commitCut(stage *blocks.Stage, c *runCut, edit stateEdit) (err error) {
+	if err := c.putReservoirs(stage); err != nil {
+		return err
+	}
+	var changes preparer
+	if edit == nil {
+		changes = s.markPreparation(c)
+	}
 	next := s.saved
-	if next.Head, err = c.put(stage); err != nil {
+	if next.Head, err = c.head.put(stage); err != nil {
 		return err
 	}
 	if edit != nil {
 		edit(&next, c.head)
 	}
-	if edit == nil && next.Head == s.saved.Head {
+	sameKeep := s.keep == 0 || s.keep == s.saved.Keep
+	if edit == nil && next.Head == s.saved.Head && sameKeep {
 		err = stage.Flush()
 	} else {
-		next.idle = s.onlyStartedOrRead(&next, c)
+		next.idle = !changes.worked && s.onlyStartedOrRead(&next, c)
 		err = s.commit(stage, next)
 	}
 	if err != nil {
@@ -134,5 +147,9 @@ func (s *Store) commitCut(stage *blocks.Stage, c *runCut, edit stateEdit) (err e
 	for _, r := range c.reservoirs {
 		r.cut.Stored()
 	}
+	for _, name := range c.restarted {
+		s.run.cursors[name].restarted = false
+	}
+	s.touched = changes.touched
 	return nil
 }

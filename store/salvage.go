@@ -121,7 +121,7 @@ func (s *salvager) run() error {
 	s.names, s.mended, s.reached = map[string]bool{}, map[blocks.Ref]mended{}, map[blocks.Ref]bool{}
 	s.mender = segments.Mender{From: s.file, To: s.stage, Damaged: s.isDamaged}
 	old, strays := s.findState()
-	next := savedState{rootManifest: rootManifest{LastCheckpoint: old.LastCheckpoint, Part: old.Part}}
+	next := savedState{rootManifest: rootManifest{LastCheckpoint: old.LastCheckpoint, Keep: old.Keep, Part: old.Part}}
 
 	head := s.mendHead(old.Head)
 	s.report.add(0, head.damage)
@@ -195,7 +195,7 @@ func (s *salvager) mendHead(ref blocks.Ref) mended {
 }
 
 func (s *salvager) putHead(old headManifest, note func([]Damage)) blocks.Ref {
-	var head headManifest
+	head := headManifest{Prepared: old.Prepared}
 	for _, l := range old.Loaders {
 		if damage := s.loader(l); len(damage) > 0 {
 			note(lost(damage, "its position is kept, and opening the loader stores the rest again"))
@@ -212,6 +212,9 @@ func (s *salvager) putHead(old headManifest, note func([]Damage)) blocks.Ref {
 		}
 		if note(of(KindReservoir, r.Name, m.damage)); !m.ref.IsZero() {
 			head.Reservoirs = append(head.Reservoirs, savedReservoir{r.Name, m.ref})
+		}
+		if m.lostAny() && head.Prepared != nil {
+			delete(head.Prepared.Reservoirs, r.Name) // what is left must not take the place of the checkpoint's
 		}
 	}
 	if len(head.Loaders)+len(head.Reservoirs) == 0 {

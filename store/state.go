@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"crypto/rand"
 	"encoding/binary"
 	"slices"
@@ -16,6 +17,8 @@ type rootManifest struct {
 	Head           blocks.Ref  `msgpack:"head"`
 	History        blocks.Refs `msgpack:"history"`
 	LastCheckpoint int         `msgpack:"last_checkpoint"`
+	// Keep is how many checkpoints without a name are kept, or -1 for all. See retention.
+	Keep int `msgpack:"keep,omitempty"`
 	// IdleSince is set if the state has only been resumed or read since the one with this id.
 	IdleSince *branch `msgpack:"idle_since,omitempty"`
 	// Part is set if a pull left something out.
@@ -72,6 +75,7 @@ func (state *savedState) put(w replica.Writer) (root blocks.Ref, err error) {
 
 // commit makes next the saved state, with the stage's blocks. The caller holds s.mu.
 func (s *Store) commit(stage *blocks.Stage, next savedState) error {
+	next.Keep = cmp.Or(s.keep, next.Keep)
 	next.IdleSince = nil
 	if next.idle {
 		next.IdleSince, next.idle = new(s.saved.lastWork()), false

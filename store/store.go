@@ -21,7 +21,8 @@ type Options struct {
 	ReadOnly bool
 	// MustExist makes a missing file ErrNotFound instead of creating it.
 	MustExist bool
-	// Keep is how many checkpoints without a name are kept: 0 means 5, and a negative number all.
+	// Keep sets how many checkpoints without a name the store keeps, all if it is negative. The store
+	// remembers it from the next save on. 0 leaves it as it is, which in a new store is 5.
 	Keep int
 	// LockTimeout is how long Open waits for other processes before ErrLocked: 0 means 0.9 s.
 	LockTimeout time.Duration
@@ -34,6 +35,7 @@ type Options struct {
 
 const (
 	defaultKeep        = 5
+	keepAll            = -1
 	defaultLockTimeout = 900 * time.Millisecond
 )
 
@@ -43,7 +45,7 @@ type Store struct {
 	absolute string // of path, when it was opened
 	file     *blocks.File
 	space    *segments.Space // of its reservoirs
-	keep     int
+	keep     int             // as asked for at Open
 	// sourceFiles are those that datasets in place have open.
 	sourceFiles openFiles
 	// spareClasses saves the next append to a dataset of many classes from reading them all.
@@ -66,6 +68,12 @@ type Store struct {
 	lastBlobs decoded[[]savedBlob]
 	// amending holds flushes back while Amend's change runs.
 	amending bool
+	// training is set by this handle's first Resume, Checkpoint or Rollback. Until then its changes are preparation.
+	training bool
+	touched  touched
+	resumed  *headManifest // where Resume goes on a read-only store, once it has been called
+	// unsaved is why Close gave up the file without saving.
+	unsaved error
 }
 
 // Open opens the store at path, creating it unless the options say otherwise. It
@@ -89,7 +97,7 @@ func Open(path string, options *Options) (*Store, error) {
 		return nil, aboutFile("opening", path, err)
 	}
 	s := storeOn(path, file)
-	s.keep = cmp.Or(o.Keep, defaultKeep)
+	s.keep = max(o.Keep, keepAll)
 	if s.saved, err = loadState(file, file.Root()); err != nil {
 		return nil, errors.Join(aboutFile("opening", path, err), file.Close())
 	}
@@ -135,18 +143,42 @@ func (s *Store) flush() error {
 
 // Close saves the run state and releases the file. Writers that have not
 // committed are dropped, and every handle then gives ErrClosed. A second Close does nothing.
+//
+// If it cannot save, as on a full disk, the store stays open: call Close again, or Abort. Only after
+// a failure that ends all writing does it release the file, and each further Close repeats that error.
 func (s *Store) Close() error {
 	err := s.lockToSave()
 	if err == ErrClosed { //nolint:errorlint // a checkpoint's failure may wrap it
-		return nil
+		return s.unsaved // which no longer changes
 	} else if err != nil {
 		return err
 	}
 	defer s.unlockTurn()
+	s.run.end(ErrClosed) // first, so that no add succeeds and is left out
+	err = s.flush()
+	if err != nil && !s.file.Failed() {
+		s.run.end(nil)
+		return fmt.Errorf("%s is still open: %w", s.path, err)
+	}
+	s.unsaved = err
+	return errors.Join(err, s.release())
+}
+
+// Abort releases the file without saving the run state, which stays as it was last saved.
+// It waits for a pending checkpoint. After Close it does nothing.
+func (s *Store) Abort() error {
+	if s.lockTurn() != nil {
+		return nil //nolint:nilerr // it is closed already
+	}
+	defer s.unlockTurn()
+	s.run.end(ErrClosed)
+	return s.release()
+}
+
+func (s *Store) release() error {
 	s.closed = true
-	s.run.end()
 	s.sourceFiles.close()
-	return errors.Join(s.flush(), s.file.Close())
+	return s.file.Close()
 }
 
 // A pin keeps a manifest, and the blocks that it lists, for a handle that has no Close.

@@ -20,13 +20,13 @@ const latest = "latest"
 func (a *app) checkpointsCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "checkpoints STORE",
-		Short: "List the checkpoints, or remove some",
+		Short: "List the checkpoints, remove some, or say how many to keep",
 		Long: `List the checkpoints, oldest first. Other commands take a CHECKPOINT by its id,
 by its name (the newest of that name), or as "latest": the one that a training
 program would resume from.
 
-An automatic checkpoint is the run state that the last resume, rollback or
---checkpoint replaced. It can be read, and is never resumed from.`,
+An automatic checkpoint is a run state that a resume, rollback or --checkpoint
+set aside. It can be read or rolled back to, and is never resumed from.`,
 		Example: `  storectl checkpoints run.db
   storectl stat run.db --at 12`,
 		RunE: func(_ *cobra.Command, args []string) error { return readStore(args[0], a.listCheckpoints) },
@@ -49,8 +49,53 @@ An automatic checkpoint is the run state that the last resume, rollback or
 			}
 			return a.result(cp, "Removed %s", spellCheckpoint(cp))
 		},
-	})
+	}, a.keepCommand())
 	return cmd
+}
+
+func (a *app) keepCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "keep STORE [N]",
+		Short: "Show or set how many checkpoints are kept",
+		Long: `Show how many checkpoints without a name the store keeps, or set that to N or to
+"all". It holds for every program that sets no number of its own. The run's next
+checkpoint drops those that are too many.`,
+		Example: `  storectl checkpoints keep run.db
+  storectl checkpoints keep run.db 20`,
+		RunE: func(_ *cobra.Command, args []string) (err error) {
+			options := store.Options{ReadOnly: true, Yield: true}
+			if len(args) > 1 {
+				options = store.Options{MustExist: true}
+				if options.Keep, err = parseKeep(args[1]); err != nil {
+					return err
+				}
+			}
+			var keep int
+			err = withStore(args[0], &options, func(st *store.Store) error {
+				keep = st.Keep()
+				return nil
+			})
+			if err != nil {
+				return err
+			}
+			kept := "all checkpoints"
+			if keep > 0 {
+				kept = "the last " + counted(keep, "checkpoint") + ", and all that have a name"
+			}
+			return a.result(map[string]int{"keep": keep}, "%s keeps %s", args[0], kept)
+		},
+	}
+}
+
+func parseKeep(arg string) (int, error) {
+	if arg == "all" {
+		return -1, nil
+	}
+	n, err := strconv.Atoi(arg)
+	if err != nil || n < 1 {
+		return 0, usagef("the number of checkpoints to keep must be 1 or more, or \"all\", and not %q", arg)
+	}
+	return n, nil
 }
 
 // listCheckpoints goes on past a checkpoint that it cannot read, and then fails.

@@ -196,11 +196,14 @@ func TestRemove(t *testing.T) {
 
 	// One reservoir has the loader's name, and is newer than the checkpoint.
 	editStore(t, path, func(st *store.Store) {
-		_, err := store.OpenReservoir(st, "main", codec.Bytes{}, store.ReservoirOptions{Capacity: 1})
+		_, err := st.Resume()
 		require.NoError(t, err)
+		r, err := store.OpenReservoir(st, "main", codec.Bytes{}, store.ReservoirOptions{Capacity: 1})
+		require.NoError(t, err)
+		require.NoError(t, r.Add([]byte("trained")))
 	})
 	require.True(t, strings.HasPrefix(storectl.ok(t, "stat", path, "main", "--loader"), "loader"))
-	require.Regexp(t, `reservoir "main", as checkpoint 4 .* kept as 3`, storectl.ok(t, "rm", path, "main", "--checkpoint"))
+	require.Regexp(t, `reservoir "main", as checkpoint 4 \(set aside as checkpoint 3: 1 sample of reservoir "main"\)`, storectl.ok(t, "rm", path, "main", "--checkpoint"))
 	require.Equal(t, store.KindReservoir, jsonLine[identity](t, "stat", path, "main", "--at", "3").Kind)
 	require.Equal(t, store.KindLoader, jsonLine[identity](t, "stat", path, "main").Kind)
 

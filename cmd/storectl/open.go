@@ -23,7 +23,7 @@ func readStore(path string, work func(*store.Store) error) error {
 
 // writeStore is the opener that changes an existing store.
 func writeStore(path string, work func(*store.Store) error) error {
-	return withStore(path, &store.Options{MustExist: true, Keep: -1}, work)
+	return withStore(path, &store.Options{MustExist: true}, work)
 }
 
 // createStore is the opener that makes the store if it is missing. If work then fails, none is left behind.
@@ -32,7 +32,7 @@ func createStore(path string, work func(*store.Store) error) error {
 		return writeStore(path, work)
 	}
 	stillThere := false
-	err := withStore(path, &store.Options{Keep: -1}, func(st *store.Store) error {
+	err := withStore(path, nil, func(st *store.Store) error {
 		err := work(st)
 		if objects, _ := st.List(); err != nil && len(objects)+len(st.Checkpoints()) == 0 {
 			stillThere = os.Remove(path) != nil // under the lock, except on Windows
@@ -64,7 +64,8 @@ func withStore(path string, options *store.Options, work func(*store.Store) erro
 	if err != nil {
 		return err
 	}
-	return errors.Join(work(st), st.Close())
+	// A command cannot wait for room on the disk, so it gives up a store that Close leaves open.
+	return errors.Join(work(st), st.Close(), st.Abort())
 }
 
 // An amendment is a command's change to the run state: to a reservoir, or to a loader's position.
@@ -74,7 +75,8 @@ type amendment struct {
 	// Checkpoint is the one that holds the change, or 0. Embed the amendment in a JSON result to show it.
 	Checkpoint int `json:"checkpoint,omitempty"`
 	// Replaced is the automatic checkpoint that keeps a run state which had moved past the newest, or 0.
-	Replaced int `json:"replaced_state,omitempty"`
+	Replaced int             `json:"replaced_state,omitempty"`
+	SetAside *store.SetAside `json:"set_aside,omitempty"`
 }
 
 // amendmentFlag gives a command the --checkpoint flag.
@@ -87,29 +89,31 @@ func amendmentFlag(cmd *cobra.Command) *amendment {
 // apply makes the change, all or nothing, and not after Ctrl-C. Open loaders and reservoirs inside it.
 func (m *amendment) apply(st *store.Store, change func() error) error {
 	if newest, err := st.FindCheckpoint(latest); err == nil && !m.allowed {
-		return usagef("%s has checkpoints, so the next resume would undo this change; "+
+		return usagef("%s has checkpoints, so this would change what its run resumes from; "+
 			"add --checkpoint to apply it to checkpoint %d (step %d) and keep the result as a new one", st.Path(), newest.ID, newest.Step)
 	}
-	before := st.Checkpoints()
 	made, err := st.Amend(func() error { return cmp.Or(change(), m.cmd.Context().Err()) })
 	if made != nil {
-		m.Checkpoint = made.ID
-		for _, cp := range st.Checkpoints() {
-			if cp.Origin == store.OriginAutomatic && cp.ID > before[len(before)-1].ID {
-				m.Replaced = cp.ID
-			}
-		}
+		m.Checkpoint, m.SetAside = made.ID, made.SetAside
+	}
+	if m.SetAside != nil {
+		m.Replaced = m.SetAside.Checkpoint
 	}
 	return err
 }
 
 // suffix ends a line that reports the change.
 func (m *amendment) suffix() string {
-	switch {
-	case m.Checkpoint == 0:
+	if m.Checkpoint == 0 {
 		return ""
-	case m.Replaced == 0:
-		return fmt.Sprintf(", as checkpoint %d", m.Checkpoint)
 	}
-	return fmt.Sprintf(", as checkpoint %d (the run had gone past its last checkpoint; that state is kept as %d)", m.Checkpoint, m.Replaced)
+	return fmt.Sprintf(", as checkpoint %d%s", m.Checkpoint, spellSetAside(m.SetAside))
+}
+
+// spellSetAside ends a line that reports a new checkpoint.
+func spellSetAside(aside *store.SetAside) string {
+	if aside == nil {
+		return ""
+	}
+	return fmt.Sprintf(" (%v)", aside)
 }

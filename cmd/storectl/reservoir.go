@@ -18,8 +18,8 @@ func (a *app) reservoirCommand() *cobra.Command {
 		Long: `A reservoir holds a uniform sample of a stream, or its newest samples, within a
 fixed capacity. Read one with stat, get, export and sample.
 
-Each change is all or nothing. On a store with checkpoints the next resume would
-undo it, so it is refused unless --checkpoint applies it to the latest one.`,
+Each change is all or nothing. On a store with checkpoints it changes what the run
+resumes from, so it is refused unless --checkpoint applies it to the latest one.`,
 		Example: `  storectl reservoir add run.db replay games.log --capacity 100000
   storectl export run.db replay`,
 	}

@@ -26,7 +26,8 @@ has made new ones, so a rollback can itself be rolled back.`,
 			if err != nil {
 				return err
 			}
-			return a.result(made, "Rolled back to %s; the run resumes from its copy, checkpoint %d", spellCheckpoint(old), made.ID)
+			return a.result(made, "Rolled back to %s; the run resumes from its copy, checkpoint %d%s",
+				spellCheckpoint(old), made.ID, spellSetAside(made.SetAside))
 		},
 	}
 }

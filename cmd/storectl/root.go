@@ -31,7 +31,7 @@ func (a *app) commands() []commandGroup {
 			a.checkpointsCommand(),
 			a.diffCommand(),
 			a.blobCommand(),
-			a.rollbackCommand(),
+			a.resumeCommand(), a.rollbackCommand(),
 		}},
 		{"Maintain", []*cobra.Command{
 			a.rmCommand(),

@@ -21,6 +21,7 @@ func TestWorkIsNeverOverwritten(t *testing.T) {
 		},
 		"removed reservoir": func(t *testing.T, st *store.Store) { require.NoError(t, st.Remove("replay", nil)) },
 		"resumed away": func(t *testing.T, st *store.Store) {
+			must(st.Resume())(t)
 			learn(t, st)
 			must(st.Resume())(t)
 		},
@@ -55,7 +56,10 @@ func TestResumingAndReadingIsNoWork(t *testing.T) {
 		"at a checkpoint": trained,
 		"past a checkpoint": func(t *testing.T) machine {
 			m := trained(t)
-			m.edit(func(st *store.Store) { learn(t, st) })
+			m.edit(func(st *store.Store) {
+				must(st.Resume())(t)
+				learn(t, st)
+			})
 			return m
 		},
 	} {

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
+	"github.com/samplestore/samplestore/codec"
 	"github.com/samplestore/samplestore/store"
 )
 
@@ -94,5 +95,37 @@ func TestFullDisk(t *testing.T) {
 		})
 		t.Logf("the handle went on after %d", wentOn)
 		require.Positive(t, wentOn)
+	})
+}
+
+func TestCloseCanBeRetried(t *testing.T) {
+	intercepting(t, func(in *interceptor) {
+		for errno, retried := range map[unix.Errno]bool{unix.ENOSPC: true, unix.EIO: false} {
+			path := filepath.Join(t.TempDir(), "run.db")
+			st, err := store.Open(path, nil)
+			require.NoError(t, err)
+			r, err := store.OpenReservoir(st, "r", codec.Bytes{}, store.ReservoirOptions{Capacity: 10})
+			require.NoError(t, err)
+			require.NoError(t, r.AddBatch(make([][]byte, 300)))
+			in.set(func(c call) unix.Errno {
+				if c.number == unix.SYS_PWRITE64 {
+					return errno
+				}
+				return 0
+			})
+			require.ErrorIs(t, st.Close(), errno)
+			require.ErrorIs(t, st.Close(), errno)
+			in.set(nil)
+			if retried {
+				require.NoError(t, r.Add(nil))
+				require.NoError(t, st.Close())
+			}
+
+			st, err = store.Open(path, nil)
+			require.NoError(t, err)
+			stats, _ := st.ReservoirStats("r")
+			require.Equal(t, map[bool]int{true: 301}[retried], stats.Seen)
+			require.NoError(t, st.Close())
+		}
 	})
 }

@@ -1,0 +1,110 @@
+package store
+
+import (
+	"cmp"
+	"errors"
+
+	"github.com/samplestore/samplestore/store/internal/blocks"
+)
+
+var errAmending = errorf(ErrInUse, "the run state is being amended")
+
+// An amendment is a call of Amend whose change is running.
+type amendment struct {
+	base *checkpointEntry // nil if the store has no checkpoint
+	// The heads before the call, and at the start of the change.
+	before, start *pin
+}
+
+// Amend changes the run state from outside the training program, all or nothing. If the store has checkpoints,
+// change runs on the state that Resume would give, so it never mixes with training that followed the newest. The
+// result is then a new checkpoint with the same step and blobs, outside retention's count. Otherwise
+// the result is flushed, and the checkpoint is nil. Nothing else may use the store meanwhile.
+func (s *Store) Amend(change func() error) (made *Checkpoint, err error) {
+	a, err := s.beginAmend()
+	if err != nil {
+		return nil, err
+	}
+	defer a.before.release()
+	defer a.start.release()
+	err = errors.New("the change panicked")
+	defer func() { made, err = s.endAmend(a, err) }()
+	return nil, change()
+}
+
+func (s *Store) beginAmend() (*amendment, error) {
+	if s.file.ReadOnly() {
+		return nil, ErrReadOnly
+	}
+	if err := s.lockToSave(); err != nil {
+		return nil, err
+	}
+	defer s.unlockTurn()
+	switch {
+	case s.run.damage != nil:
+		return nil, s.run.damage
+	case s.amending:
+		return nil, errAmending
+	}
+	if err := s.flush(); err != nil {
+		return nil, err
+	}
+	base, start := s.saved.history.resumable(), s.saved.Head
+	if base != nil {
+		stage := s.file.Stage()
+		defer stage.Release()
+		var err error
+		if _, start, err = s.putPrepared(stage, base, false); err != nil {
+			return nil, err
+		}
+		if err := s.restore(start); err != nil {
+			return nil, s.unusable(base, err)
+		}
+	}
+	s.amending = true
+	return &amendment{base, s.pin(s.saved.Head), s.pin(start)}, nil
+}
+
+// endAmend saves the run state, or after an error goes back to the head that it had before.
+func (s *Store) endAmend(a *amendment, err error) (*Checkpoint, error) {
+	if lockErr := s.lock(); lockErr != nil {
+		return nil, cmp.Or(err, lockErr)
+	}
+	defer s.mu.Unlock()
+	s.amending = false
+	var made *Checkpoint
+	if err == nil && a.base == nil {
+		err = s.flush()
+	} else if err == nil {
+		err = s.saveRun(func(next *savedState, head headManifest) {
+			aside := s.setAside(next, a.before.ref, a.start.ref)
+			made = s.describe(new(next.recordAmendment(a.base, head)))
+			made.SetAside = aside
+		})
+	}
+	if err != nil {
+		return nil, errors.Join(err, s.undo(a.before.ref))
+	}
+	return made, nil
+}
+
+// undo returns to a head as if nothing had been opened since: it also drops what was created.
+func (s *Store) undo(head blocks.Ref) error {
+	var m headManifest
+	if err := s.file.Manifest(head, &m); err != nil {
+		return err
+	}
+	for name := range s.run.reservoirs {
+		if m.reservoir(name).IsZero() {
+			s.run.reservoirs[name].retire()
+			delete(s.run.reservoirs, name)
+		}
+	}
+	for name, c := range s.run.cursors {
+		if l := m.loader(name); l == nil || l.State.match(c.snapshot()) != nil {
+			c.end(errorf(ErrClosed, "the change that opened it failed"))
+			delete(s.run.cursors, name)
+		}
+	}
+	return s.restore(head)
+}

@@ -1,0 +1,192 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/samplestore/samplestore/store/internal/blocks"
+)
+
+// Resume undoes the training that followed the newest checkpoint, and returns the checkpoint that the run state
+// then is. Training is what a program did after its own Resume, Checkpoint or Rollback. Open handles follow, and
+// the result's SetAside says what was undone, and which automatic checkpoint keeps it.
+//
+// Preparation stays: reservoirs that were filled, made, resized or removed, and loaders that were restarted or
+// removed, before the call or by a program that never trained. The result is then a new checkpoint of OriginAmend,
+// with the same step and blobs. If a fill cannot be kept without training's samples, Resume is ErrMismatch: see ResumeAhead.
+//
+// A store with no checkpoint gets one of its present state, at step 0 with no blobs.
+// On a read-only store Resume writes nothing.
+func (s *Store) Resume() (*Checkpoint, error) { return s.resume(false) }
+
+// ResumeAhead is Resume, but keeps the reservoirs for which that is refused, although they are ahead of the model.
+// The other way on is Rollback to the newest checkpoint, which sets them aside.
+func (s *Store) ResumeAhead() (*Checkpoint, error) { return s.resume(true) }
+
+func (s *Store) resume(ahead bool) (*Checkpoint, error) {
+	if err := s.lockToSave(); err != nil {
+		return nil, err
+	}
+	defer s.unlockTurn()
+	base := s.saved.history.resumable()
+	switch {
+	case s.amending:
+		return nil, errAmending
+	case base == nil:
+		return s.startRun()
+	}
+	if err := s.checkForResume(base); err != nil {
+		return nil, s.unusable(base, err)
+	}
+	if s.file.ReadOnly() {
+		return s.resumeInMemory(base, ahead)
+	}
+	if err := s.flush(); err != nil {
+		return nil, err
+	}
+	stage := s.file.Stage()
+	defer stage.Release()
+	head, ref, err := s.putPrepared(stage, base, ahead)
+	if err != nil {
+		return nil, err
+	}
+	next := s.saved
+	next.idle = !ahead
+	aside := s.setAside(&next, next.Head, ref)
+	next.Head = ref
+	to := *base
+	if ref != base.Head {
+		to = next.recordAmendment(base, head)
+	}
+	return s.returnTo(stage, next, &to, base, aside)
+}
+
+// startRun is Resume on a store with no checkpoint to resume from.
+func (s *Store) startRun() (*Checkpoint, error) {
+	partial := s.saved.history.find(func(e *checkpointEntry) bool { return e.Origin == OriginSalvaged })
+	switch {
+	case partial != nil: // starting again at step 0 would pass for a resume
+		return nil, errorf(ErrCorrupt, "no checkpoint was salvaged whole; roll back to what is left of one, such as checkpoint %d, or remove them", partial.ID)
+	case s.run.damage != nil:
+		return nil, s.run.damage
+	case s.file.ReadOnly():
+		return s.describe(&checkpointEntry{Origin: OriginCheckpoint, Head: s.saved.Head}), nil
+	}
+	first := checkpointEntry{Origin: OriginCheckpoint}
+	if err := s.saveRun(s.recording(&first)); err != nil {
+		return nil, fmt.Errorf("checkpoint at step 0: %w", err)
+	}
+	s.training = true
+	return s.describe(&first), nil
+}
+
+// resumeInMemory is Resume on a read-only store. Each call goes to where the first went.
+func (s *Store) resumeInMemory(base *checkpointEntry, ahead bool) (*Checkpoint, error) {
+	head := s.resumed
+	if head == nil {
+		c, err := s.cut()
+		if err != nil {
+			return nil, err
+		}
+		c.release()
+		p := s.newPreparer(base)
+		p.markLoaders(c.head, c.restarted)
+		now := headManifest{Loaders: c.head.Loaders, Reservoirs: p.last.Reservoirs}
+		head = new(p.over(p.base, now, ahead))
+	}
+	p, err := s.loadHead(*head)
+	defer p.discard()
+	if err != nil {
+		return nil, s.unusable(base, err)
+	}
+	p.apply()
+	s.resumed = head
+	return s.describe(base), nil
+}
+
+// Rollback appends a copy of a checkpoint, sets the run state to exactly that, and returns the copy. What no checkpoint
+// had is set aside, preparation too. The checkpoints that did not lead to the original are marked abandoned, and
+// retention drops them first. A copy of an automatic checkpoint gets the blobs of the one that it continued.
+func (s *Store) Rollback(id int) (*Checkpoint, error) {
+	if s.file.ReadOnly() {
+		return nil, ErrReadOnly
+	}
+	if err := s.lockToSave(); err != nil {
+		return nil, err
+	}
+	defer s.unlockTurn()
+	if s.amending {
+		return nil, errAmending
+	}
+	e, err := s.entry(id)
+	if err != nil {
+		return nil, err
+	}
+	parent := id
+	if e.Origin == OriginAutomatic {
+		e, parent = s.completed(*e), e.Parent
+	}
+	if err := s.checkForResume(e); err != nil {
+		return nil, s.unusable(e, err)
+	}
+	if err := s.flush(); err != nil {
+		return nil, err
+	}
+	next := s.saved
+	var newest blocks.Ref
+	if base := next.history.resumable(); base != nil {
+		newest = base.Head
+	}
+	aside := s.setAside(&next, next.Head, newest)
+	next.Head, next.history = e.Head, next.history.follow(parent)
+	to := next.record(checkpointEntry{Step: e.Step, Origin: OriginRollback, From: id, Parent: parent, Datasets: e.Datasets, Head: e.Head, Blobs: e.Blobs})
+	stage := s.file.Stage()
+	defer stage.Release()
+	return s.returnTo(stage, next, &to, e, aside)
+}
+
+// completed gives an automatic checkpoint what a run needs to resume from it: blobs, and pins on its datasets.
+func (s *Store) completed(e checkpointEntry) *checkpointEntry {
+	if from, err := s.entry(e.From); err == nil {
+		e.Blobs = from.Blobs
+	}
+	var head headManifest
+	_ = s.file.Manifest(e.Head, &head) // the check that follows reports damage
+	e.Datasets = head.datasets()
+	return &e
+}
+
+// returnTo commits next, whose head is that of its checkpoint to, and sets the run state to it.
+// Errors speak of the checkpoint from, which that was made of.
+func (s *Store) returnTo(stage *blocks.Stage, next savedState, to, from *checkpointEntry, aside *SetAside) (*Checkpoint, error) {
+	p, err := s.load(next.Head)
+	defer p.discard()
+	if err != nil {
+		return nil, s.unusable(from, err)
+	}
+	if next.Head != s.saved.Head || next.LastCheckpoint != s.saved.LastCheckpoint {
+		if err := s.commit(stage, next); err != nil {
+			return nil, err
+		}
+	}
+	p.apply()
+	s.training = true
+	cp := s.describe(to)
+	cp.SetAside = aside
+	return cp, nil
+}
+
+// unusable explains why a checkpoint cannot be restored. If it is damaged, it names the newest that is not.
+func (s *Store) unusable(e *checkpointEntry, cause error) error {
+	if !errors.Is(cause, ErrCorrupt) {
+		return fmt.Errorf("checkpoint %d: %w", e.ID, cause)
+	}
+	advice, checked := "no checkpoint is intact", map[blocks.Ref]error{}
+	intact := s.saved.history.find(func(other *checkpointEntry) bool {
+		return other.resumes() && other.ID != e.ID && s.checkWhole(other, checked) == nil
+	})
+	if intact != nil {
+		advice = fmt.Sprintf("the newest intact one is checkpoint %d, at step %d: roll back to it", intact.ID, intact.Step)
+	}
+	return fmt.Errorf("checkpoint %d: %w; %s", e.ID, cause, advice)
+}

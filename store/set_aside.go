@@ -1,0 +1,104 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/samplestore/samplestore/store/internal/blocks"
+)
+
+// SetAside is what Resume, Rollback or Amend took out of the run state, and no earlier checkpoint had.
+type SetAside struct {
+	// Checkpoint is the id of the automatic checkpoint that keeps it. Roll back to that to have it again.
+	Checkpoint int `json:"checkpoint"`
+	// Samples has, for each reservoir that had changed, how many samples it had been offered since.
+	Samples map[string]int `json:"samples,omitempty"`
+	// Steps has, for each loader that had moved, the step that it had reached.
+	Steps map[string]int `json:"steps,omitempty"`
+}
+
+// String describes it in a line for a log.
+func (a *SetAside) String() string {
+	if a == nil {
+		return "nothing was set aside"
+	}
+	var parts []string
+	for _, name := range sortedKeys(a.Samples) {
+		switch n := a.Samples[name]; n {
+		case 0:
+			parts = append(parts, fmt.Sprintf("a change to reservoir %q", name))
+		case 1:
+			parts = append(parts, fmt.Sprintf("1 sample of reservoir %q", name))
+		default:
+			parts = append(parts, fmt.Sprintf("%d samples of reservoir %q", n, name))
+		}
+	}
+	for _, name := range sortedKeys(a.Steps) {
+		parts = append(parts, fmt.Sprintf("loader %q at step %d", name, a.Steps[name]))
+	}
+	return fmt.Sprintf("set aside as checkpoint %d: %s", a.Checkpoint, firstFew(parts))
+}
+
+// setAside keeps the head replaced as an automatic checkpoint of next, if it has samples or positions that the head kept lacks.
+func (s *Store) setAside(next *savedState, replaced, kept blocks.Ref) *SetAside {
+	var old, other headManifest
+	if errors.Is(s.file.Manifest(replaced, &old), ErrCorrupt) {
+		return nil // nothing could be read from a copy of it
+	}
+	_ = s.file.Manifest(kept, &other) // if it is damaged, it has nothing
+	a := &SetAside{Samples: s.samplesBeyond(old, other), Steps: stepsBeyond(old, other)}
+	if len(a.Samples)+len(a.Steps) == 0 {
+		return nil
+	}
+	a.Checkpoint = next.preserve(replaced, len(a.Samples) == 0)
+	return a
+}
+
+func (s *Store) samplesBeyond(head, other headManifest) map[string]int {
+	samples := map[string]int{}
+	for _, r := range head.Reservoirs {
+		if r.Manifest == other.reservoir(r.Name) {
+			continue
+		}
+		m, kept := reservoirAt(s.file, r.Manifest), reservoirAt(s.file, other.reservoir(r.Name))
+		switch more := m.Header.Seen - kept.Header.Seen; {
+		case m.Header.Seen == 0 || m.sameSamples(kept):
+		case more < 0: // it was removed and made again
+			samples[r.Name] = m.Header.Seen
+		default:
+			samples[r.Name] = more
+		}
+	}
+	return samples
+}
+
+func stepsBeyond(head, other headManifest) map[string]int {
+	steps := map[string]int{}
+	for _, l := range head.Loaders {
+		kept := other.loader(l.Name)
+		if l.State.Position.Step > 0 && (kept == nil || kept.State.Position != l.State.Position) {
+			steps[l.Name] = l.State.Position.Step
+		}
+	}
+	return steps
+}
+
+// preserve returns the id of a checkpoint that has a head, after making an automatic one if there is none.
+// Of those that keep only positions, the new one replaces the last. Those with samples are left to retention.
+func (state *savedState) preserve(head blocks.Ref, onlyPositions bool) int {
+	// An older one might expire before the checkpoints that follow have replaced its samples.
+	for e := range state.history.newestFirst() {
+		if e.Head == head && !e.derived() {
+			return e.ID
+		}
+		if e.counted() {
+			break
+		}
+	}
+	state.history = state.history.drop(state.history.surplus(0, func(e *checkpointEntry) bool { return e.OnlyPositions })...)
+	e := checkpointEntry{Origin: OriginAutomatic, Head: head, OnlyPositions: onlyPositions}
+	if last := state.history.resumable(); last != nil {
+		e.Step, e.From = last.Step, last.ID
+	}
+	return state.record(e).ID
+}
