@@ -6,7 +6,6 @@ import (
 	"iter"
 	"reflect"
 	"slices"
-	"sync"
 
 	"github.com/samplestore/samplestore/codec"
 	"github.com/samplestore/samplestore/store/internal/blocks"
@@ -151,60 +150,6 @@ func (s *Store) addReservoir(name string, c contents) (*reservoir, error) {
 	r.replace(c)
 	r.open, s.run.reservoirs[name] = true, r
 	return r, nil
-}
-
-// encoded is some samples, end to end.
-type encoded struct {
-	data []byte
-	ends []int
-}
-
-var encodeBuffers = sync.Pool{New: func() any { return new(encoded) }}
-
-// maxEncodedRun is about how many bytes of samples AddBatch stores under one lock.
-const maxEncodedRun = 16 << 10
-
-// Add offers a sample, and keeps no reference to it. One that is dropped is
-// counted without being encoded. After an error the sample is not counted.
-func (r *Reservoir[T]) Add(sample T) error {
-	if r.skips.Add(-1) >= 0 {
-		return nil
-	}
-	_, _, err := r.encodeAndOffer([]T{sample})
-	return err
-}
-
-// AddBatch offers samples in order. It stops at the first error.
-func (r *Reservoir[T]) AddBatch(samples []T) (err error) {
-	for offered, run := 0, 1; err == nil; samples = samples[offered:] {
-		if samples = samples[r.skip(len(samples)):]; len(samples) == 0 {
-			break
-		}
-		offered, run, err = r.encodeAndOffer(samples[:min(len(samples), run, 1024)])
-	}
-	return err
-}
-
-// encodeAndOffer offers the first of the samples, and perhaps more. Its results are those of offer.
-func (r *Reservoir[T]) encodeAndOffer(samples []T) (offered, run int, err error) {
-	buf := encodeBuffers.Get().(*encoded)
-	defer encodeBuffers.Put(buf)
-	data, ends := buf.data[:0], buf.ends[:0]
-	for i := 0; i < len(samples) && len(data) < maxEncodedRun; i++ {
-		more, err := r.codec.Encode(data, samples[i])
-		if size := len(more) - len(data); err == nil && size > MaxDataSize {
-			err = errorf(ErrInvalid, "a sample has %d bytes, and the limit is %d", size, MaxDataSize)
-		}
-		if err != nil && i == 0 {
-			return 0, 0, r.about(err)
-		} else if err != nil {
-			break // it is the first of the next call
-		}
-		data, ends = more, append(ends, len(more))
-	}
-	buf.data, buf.ends = data, ends
-	offered, run, err = r.offer(data, ends)
-	return offered, run, r.about(err)
 }
 
 func (r *reservoir) snapshot() reservoirHeader {

@@ -248,7 +248,7 @@ func TestAddBatchIsAddInALoop(t *testing.T) {
 		single := openNumbers(t, st, "single "+string(policy), options)
 		batched := must(OpenReservoir(st, "batched "+string(policy), refusingCodec{}, options))(t)
 		require.ErrorIs(t, batched.AddBatch([]int{0, 1, 2, -1, 4}), io.ErrShortWrite)
-		require.Equal(t, 3, batched.Seen())
+		require.Zero(t, batched.Seen())
 		for size := 0; batched.Seen() < 10_000; size = 2*size + 1 {
 			require.NoError(t, batched.AddBatch(span(nil, batched.Seen(), batched.Seen()+size)))
 		}

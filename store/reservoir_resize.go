@@ -14,8 +14,7 @@ func (c contents) fill(data []byte) error {
 	if err := c.set.MakeRoom(); err != nil {
 		return err
 	}
-	_, err := c.set.Put(c.set.Len(), data, len(data))
-	return err
+	return c.set.Put(c.set.Len(), data)
 }
 
 // visit shows the encoded samples of some slots. The caller holds r.mu, or has r to itself.

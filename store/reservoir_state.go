@@ -134,14 +134,19 @@ func (r *reservoir) install(c contents) {
 // lookAhead is the most offers that plan examines at a time.
 const lookAhead = 1 << 14
 
+// nextKept returns the first offer from seen on that is kept, and its slot.
+// If there is none nearby, it returns the last that it examined, and -1.
+func (r *reservoir) nextKept(seen int) (offer, slot int) {
+	if r.header.Policy == Newest {
+		return seen, seen % r.header.Capacity
+	}
+	offer, slot = r.choices.NextKept(r.header.Capacity, seen, seen+lookAhead)
+	return min(offer, seen+lookAhead-1), slot
+}
+
 // plan looks ahead to the next offer that is kept, once seen have been made and no skip is left.
 func (r *reservoir) plan(seen int) {
-	if r.header.Policy == Newest {
-		r.next, r.nextSlot = seen, seen%r.header.Capacity
-	} else {
-		r.next, r.nextSlot = r.choices.NextKept(r.header.Capacity, seen, seen+lookAhead)
-		r.next = min(r.next, seen+lookAhead-1) // if none is kept, the last one examined plans again
-	}
+	r.next, r.nextSlot = r.nextKept(seen)
 	if r.readOnly || r.ended != nil {
 		r.next = seen // every add goes on to its error
 	}
@@ -178,7 +183,8 @@ func (r *reservoir) end(why error) {
 	r.freeze()
 	r.ended = why
 	r.plan(r.frozen)
-	r.thaw()
+	r.reading.Unlock()
+	r.mu.Unlock()
 }
 
 func (r *reservoir) writable() error {
@@ -186,51 +192,6 @@ func (r *reservoir) writable() error {
 		return ErrReadOnly
 	}
 	return r.ended
-}
-
-// offer counts samples, the first of which found no skip left, and stores those that are kept.
-// It returns how many it took, and how many of the next offers it could take at once.
-func (r *reservoir) offer(data []byte, ends []int) (offered, run int, err error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if set := r.set; set.Full() && r.writable() == nil {
-		r.mu.Unlock()
-		err := set.MakeRoom()
-		r.mu.Lock()
-		if err != nil {
-			return 0, 0, err
-		}
-	}
-	if err := r.writable(); err != nil || r.skip(1) == 1 {
-		return 1, 1, err
-	}
-	if offered = min(len(ends), r.run()); r.nextSlot >= 0 {
-		offered, err = r.set.Put(r.nextSlot, data, ends[:offered]...)
-	}
-	if offered > 0 {
-		r.plan(r.next + offered)
-		r.set.Expect(r.nextSlot)
-	}
-	return offered, r.run(), err
-}
-
-// run returns how many offers from next on are known to go to consecutive slots, or else 1.
-func (r *reservoir) run() int {
-	if r.header.Policy == Newest || r.next < r.header.Capacity {
-		return r.header.Capacity - r.nextSlot
-	}
-	return 1
-}
-
-// skip drops up to n offers, and returns how many.
-func (r *reservoir) skip(n int) int {
-	for {
-		left := r.skips.Load()
-		take := min(max(left, 0), int64(n))
-		if take == 0 || r.skips.CompareAndSwap(left, left-take) {
-			return int(take)
-		}
-	}
 }
 
 // read fills b with the samples of b.rows. The caller holds either lock.

@@ -74,7 +74,7 @@ func (j *job) close(*rand.Rand) error {
 	if j.st = nil; st == nil {
 		return nil
 	}
-	return st.Close()
+	return errors.Join(st.Close(), st.Abort())
 }
 
 func (j *job) reopen(*rand.Rand) error {

@@ -73,22 +73,52 @@ type Set struct {
 	buffered atomic.Int64 // the memory of those that are not stored
 }
 
-// Put fills or overwrites consecutive slots with the records of data that have these ends,
-// and returns how many it stored. New slots are filled in order. Call MakeRoom first.
-func (s *Set) Put(first int, data []byte, ends ...int) (n int, err error) {
+// Put fills or overwrites a slot. New slots are filled in order. Call MakeRoom first.
+func (s *Set) Put(slot int, data []byte) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.released {
-		return 0, blocks.ErrClosed
+		return blocks.ErrClosed
 	}
-	start := 0
-	for n, end := range ends {
-		if err := s.put(first+n, data[start:end]); err != nil {
-			return n, err
+	return s.put(slot, data)
+}
+
+// PutAll is Put for each of the slots, with data(i) for slots[i]. A read sees all of them or none.
+func (s *Set) PutAll(slots []int, data func(i int) []byte) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.released {
+		return blocks.ErrClosed
+	}
+	if !s.hasHandles(len(slots), data) {
+		return errTooManySegments
+	}
+	const ahead = 8 // slots whose cache misses overlap
+	for i, slot := range slots {
+		if i+ahead < len(slots) {
+			s.Expect(slots[i+ahead])
 		}
-		start = end
+		if err := s.put(slot, data(i)); err != nil {
+			return err
+		}
 	}
-	return len(ends), nil
+	return nil
+}
+
+var errTooManySegments = errors.New("the reservoir has too many segments")
+
+// hasHandles reports whether n records are sure to find segments. Any two segments in a row hold more than the least size.
+func (s *Set) hasHandles(n int, data func(i int) []byte) bool {
+	free := maxSegments - len(s.views) + len(s.spare)
+	if n <= free {
+		return true
+	}
+	size := 0
+	for i := range n {
+		size += ondisk.RecordSize(0, len(data(i))) + 4 // with its offset
+	}
+	least := max(minSegmentSize, s.size/(maxSegments/16))
+	return 3*size/least+n/maxRecords+2 <= free
 }
 
 // Expect starts the cache miss that overwriting a slot would have. It must not run beside Put or Release.
@@ -149,7 +179,7 @@ func (s *Set) newHandle() (handle int, err error) {
 		return handle, nil
 	}
 	if len(s.views) == maxSegments {
-		return 0, errors.New("the reservoir has too many segments")
+		return 0, errTooManySegments
 	}
 	s.views, s.live = append(s.views, ondisk.Records{}), append(s.live, 0)
 	return len(s.views) - 1, nil

@@ -10,9 +10,6 @@ import (
 // A reservoir has its samples as they are stored. The client encodes and decodes them.
 type reservoir = store.Reservoir[[]byte]
 
-// addRun is how many samples are offered in one call, so that their list stays in the cache.
-const addRun = 8192
-
 type reservoirArgs struct {
 	Name string `json:"name"`
 	// Codec, if empty, is the saved reservoir's, or bytes for a new one.
@@ -37,16 +34,11 @@ func addSamples(c *conn, r *reservoir, args layout) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	samples := make([][]byte, 0, min(args.Count, addRun))
-	for i, data := range sequences {
-		if samples = append(samples, data); len(samples) == addRun || i == args.Count-1 {
-			if err := r.AddBatch(samples); err != nil {
-				return nil, err
-			}
-			samples = samples[:0]
-		}
+	samples := make([][]byte, 0, args.Count)
+	for _, data := range sequences {
+		samples = append(samples, data)
 	}
-	return nil, nil
+	return nil, r.AddBatch(samples)
 }
 
 type countArgs struct {
