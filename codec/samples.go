@@ -9,7 +9,6 @@ import (
 	"unsafe"
 
 	"github.com/vmihailenco/msgpack/v5"
-	"github.com/vmihailenco/msgpack/v5/msgpcode"
 )
 
 // A Codec turns samples of one type into bytes and back. Its methods may be called concurrently.
@@ -37,9 +36,9 @@ func (Bytes) Decode(dst *[]byte, data []byte) error {
 	return nil
 }
 
-// Msgpack stores any value that msgpack can encode. Only exported fields are kept. They are
-// matched by name, so fields can be added later, but a stored one that T lacks is an error.
-// For long numeric slices Numbers is far faster.
+// Msgpack stores any value that msgpack can encode. Fields are matched by name, so they can be added
+// later, but a stored one that T lacks is an error. So is a value in an unexported field, which would
+// be lost, unless the field has the tag `msgpack:"-"`. For long numeric slices Numbers is far faster.
 type Msgpack[T any] struct{}
 
 // Name returns "msgpack".
@@ -55,17 +54,10 @@ func (Msgpack[T]) Encode(dst []byte, sample T) ([]byte, error) {
 	if err := enc.Encode(&sample); err != nil { // by address, for marshalers with pointer receivers
 		return dst, err
 	}
-	if t := reflect.TypeFor[T](); bytes.Equal(out.Bytes()[len(dst):], []byte{msgpcode.FixedMapLow}) && allPrivate(t) {
-		return dst, fmt.Errorf("%v has no exported field, so msgpack would store nothing of it", t)
+	if err := checkExported(reflect.ValueOf(&sample).Elem()); err != nil {
+		return dst, err
 	}
 	return out.Bytes(), nil
-}
-
-func allPrivate(t reflect.Type) bool {
-	if t.Kind() == reflect.Pointer {
-		t = t.Elem()
-	}
-	return t.Kind() == reflect.Struct && t.NumField() > 0 && !slices.ContainsFunc(reflect.VisibleFields(t), reflect.StructField.IsExported)
 }
 
 // Decode implements Codec.

@@ -5,6 +5,7 @@ import (
 	"math/big"
 	"net/netip"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -62,12 +63,29 @@ func TestMsgpackTakesAnAddedFieldButNoRenamedOne(t *testing.T) {
 	require.ErrorContains(t, codec.Msgpack[renamed]{}.Decode(new(renamed), data), `"Reward"`)
 }
 
-func TestMsgpackRefusesToStoreNothing(t *testing.T) {
-	type private struct{ reward float32 }
-	_, err := codec.Msgpack[private]{}.Encode(nil, private{1})
-	require.ErrorContains(t, err, "no exported field")
-	_, err = codec.Msgpack[*private]{}.Encode(nil, &private{1})
-	require.ErrorContains(t, err, "no exported field")
+func TestMsgpackRefusesToLoseAField(t *testing.T) {
+	type private struct {
+		Action int
+		reward float32
+	}
+	type node struct {
+		Next  *node
+		Extra map[string][]private
+	}
+	type embedding struct{ private }
+	lossy := private{1, 2}
+	for _, sample := range []any{lossy, &lossy, [1]any{lossy}, embedding{lossy}, node{Next: &node{Extra: map[string][]private{"a": {{}, lossy}}}}} {
+		_, err := codec.Msgpack[any]{}.Encode(nil, sample)
+		require.ErrorContains(t, err, "unexported field reward")
+	}
+	roundTrip(t, codec.Msgpack[embedding]{}, "msgpack", embedding{private{Action: 1}}, embedding{})
+
+	type cached struct {
+		When  time.Time
+		cache int `msgpack:"-"`
+	}
+	_, err := codec.Msgpack[cached]{}.Encode(nil, cached{time.Now(), 1})
+	require.NoError(t, err)
 
 	type sparse struct {
 		Reward float32 `msgpack:",omitempty"`

@@ -54,8 +54,8 @@ func TestColumnsAgreeWithTheBatch(t *testing.T) {
 		for _, source := range []Source{ds, mixture, ds} {
 			rows, first, start := []int{10, 3, 9, source.Len() - 1, 0}, len(c.Rows), len(c.Data)
 			feed.Lend(&b, c.Data[start:cap(c.Data)])
-			require.NoError(t, source.ReadRows(&b, rows))
-			require.NoError(t, source.ReadRows(&want, rows))
+			require.NoError(t, source.ReadIndexes(&b, rows))
+			require.NoError(t, source.ReadIndexes(&want, rows))
 			feed.Append(&c, &b)
 			if room == 1<<16 && source == Source(ds) {
 				require.Same(t, &c.Data[start], &b.Bytes()[0])

@@ -6,9 +6,9 @@ import (
 	"iter"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/samplestore/samplestore/sampler"
-	"github.com/samplestore/samplestore/store/internal/blocks"
 )
 
 // LoaderOptions adjust a loader. None of them changes the global stream of batches.
@@ -40,6 +40,8 @@ type Loader struct {
 
 	mu     sync.Mutex // guards stream
 	stream *sampler.Stream
+
+	drained atomic.Int64 // counts the loops that took batches and reached the end
 }
 
 // Loader binds a sampler to a source, and continues from the position that has this name. If that was
@@ -70,9 +72,7 @@ func (s *Store) Loader(name string, source Source, spec sampler.Spec, options *L
 	}
 	state, tables, err := newLoaderState(source, spec)
 	if err == nil {
-		l.cursor, err = s.openCursor(name, state, o.Restart, func(stage *blocks.Stage) (blocks.Ref, error) {
-			return putRecipe(stage, source, tables)
-		})
+		l.cursor, err = s.openCursor(l, state, o.Restart, tables)
 	}
 	if err != nil {
 		return nil, l.about(err)
@@ -126,14 +126,18 @@ func (l *Loader) Seek(step int) error {
 	return l.about(err)
 }
 
+var errNestedLoop = errorf(ErrInvalid, "a loop over it, inside this one, took all the batches that were left; "+
+	"to evaluate on the same data, open another loader with the name \"\"")
+
 // Batches yields the batches that follow the loader's position, and stops after an error. A batch is
 // valid until the next is yielded. It counts as consumed once yielded; prefetched ones do not.
 // If the loop's body moves the position, by Seek, Resume or Rollback, the loop goes on from there.
+// If it uses up the loader in a loop of its own, that is ErrInvalid.
 func (l *Loader) Batches(ctx context.Context) iter.Seq2[*Batch, error] {
 	return func(yield func(*Batch, error) bool) {
 		p := newPrefetcher(l)
 		defer p.close()
-		for {
+		for took := false; ; {
 			if err := ctx.Err(); err != nil {
 				yield(nil, err)
 				return
@@ -148,7 +152,23 @@ func (l *Loader) Batches(ctx context.Context) iter.Seq2[*Batch, error] {
 				yield(nil, l.about(err))
 				return
 			}
-			if !f.ok || l.cursor.advance(at, f.Next) && !yield(&f.batch, nil) {
+			if !f.ok {
+				if took {
+					l.drained.Add(1)
+				}
+				return
+			}
+			// The batch counts as consumed from here. If the cursor has moved meanwhile, it is stale.
+			if !l.cursor.advance(at, f.Next) {
+				continue
+			}
+			took = true
+			drained := l.drained.Load()
+			if !yield(&f.batch, nil) {
+				return
+			}
+			if l.drained.Load() != drained && l.Position() != f.Next {
+				yield(nil, l.about(errNestedLoop))
 				return
 			}
 		}

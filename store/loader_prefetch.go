@@ -97,7 +97,7 @@ func (p *prefetcher) fetch() bool {
 	p.free, f.done = p.free[:len(p.free)-1], false
 	p.mu.Unlock()
 	if p.plan(f); f.ok {
-		f.err = p.loader.source.ReadRows(&f.batch, f.Rows)
+		f.err = p.loader.source.ReadIndexes(&f.batch, f.Rows)
 		f.ok = f.err == nil
 		f.batch.Step, f.batch.Epoch, f.batch.EndsEpoch = f.At.Step, f.At.Epoch, f.EndsEpoch
 		f.batch.Padding, f.batch.Total = f.Padding, f.Total

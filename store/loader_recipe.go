@@ -1,8 +1,7 @@
 package store
 
 import (
-	"cmp"
-	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -27,6 +26,8 @@ type sourceRecipe struct {
 	Bitmap  blocks.Refs    `msgpack:"bitmap"` // a portable roaring bitmap; none for all the rows
 	Parts   []sourceRecipe `msgpack:"parts"`
 	Weight  float64        `msgpack:"weight"` // as a part
+	// Fingerprint tells a mixture's part from a dataset of its name in another store. Release 0.1 left it 0.
+	Fingerprint uint64 `msgpack:"fingerprint,omitempty"`
 }
 
 // putRecipe returns zero for a whole dataset and a spec without tables, of which the state says all.
@@ -49,13 +50,13 @@ func putRecipe(stage *blocks.Stage, source Source, tables []sampler.Order) (_ bl
 }
 
 // keepRecipe writes a recipe and pins it, if there is one and the store can be written. The caller holds s.mu.
-func (s *Store) keepRecipe(put func(*blocks.Stage) (blocks.Ref, error)) (blocks.Ref, *pin, error) {
+func (s *Store) keepRecipe(source Source, tables []sampler.Order) (blocks.Ref, *pin, error) {
 	if s.file.ReadOnly() {
 		return blocks.Ref{}, nil, nil
 	}
 	stage := s.file.Stage()
 	defer stage.Release()
-	ref, err := put(stage)
+	ref, err := putRecipe(stage, source, tables)
 	if err != nil || ref.IsZero() {
 		return ref, nil, err
 	}
@@ -87,88 +88,49 @@ func readPieces(file *blocks.File, refs blocks.Refs) (data []byte, _ error) {
 	return data, nil
 }
 
-// CopyLoader returns an unnamed loader with the spec, source and position of a saved one, and no
-// last epoch. Using it changes nothing, so with Seek it tells which sequences made any step.
-// The datasets are opened by name in data, or in s if that is nil.
-func (s *Store) CopyLoader(name string, data *Store, options *LoaderOptions) (*Loader, error) {
-	s.mu.Lock()
-	c := s.run.cursors[name]
-	if c == nil {
-		s.mu.Unlock()
-		return nil, errorf(ErrNotFound, "%s has no loader %q", s.path, name)
+// open makes the source again from the datasets of some stores.
+func (r sourceRecipe) open(file *blocks.File, stores []*Store) (Source, error) {
+	if len(r.Parts) == 0 {
+		return r.find(file, stores)
 	}
-	state, recipe := c.snapshot(), s.pin(c.recipe)
-	s.mu.Unlock()
-	defer recipe.release()
-	l, err := s.loaderFrom(state, recipe.ref, cmp.Or(data, s), options)
-	return l, about(KindLoader, name, err)
-}
-
-// CopyLoader is Store.CopyLoader for a loader as it was at the checkpoint.
-func (c *Checkpoint) CopyLoader(name string, data *Store, options *LoaderOptions) (*Loader, error) {
-	var state LoaderState
-	var recipe *pin
-	err := c.readHead(func(head headManifest) error {
-		l := head.loader(name)
-		if l == nil {
-			return errorf(ErrNotFound, "it has no loader %q", name)
+	parts := make([]Part, len(r.Parts))
+	for i, part := range r.Parts {
+		source, err := part.open(file, stores)
+		if err != nil {
+			return nil, err
 		}
-		state, recipe = l.State, c.store.pin(l.Recipe)
-		return nil
-	})
-	if err != nil {
-		return nil, err
+		parts[i] = Part{source, part.Weight}
 	}
-	defer recipe.release()
-	l, err := c.store.loaderFrom(state, recipe.ref, cmp.Or(data, c.store), options)
-	return l, about(KindLoader, name, err)
+	return mix(parts) // whatever their schemas, since an earlier release may have saved it
 }
 
-func (s *Store) loaderFrom(state LoaderState, ref blocks.Ref, data *Store, options *LoaderOptions) (*Loader, error) {
-	var r loaderRecipe
-	if ref.IsZero() && len(state.Datasets) > 0 {
-		r.Source = sourceRecipe{Dataset: state.Datasets[0], Rows: state.Rows}
-	}
-	if err := s.file.Manifest(ref, &r); err != nil {
-		return nil, err
-	}
-	tables, err := readPieces(s.file, r.Tables)
-	if err != nil {
-		return nil, err
-	}
-	var spec sampler.Spec
-	if err = json.Unmarshal(state.Spec, &spec); err == nil {
-		spec, err = attachTables(spec, tables)
-	}
-	if err != nil {
-		return nil, errorf(ErrCorrupt, "the saved spec cannot be read: %v", err)
-	}
-	source, err := r.Source.open(s.file, data)
-	if err != nil {
-		return nil, err
-	}
-	l, err := s.Loader("", source, spec, options)
-	if err == nil {
-		err = l.SetState(state)
-	}
-	if err != nil {
-		return nil, err
-	}
-	return l, nil
-}
-
-func (r sourceRecipe) open(file *blocks.File, data *Store) (Source, error) {
-	if len(r.Parts) > 0 {
-		parts := make([]Part, len(r.Parts))
-		for i, part := range r.Parts {
-			source, err := part.open(file, data)
-			if err != nil {
-				return nil, err
-			}
-			parts[i] = Part{source, part.Weight}
+// find returns the rows from the first store that has them.
+func (r sourceRecipe) find(file *blocks.File, stores []*Store) (_ Source, failure error) {
+	for _, data := range stores {
+		source, err := r.openIn(file, data)
+		if err == nil {
+			err = r.check(source)
 		}
-		return Mix(parts...)
+		if err == nil {
+			return source, nil
+		}
+		// Of the reasons, that a store lacks the name says least.
+		if failure == nil || errors.Is(failure, ErrNotFound) && !errors.Is(err, ErrNotFound) {
+			failure = err
+		}
 	}
+	return nil, failure
+}
+
+func (r sourceRecipe) check(source Source) error {
+	sum, err := source.fingerprint()
+	if err == nil && r.Fingerprint != 0 && sum != r.Fingerprint {
+		return errorf(ErrMismatch, "dataset %q has other contents than when the position was saved", r.Dataset)
+	}
+	return err
+}
+
+func (r sourceRecipe) openIn(file *blocks.File, data *Store) (Source, error) {
 	d, err := data.Dataset(r.Dataset)
 	switch {
 	case err != nil:

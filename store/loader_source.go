@@ -8,8 +8,9 @@ import (
 // A Source is what a loader reads: a *Dataset, a *Subset or a *Mixture.
 type Source interface {
 	sampler.Data
-	// ReadRows fills b with the sequences of these rows of the source.
-	ReadRows(b *Batch, rows []int) error
+	// ReadIndexes fills b with the source's sequences at these indexes, from 0 to Len-1.
+	// Only in a whole dataset is that the row, which Batch.Row gives and ReadRows takes.
+	ReadIndexes(b *Batch, indexes []int) error
 
 	// datasets returns the datasets that it reads.
 	datasets() []*Dataset
@@ -22,6 +23,9 @@ type Source interface {
 	// warmUp has p preload all the rows, if they fit in memory and reads are waiting for the disk.
 	warmUp(p *preloader)
 }
+
+// ReadIndexes is ReadRows, for a dataset as a Source.
+func (d *Dataset) ReadIndexes(b *Batch, indexes []int) error { return d.ReadRows(b, indexes) }
 
 func (d *Dataset) datasets() []*Dataset         { return []*Dataset{d} }
 func (d *Dataset) fingerprint() (uint64, error) { return d.m.Fingerprint, nil }

@@ -106,6 +106,8 @@ type cursor struct {
 	open   bool       // whether a loader has it
 	recipe blocks.Ref // zero if the state says all
 	pin    *pin       // on the recipe, once open
+	// original is the loader that last opened it, if the store alone could not make that again.
+	original *Loader
 	// restarted says that it was opened with Restart since the run state was last saved or replaced.
 	restarted bool
 
@@ -114,7 +116,8 @@ type cursor struct {
 	ended error
 }
 
-func (s *Store) openCursor(name string, state LoaderState, restart bool, putRecipe func(*blocks.Stage) (blocks.Ref, error)) (*cursor, error) {
+func (s *Store) openCursor(l *Loader, state LoaderState, restart bool, tables []sampler.Order) (*cursor, error) {
+	name := l.name
 	if name == "" {
 		return &cursor{state: state}, nil
 	}
@@ -131,7 +134,7 @@ func (s *Store) openCursor(name string, state LoaderState, restart bool, putReci
 			return nil, s.adviseReturn(err, name, state)
 		}
 	}
-	recipe, pin, err := s.keepRecipe(putRecipe)
+	recipe, pin, err := s.keepRecipe(l.source, tables)
 	if err != nil {
 		return nil, err
 	}
@@ -144,8 +147,13 @@ func (s *Store) openCursor(name string, state LoaderState, restart bool, putReci
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.open, c.state.Datasets, c.state.DatasetRows = true, state.Datasets, state.DatasetRows; !s.file.ReadOnly() || restart {
+	c.open, c.state.Datasets, c.state.DatasetRows = true, state.Datasets, state.DatasetRows
+	if !s.file.ReadOnly() || restart {
 		c.recipe, c.pin = recipe, pin
+	}
+	c.original = nil
+	if s.file.ReadOnly() || slices.ContainsFunc(l.source.datasets(), func(d *Dataset) bool { return d.file != s.file }) {
+		c.original = l
 	}
 	return c, nil
 }

@@ -166,3 +166,19 @@ func TestAnEndedLoaderCannotBeMoved(t *testing.T) {
 	require.NoError(t, st.Close())
 	require.ErrorIs(t, current.SetState(current.State()), ErrClosed)
 }
+
+func TestALoopInsideALoopCannotUseUpTheLoader(t *testing.T) {
+	st := newStore(t)
+	createDataset(t, st, "d", sequences(0, 4))
+	l := openLoader(t, st, shuffled(1, 3), nil)
+	var failure error
+	for b, err := range l.Batches(t.Context()) {
+		if failure = err; err == nil && b.EndsEpoch {
+			takeKeys(t, l, -1)
+		} else if err == nil {
+			takeKeys(t, l, map[int]int{0: 1}[b.Step]) // to take one more is fine
+		}
+	}
+	require.ErrorIs(t, failure, ErrInvalid)
+	require.Equal(t, 12, l.Position().Step)
+}

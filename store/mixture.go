@@ -1,6 +1,7 @@
 package store
 
 import (
+	"fmt"
 	"math"
 	"slices"
 
@@ -24,8 +25,30 @@ type Mixture struct {
 
 type interleaving = sampler.Mixture
 
-// Mix returns the mixture of parts.
+// Mix returns the mixture of parts. They share batches, so all must have one element type and shape, or none.
 func Mix(parts ...Part) (*Mixture, error) {
+	m, err := mix(parts)
+	if err != nil {
+		return nil, err
+	}
+	all := m.datasets()
+	for _, d := range all {
+		if a, b := &all[0].m.Schema, &d.m.Schema; a.DType != b.DType || !slices.Equal(a.Shape, b.Shape) {
+			return nil, errorf(ErrInvalid, "datasets %q and %q cannot share a batch, since their schemas differ: one holds %s, and the other %s",
+				all[0].name, d.name, a.elements(), b.elements())
+		}
+	}
+	return m, nil
+}
+
+func (s Schema) elements() string {
+	if s.DType == "" {
+		return "no typed values"
+	}
+	return fmt.Sprintf("%s of shape %v", s.DType, s.Shape)
+}
+
+func mix(parts []Part) (*Mixture, error) {
 	data := make([]sampler.Part, len(parts))
 	for i, part := range parts {
 		if isNil(part.Source) {
@@ -43,10 +66,10 @@ func Mix(parts ...Part) (*Mixture, error) {
 // Parts returns the parts, in the order that Batch.Part counts.
 func (m *Mixture) Parts() []Part { return slices.Clone(m.parts) }
 
-// ReadRows fills b with the sequences of these rows, which count through one part after another.
-// After an error b is empty.
-func (m *Mixture) ReadRows(b *Batch, rows []int) error {
-	err := m.readRows(b, rows)
+// ReadIndexes fills b with the sequences at these indexes, which count through one part
+// after another. After an error b is empty. To read a batch's rows again, ask their parts.
+func (m *Mixture) ReadIndexes(b *Batch, indexes []int) error {
+	err := m.readRows(b, indexes)
 	if err != nil {
 		b.reset(nil, nil, nil)
 	}
@@ -69,7 +92,7 @@ func (m *Mixture) readRows(b *Batch, rows []int) error {
 	}
 	for _, row := range rows {
 		if uint(row) >= uint(m.Len()) {
-			return errorf(ErrNotFound, "there is no row %d among the mixture's %d", row, m.Len())
+			return errorf(ErrNotFound, "there is no index %d among the mixture's %d", row, m.Len())
 		}
 		part, row := m.Locate(row)
 		mixed.picks = append(mixed.picks, pick{part, len(mixed.rows[part])})
@@ -79,7 +102,7 @@ func (m *Mixture) readRows(b *Batch, rows []int) error {
 		if len(mixed.rows[i]) == 0 {
 			continue
 		}
-		if err := part.Source.ReadRows(mixed.parts[i], mixed.rows[i]); err != nil {
+		if err := part.Source.ReadIndexes(mixed.parts[i], mixed.rows[i]); err != nil {
 			return err
 		}
 	}
@@ -111,6 +134,9 @@ func (m *Mixture) recipe(stage *blocks.Stage) (r sourceRecipe, err error) {
 	r.Parts = make([]sourceRecipe, len(m.parts))
 	for i, part := range m.parts {
 		if r.Parts[i], err = part.Source.recipe(stage); err != nil {
+			return r, err
+		}
+		if r.Parts[i].Fingerprint, err = part.Source.fingerprint(); err != nil {
 			return r, err
 		}
 		r.Parts[i].Weight = part.Weight

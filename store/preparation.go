@@ -70,6 +70,7 @@ func (s *Store) markPreparation(c *runCut) preparer {
 	for _, r := range p.last.Reservoirs {
 		if c.head.reservoir(r.Name).IsZero() {
 			p.Reservoirs[r.Name], p.worked = markKept, true
+			p.filled = slices.DeleteFunc(slices.Clone(p.filled), func(name string) bool { return name == r.Name })
 		}
 	}
 	for _, r := range c.reservoirs {

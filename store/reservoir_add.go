@@ -108,7 +108,7 @@ func (r *reservoir) skip(n int) bool {
 }
 
 // AddBatch offers samples in order, as one: no other add falls between them, a checkpoint has all of them
-// or none, and after an error none is counted. Those that are kept stay in memory until a later add or save.
+// or none, and after an error none is counted. Those that are kept are all in memory during the call.
 func (r *Reservoir[T]) AddBatch(samples []T) error {
 	if len(samples) == 0 || r.skip(len(samples)) {
 		return nil
@@ -150,6 +150,8 @@ func (r *reservoir) offerBatch(in *intake, n int, prepare func(place int) error,
 	if err := r.makeRoom(); err != nil {
 		return err
 	}
+	// A large batch is written out at once. If that fails it stays in memory, and the next add is told.
+	defer func() { _ = r.makeRoom() }()
 	// With no skip left, every other add waits for the lock.
 	seen := r.next - int(max(r.skips.Swap(0), 0))
 	defer func() { r.skips.Store(int64(r.next - seen)) }()

@@ -11,8 +11,8 @@ import (
 	"github.com/samplestore/samplestore/store/internal/blocks"
 )
 
-// A Subset is some of a dataset's rows, in their order. As a Source it numbers them anew from 0,
-// while filters and Batch.Row speak of the dataset's rows. It is safe for concurrent use.
+// A Subset is some of a dataset's rows, in their order. Filters, ReadRows and Batch.Row speak
+// of the dataset's rows, while a sampler and ReadIndexes count the subset's from 0. It is safe for concurrent use.
 type Subset struct {
 	dataset *Dataset
 	rows    *roaring.Bitmap
@@ -143,9 +143,21 @@ func (s *Subset) sum(values []uint32, from int, read func([]uint32, int) error) 
 	return sum, err
 }
 
-// ReadRows fills b with the sequences of these rows of the subset. After an error b is empty.
-func (s *Subset) ReadRows(b *Batch, rows []int) (err error) {
-	if b.picked, err = s.pick(b.picked[:0], rows); err != nil {
+// ReadRows fills b with the sequences of these rows of the dataset, as Batch.Row gives
+// them. One that is not in the subset is ErrNotFound. After an error b is empty.
+func (s *Subset) ReadRows(b *Batch, rows []int) error {
+	for _, row := range rows {
+		if row < s.first || row >= s.end || !s.rows.ContainsInt(row) {
+			b.reset(nil, nil, nil)
+			return errorf(ErrNotFound, "row %d of dataset %q is not in the subset; to count the subset's own sequences from 0, use ReadIndexes", row, s.dataset.name)
+		}
+	}
+	return s.dataset.ReadRows(b, rows)
+}
+
+// ReadIndexes fills b with the subset's sequences at these indexes, from 0 to Len-1. After an error b is empty.
+func (s *Subset) ReadIndexes(b *Batch, indexes []int) (err error) {
+	if b.picked, err = s.pick(b.picked[:0], indexes); err != nil {
 		b.reset(nil, nil, nil)
 		return err
 	}
@@ -156,7 +168,7 @@ func (s *Subset) ReadRows(b *Batch, rows []int) (err error) {
 func (s *Subset) pick(dst, rows []int) ([]int, error) {
 	for _, row := range rows {
 		if uint(row) >= uint(s.len) {
-			return dst, errorf(ErrNotFound, "there is no row %d among the subset's %d", row, s.len)
+			return dst, errorf(ErrNotFound, "there is no index %d among the subset's %d", row, s.len)
 		}
 	}
 	if !s.isRange() {

@@ -21,7 +21,7 @@ func sequencesOf(t testing.TB, source Source) (seqs []Sequence) {
 	for i := range rows {
 		rows[i] = i
 	}
-	require.NoError(t, source.ReadRows(&b, rows))
+	require.NoError(t, source.ReadIndexes(&b, rows))
 	for i := range b.Len() {
 		seqs = append(seqs, b.Sequence(i))
 	}
@@ -61,7 +61,7 @@ func requireDescribes(t *testing.T, source Source, want []Sequence) {
 	}
 	require.Equal(t, len(want), first)
 	require.Error(t, source.ReadClasses(classes, from+1))
-	require.ErrorIs(t, source.ReadRows(new(Batch), []int{len(want)}), ErrNotFound)
+	require.ErrorIs(t, source.ReadIndexes(new(Batch), []int{len(want)}), ErrNotFound)
 }
 
 func TestSubsetsMatchAPlainFilter(t *testing.T) {
@@ -216,7 +216,7 @@ func TestSubsetsAndMixturesReadWithoutAllocating(t *testing.T) {
 	var b Batch
 	rows := []int{0, 30, 2, 3}
 	require.Zero(t, testing.AllocsPerRun(10, func() {
-		if err := m.ReadRows(&b, rows); err != nil || len(b.Bytes()) != 40 {
+		if err := m.ReadIndexes(&b, rows); err != nil || len(b.Bytes()) != 40 {
 			t.Fatal(err)
 		}
 	}))
@@ -259,4 +259,32 @@ func TestNilSourcesAreRefused(t *testing.T) {
 	}
 	_, err := createDataset(t, st, "d", nil).Subset(ByBitmap(nil))
 	require.ErrorIs(t, err, ErrInvalid)
+}
+
+func TestASubsetReadsItsBatchesRows(t *testing.T) {
+	ds := createDataset(t, newStore(t), "d", sequences(0, 20))
+	some := must(ds.Subset(ByRows(2, 3, 7, 11, 19)))(t)
+	var b, again Batch
+	require.NoError(t, some.ReadIndexes(&b, []int{1, 0}))
+	require.NoError(t, some.ReadRows(&again, []int{b.Row(0), b.Row(1)}))
+	require.Equal(t, []string{"key-3", "key-2"}, []string{again.Key(0), again.Key(1)})
+	for _, outside := range []int{-1, 0, 4, 20, 1<<32 + 3} {
+		require.ErrorIs(t, some.ReadRows(&again, []int{outside}), ErrNotFound)
+		require.Zero(t, again.Len())
+	}
+}
+
+func TestPartsOfAMixtureHaveOneElementType(t *testing.T) {
+	st := newStore(t)
+	part := func(name, dtype string, shape ...int) Part {
+		w := must(st.CreateDataset(name, &DatasetOptions{Schema: Schema{DType: dtype, Shape: shape}}))(t)
+		require.NoError(t, commitAll(t, w, []Sequence{{Data: make([]byte, 8)}}))
+		return Part{must(st.Dataset(name))(t), 1}
+	}
+	tokens := Part{must(Mix(part("a", "uint16", -1), part("b", "uint16", -1)))(t), 1}
+	for _, other := range []Part{part("wide", "int32", -1), part("square", "uint16", 2, 2), part("plain", "")} {
+		_, err := Mix(tokens, other)
+		require.ErrorIs(t, err, ErrInvalid)
+		require.ErrorContains(t, err, "uint16 of shape [-1]")
+	}
 }

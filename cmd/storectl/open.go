@@ -21,6 +21,14 @@ func readStore(path string, work func(*store.Store) error) error {
 	return withStore(path, &store.Options{ReadOnly: true, Yield: true}, work)
 }
 
+// readStores adds the stores at paths to those already open, as readStore opens them, and runs work on all.
+func readStores(paths []string, open []*store.Store, work func([]*store.Store) error) error {
+	if len(paths) == 0 {
+		return work(open)
+	}
+	return readStore(paths[0], func(st *store.Store) error { return readStores(paths[1:], append(open, st), work) })
+}
+
 // writeStore is the opener that changes an existing store.
 func writeStore(path string, work func(*store.Store) error) error {
 	return withStore(path, &store.Options{MustExist: true}, work)

@@ -22,8 +22,11 @@ type sampleFlags struct {
 
 	steps, epochs, fromStep int
 	options                 store.LoaderOptions
-	cursor, at, dataStore   string
-	amendment               *amendment
+	cursor, at              string
+	dataStores              []string
+	// moreData are the data stores after the first, once they are open.
+	moreData  []*store.Store
+	amendment *amendment
 }
 
 func (a *app) sampleCommand() *cobra.Command {
@@ -64,7 +67,7 @@ draws that training would get next.`,
 	f.set.BoolVar(&f.options.Restart, "restart", false, "start the cursor again at step 0")
 	f.amendment = amendmentFlag(cmd)
 	atFlag(cmd, &f.at)
-	f.set.StringVar(&f.dataStore, "data-store", "", "read the datasets from this `STORE`, if they are not beside the position")
+	f.set.StringArrayVar(&f.dataStores, "data-store", nil, "read the datasets from this `STORE`, if they are not beside the position; repeat it for a saved mixture of several")
 	_ = cmd.RegisterFlagCompletionFunc("order", cobra.FixedCompletions(orderNames(), cobra.ShellCompDirectiveNoFileComp))
 	return cmd
 }
@@ -116,10 +119,14 @@ func (a *app) sample(path, name string, f *sampleFlags) error {
 		open = writeStore
 	}
 	return open(path, func(st *store.Store) error {
-		if f.dataStore == "" || f.dataStore == path {
-			return a.sampleFrom(st, st, name, f)
-		}
-		return readStore(f.dataStore, func(data *store.Store) error { return a.sampleFrom(st, data, name, f) })
+		others := slices.DeleteFunc(f.dataStores, func(other string) bool { return other == "" || other == path })
+		return readStores(others, nil, func(data []*store.Store) error {
+			if len(data) == 0 {
+				return a.sampleFrom(st, st, name, f)
+			}
+			f.moreData = data[1:]
+			return a.sampleFrom(st, data[0], name, f)
+		})
 	})
 }
 
@@ -235,8 +242,8 @@ func copyLoader(st, data *store.Store, name string, f *sampleFlags) (*store.Load
 		}
 		copyOf = o.at.CopyLoader
 	}
-	loader, err := copyOf(name, data, &f.options)
-	if state, _ := o.loaderState(); errors.Is(err, store.ErrNotFound) && state.Datasets != nil && data == st {
+	loader, err := copyOf(name, data, &f.options, f.moreData...)
+	if state, _ := o.loaderState(); errors.Is(err, store.ErrNotFound) && state.Datasets != nil {
 		err = fmt.Errorf("%w; if the data is in another store, name that with --data-store", err)
 	}
 	return loader, err

@@ -236,7 +236,9 @@ func TestMaxSamplesNeedsCounts(t *testing.T) {
 	call{stdin: "1 2\n3\n"}.ok(t, "import", path, "tokens", "-", "--dtype", "uint8")
 	require.Contains(t, storectl.fails(t, exitBadInput, "sample", path, "text", "--max-samples", "9", "--range", ":1"), "--samples")
 	require.Empty(t, storectl.run(t, "sample", path, "tokens", "--max-samples", "9").stderr)
-	mixed := storectl.run(t, "sample", path, "tokens", "--mix", "text=1", "--max-samples", "9")
+	require.Contains(t, storectl.fails(t, exitBadInput, "sample", path, "tokens", "--mix", "text=1", "--batch", "2"), "schemas differ")
+	call{stdin: "4\n5 \n"}.ok(t, "import", path, "singles", "-", "--dtype", "uint8")
+	mixed := storectl.run(t, "sample", path, "tokens", "--mix", "singles=1", "--max-samples", "9")
 	require.Equal(t, exitDone, mixed.status)
-	require.Contains(t, mixed.stderr, "every sequence of text")
+	require.Contains(t, mixed.stderr, "every sequence of singles")
 }

@@ -64,7 +64,7 @@ class Source:
         """Yields the sequences in row order."""
         start, count = 0, 1
         while start < len(self):
-            reply = self._read_rows(np.arange(start, min(start + count, len(self))))
+            reply = self._read("read_indexes", np.arange(start, min(start + count, len(self))))
             yield from self._batch(reply)
             start += count
             count = min(2 * count, max(1, count * _arrow.PIECE_SIZE // sum(map(len, reply.body))), 4096)
@@ -78,12 +78,12 @@ class Source:
         """Returns the sequence of a row."""
         return only_sequence(self._handle.send("at", row=row), self.schema)
 
-    def read_rows(self, rows: npt.ArrayLike) -> Batch:
-        """Returns the sequences of these rows, in this order."""
-        return self._batch(self._read_rows(rows))
+    def read_indexes(self, indexes: npt.ArrayLike) -> Batch:
+        """Returns the sequences at these indexes, which count from 0 as those of `at` do."""
+        return self._batch(self._read("read_indexes", indexes))
 
-    def _read_rows(self, rows: npt.ArrayLike) -> Reply:
-        return self._handle.send("read_rows", _arrow.integers_body(rows, "rows"))
+    def _read(self, operation: str, rows: npt.ArrayLike) -> Reply:
+        return self._handle.send(operation, _arrow.integers_body(rows, "rows"))
 
     def _batch(self, reply: Reply) -> Batch:
         return only_batch(reply, self.schema, self._label_table())
@@ -95,6 +95,10 @@ class Source:
 
 
 class _Divisible(Source):
+    def read_rows(self, rows: npt.ArrayLike) -> Batch:
+        """Returns the sequences of these rows of the dataset, as `Batch.rows` gives them, in this order."""
+        return self._batch(self._read("read_rows", rows))
+
     def subset(self, *, rows: npt.ArrayLike | range | None = None, labels: Iterable[Key] | None = None) -> "Subset":
         """Returns the sequences that are among these rows of the dataset, and have one of these labels."""
         args: dict[str, Any] = {"labels": None if labels is None else spell_all(labels, "a label")}

@@ -42,6 +42,8 @@ func openDataset(c *conn, s *servedStore, args nameArgs) (any, error) {
 
 // A divisible is a dataset or a subset.
 type divisible interface {
+	store.Source
+	ReadRows(b *store.Batch, rows []int) error
 	Subset(filters ...store.Filter) (*store.Subset, error)
 	Split(fraction float64, seed uint64) (training, validation *store.Subset, err error)
 }
@@ -141,7 +143,7 @@ type rowArgs struct {
 }
 
 func at(c *conn, source store.Source, args rowArgs) (any, error) {
-	return c.readSequence(schemaOf(source), func(b *store.Batch) error { return source.ReadRows(b, []int{args.Row}) })
+	return c.readSequence(schemaOf(source), func(b *store.Batch) error { return source.ReadIndexes(b, []int{args.Row}) })
 }
 
 func readKeys(c *conn, ds *store.Dataset, args countArgs) (any, error) {
@@ -156,6 +158,10 @@ func readKeys(c *conn, ds *store.Dataset, args countArgs) (any, error) {
 	return c.readBatch(ds.Schema(), func(b *store.Batch) error { return ds.ReadKeys(b, keys) })
 }
 
-func readRows(c *conn, source store.Source, _ none) (any, error) {
+func readIndexes(c *conn, source store.Source, _ none) (any, error) {
+	return c.readBatch(schemaOf(source), func(b *store.Batch) error { return source.ReadIndexes(b, c.body.rows()) })
+}
+
+func readRows(c *conn, source divisible, _ none) (any, error) {
 	return c.readBatch(schemaOf(source), func(b *store.Batch) error { return source.ReadRows(b, c.body.rows()) })
 }

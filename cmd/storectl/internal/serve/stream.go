@@ -124,7 +124,7 @@ func (s *stream) sendSome(e *batcher, slot byte, steps []feed.Step, turn <-chan 
 	part, start := streamPart{Steps: make([]step, 0, len(steps))}, time.Now()
 	for rest = steps; len(rest) > 0 && e.size() < 2*partSize; rest = rest[1:] {
 		at := &rest[0]
-		if failure = e.add(func(b *store.Batch) error { return s.source.ReadRows(b, at.Rows) }); failure != nil {
+		if failure = e.add(func(b *store.Batch) error { return s.source.ReadIndexes(b, at.Rows) }); failure != nil {
 			break
 		}
 		part.Steps = append(part.Steps, step{len(at.Rows), at.At.Step, at.At.Epoch, at.Padding, at.Total, at.Next.Epoch, at.Next.Offset})
