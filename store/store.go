@@ -50,6 +50,8 @@ type Store struct {
 	sourceFiles openFiles
 	// spareClasses saves the next append to a dataset of many classes from reading them all.
 	spareClasses atomic.Pointer[classTable]
+	// relating is held from choosing a dataset's class ids until its commit, so that the next sees them. Take it before mu.
+	relating sync.Mutex
 
 	// turn is full while a call saves or replaces the run state, and while a checkpoint
 	// is pending. Those who wait for it are served in order. It is taken before mu.
