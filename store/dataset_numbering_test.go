@@ -37,7 +37,7 @@ func requireClasses(t *testing.T, source Source, want string) {
 	classes := must(source.Classes())(t)
 	require.Equal(t, strings.Fields(want), classes)
 	var b Batch
-	require.NoError(t, source.ReadRows(&b, span(nil, 0, source.Len())))
+	require.NoError(t, source.ReadIndexes(&b, span(nil, 0, source.Len())))
 	column := make([]int32, source.Len())
 	require.NoError(t, source.ReadClasses(column, 0))
 	for i, id := range column {

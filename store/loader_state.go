@@ -106,13 +106,18 @@ type cursor struct {
 	open   bool       // whether a loader has it
 	recipe blocks.Ref // zero if the state says all
 	pin    *pin       // on the recipe, once open
+	// original is the loader that last opened it, if the store alone could not make that again.
+	original *Loader
+	// restarted says that it was opened with Restart since the run state was last saved or replaced.
+	restarted bool
 
 	mu    sync.Mutex
 	state LoaderState
 	ended error
 }
 
-func (s *Store) openCursor(name string, state LoaderState, restart bool, putRecipe func(*blocks.Stage) (blocks.Ref, error)) (*cursor, error) {
+func (s *Store) openCursor(l *Loader, state LoaderState, restart bool, tables []sampler.Order) (*cursor, error) {
+	name := l.name
 	if name == "" {
 		return &cursor{state: state}, nil
 	}
@@ -126,10 +131,10 @@ func (s *Store) openCursor(name string, state LoaderState, restart bool, putReci
 	c := s.run.cursors[name]
 	if c != nil && !restart {
 		if err := c.snapshot().match(state); err != nil {
-			return nil, err
+			return nil, s.adviseReturn(err, name, state)
 		}
 	}
-	recipe, pin, err := s.keepRecipe(putRecipe)
+	recipe, pin, err := s.keepRecipe(l.source, tables)
 	if err != nil {
 		return nil, err
 	}
@@ -137,15 +142,37 @@ func (s *Store) openCursor(name string, state LoaderState, restart bool, putReci
 		c.end(errorf(ErrClosed, "it was restarted through another handle"))
 	}
 	if c == nil || restart {
-		c = &cursor{state: state}
+		c = &cursor{state: state, restarted: restart}
 		s.run.cursors[name] = c
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.open, c.state.Datasets, c.state.DatasetRows = true, state.Datasets, state.DatasetRows; !s.file.ReadOnly() || restart {
+	c.open, c.state.Datasets, c.state.DatasetRows = true, state.Datasets, state.DatasetRows
+	if !s.file.ReadOnly() || restart {
 		c.recipe, c.pin = recipe, pin
 	}
+	c.original = nil
+	if s.file.ReadOnly() || slices.ContainsFunc(l.source.datasets(), func(d *Dataset) bool { return d.file != s.file }) {
+		c.original = l
+	}
 	return c, nil
+}
+
+// adviseReturn adds to a loader's mismatch the newest checkpoint in which it has these settings, if there is one.
+func (s *Store) adviseReturn(mismatch error, name string, state LoaderState) error {
+	const searched = 100
+	left := searched
+	for e := range s.saved.history.newestFirst() {
+		left--
+		var head headManifest
+		if left < 0 || s.file.Manifest(e.Head, &head) != nil {
+			break
+		}
+		if l := head.loader(name); e.resumes() && l != nil && l.State.match(state) == nil {
+			return fmt.Errorf("%w; or first roll back to checkpoint %d, which has it with these settings at step %d", mismatch, e.ID, l.State.Position.Step)
+		}
+	}
+	return mismatch
 }
 
 // LoaderState returns the state of a named loader, which need not be open.

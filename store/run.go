@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/samplestore/samplestore/store/internal/blocks"
-	"github.com/samplestore/samplestore/store/internal/segments"
 )
 
 // runState is the live positions and reservoirs, by name.
@@ -22,6 +21,15 @@ type runState struct {
 type headManifest struct {
 	Loaders    []savedLoader    `msgpack:"loaders"`
 	Reservoirs []savedReservoir `msgpack:"reservoirs"`
+	Prepared   *preparation     `msgpack:"prepared,omitempty"`
+}
+
+// put returns the head's manifest, which is zero if there is no run state.
+func (h headManifest) put(stage *blocks.Stage) (blocks.Ref, error) {
+	if len(h.Loaders)+len(h.Reservoirs) == 0 && h.Prepared == nil {
+		return blocks.Ref{}, nil
+	}
+	return stage.PutManifest(h)
 }
 
 type savedLoader struct {
@@ -71,13 +79,15 @@ func (s *Store) lockRun() error {
 	return nil
 }
 
-// end stops every loader and reservoir where it is.
-func (run *runState) end() {
+// end stops every loader and reservoir where it is, or with nil lets them go on.
+func (run *runState) end(why error) {
 	for _, c := range run.cursors {
-		c.end(ErrClosed)
+		c.end(why)
 	}
 	for _, r := range run.reservoirs {
-		r.end(ErrClosed)
+		if r.open {
+			r.end(why)
+		}
 	}
 }
 
@@ -86,7 +96,8 @@ var errRemoved = errorf(ErrClosed, "it was removed")
 func (c *cursor) retire() { c.end(errRemoved) }
 
 func (r *reservoir) retire() {
-	if r.end(errRemoved); r.open {
+	if r.open {
+		r.end(errRemoved)
 		r.set.Release()
 	}
 }
@@ -103,110 +114,6 @@ func removePart[T interface{ retire() }](parts map[string]T, name string, save f
 	return nil
 }
 
-// A runCut is the run state at one instant, on its way to the file.
-type runCut struct {
-	head       headManifest
-	reservoirs []reservoirCut // the open ones
-}
-
-type reservoirCut struct {
-	*reservoir
-	cut    *segments.Cut
-	header reservoirHeader
-}
-
-func (c *runCut) end() {
-	for _, r := range c.reservoirs {
-		r.cut.End()
-		r.resizing.Unlock()
-	}
-}
-
-// cut takes the run state. Adds and batches wait only for the instant. The caller must end the cut.
-func (run *runState) cut() (*runCut, error) {
-	c := new(runCut)
-	for _, r := range slices.SortedFunc(maps.Values(run.reservoirs), byRank) {
-		if !r.open {
-			continue
-		}
-		r.resizing.Lock()
-		cut, err := r.set.BeginCut()
-		if err != nil {
-			r.resizing.Unlock()
-			return c, r.about(err)
-		}
-		c.reservoirs = append(c.reservoirs, reservoirCut{reservoir: r, cut: cut})
-	}
-	for i := range c.reservoirs {
-		r := &c.reservoirs[i]
-		r.header = r.freeze()
-		defer r.thaw()
-		r.cut.Take()
-	}
-	for _, name := range sortedKeys(run.cursors) {
-		cursor := run.cursors[name]
-		cursor.mu.Lock()
-		defer cursor.mu.Unlock()
-		c.head.Loaders = append(c.head.Loaders, savedLoader{name, cursor.state, cursor.recipe})
-	}
-	return c, nil
-}
-
-// put stages the cut, and returns its head manifest, which is zero if there is no run state.
-func (c *runCut) put(stage *blocks.Stage, run *runState) (blocks.Ref, error) {
-	refs := map[string]blocks.Ref{}
-	for name, r := range run.reservoirs {
-		refs[name] = r.ref
-	}
-	for _, r := range c.reservoirs {
-		saved, err := r.cut.Put(stage)
-		if err == nil {
-			refs[r.name], err = stage.PutManifest(reservoirManifest{r.header, saved})
-		}
-		if err != nil {
-			return blocks.Ref{}, err
-		}
-	}
-	for _, name := range sortedKeys(refs) {
-		c.head.Reservoirs = append(c.head.Reservoirs, savedReservoir{name, refs[name]})
-	}
-	if len(c.head.Loaders)+len(c.head.Reservoirs) == 0 {
-		return blocks.Ref{}, nil
-	}
-	return stage.PutManifest(c.head)
-}
-
-// saveRun commits the run state as the head, together with what edit changes, and
-// releases the stage. With no edit and no change it writes nothing. The caller holds s.mu.
-func (s *Store) saveRun(stage *blocks.Stage, edit func(next *savedState, head headManifest)) error {
-	c, err := s.run.cut()
-	defer c.end()
-	defer stage.Release() // first, since it may still be reading the cut's memory
-	if err != nil {
-		return err
-	}
-	next := s.saved
-	if next.Head, err = c.put(stage, &s.run); err != nil {
-		return err
-	}
-	if edit != nil {
-		edit(&next, c.head)
-	}
-	if edit == nil && next.Head == s.saved.Head {
-		err = stage.Flush()
-	} else {
-		next.idle = s.onlyStartedOrRead(&next, c)
-		err = s.commit(stage, next)
-	}
-	if err != nil {
-		return err
-	}
-	for _, r := range c.reservoirs {
-		r.cut.Stored()
-	}
-	return nil
-}
-
 // A restoration is a saved run state, loaded and found to suit the open handles, but not yet in force.
 type restoration struct {
 	store    *Store
@@ -215,13 +122,17 @@ type restoration struct {
 	contents map[*reservoir]contents
 }
 
-// prepare loads a head. The caller holds s.mu, and must discard the result, also after applying it.
-func (s *Store) prepare(ref blocks.Ref) (*restoration, error) {
-	p := &restoration{s, map[string]savedLoader{}, map[string]blocks.Ref{}, map[*reservoir]contents{}}
+// load reads a head. The caller holds s.mu, and must discard the result, also after applying it.
+func (s *Store) load(ref blocks.Ref) (*restoration, error) {
 	var head headManifest
 	if err := s.file.Manifest(ref, &head); err != nil {
-		return p, fmt.Errorf("run state: %w", err)
+		return &restoration{}, fmt.Errorf("run state: %w", err)
 	}
+	return s.loadHead(head)
+}
+
+func (s *Store) loadHead(head headManifest) (*restoration, error) {
+	p := &restoration{s, map[string]savedLoader{}, map[string]blocks.Ref{}, map[*reservoir]contents{}}
 	for _, l := range head.Loaders {
 		p.loaders[l.Name] = l
 		if c := s.run.cursors[l.Name]; c != nil && c.open {
@@ -268,6 +179,7 @@ func (p *restoration) apply() {
 	maps.DeleteFunc(run.cursors, func(_ string, c *cursor) bool { return !c.open })
 	for name, c := range run.cursors {
 		c.set(p.loaders[name].State.Position)
+		c.restarted = false
 	}
 	for name, l := range p.loaders {
 		if run.cursors[name] == nil {
@@ -288,7 +200,7 @@ func (p *restoration) apply() {
 
 // restore sets the run state to a saved head, in memory only.
 func (s *Store) restore(head blocks.Ref) error {
-	p, err := s.prepare(head)
+	p, err := s.load(head)
 	defer p.discard()
 	if err == nil {
 		p.apply()
