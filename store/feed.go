@@ -45,16 +45,45 @@ func (p *planner) choose(step *feed.Step) (ok bool, err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for step.At = want.From; want.Epochs == 0 || step.At.Epoch < want.Epochs; step.At = step.Next {
-		if step.Next, ok = l.stream.Next(&step.Draw, step.At, l.shard); !ok {
+		if step.Next, ok = l.stream.Next(&step.Draw, step.At, want.Shard); !ok {
 			return false, l.stream.Err()
 		}
 		if want.Turns <= 1 || step.At.Step%want.Turns == want.Turn {
 			want.From = step.Next
 			l.stream.ReadAhead(&p.chunks.ahead)
-			return true, nil
+			err := p.fill(step)
+			return err == nil, err
 		}
 	}
 	return false, nil
+}
+
+// fill adds the repeats that the steps ask for to a share.
+func (p *planner) fill(step *feed.Step) error {
+	l, shard := p.loader, p.steps.Shard
+	if p.steps.Fill == "" || shard.World <= 1 {
+		return nil
+	}
+	isShort := l.spec.Last == sampler.Short && l.spec.MaxSamples == 0 && step.Total < l.spec.Batch
+	var from, to int
+	switch {
+	case isShort && p.steps.Fill == feed.FillShort:
+		from, to = shard.Rank*l.spec.Batch/shard.World, (shard.Rank+1)*l.spec.Batch/shard.World
+	case len(step.Rows) == 0:
+		from, to = step.Total+shard.Rank, step.Total+shard.Rank+1
+	default:
+		return nil
+	}
+	var whole sampler.Draw
+	if _, ok := l.stream.Next(&whole, step.At, sampler.Shard{}); !ok {
+		return l.stream.Err()
+	}
+	step.Rows = step.Rows[:0]
+	for i := from; i < to; i++ {
+		step.Rows = append(step.Rows, whole.Rows[i%step.Total])
+	}
+	step.Padding = max(0, to-max(from, step.Total))
+	return nil
 }
 
 func (p *planner) Close() { p.chunks.wait() }

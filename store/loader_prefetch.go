@@ -71,7 +71,7 @@ func (p *prefetcher) take(ctx context.Context, at sampler.Position) *fetched {
 
 func (p *prefetcher) start(ctx context.Context, at sampler.Position) {
 	ctx, p.cancel = context.WithCancel(ctx)
-	p.planner, p.ended = newPlanner(ctx, p.loader, feed.Steps{From: at}), false
+	p.planner, p.ended = newPlanner(ctx, p.loader, feed.Steps{From: at, Shard: p.loader.shard}), false
 	for i := range p.slots {
 		p.free = append(p.free, &p.slots[i])
 	}

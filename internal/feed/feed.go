@@ -26,7 +26,21 @@ type Steps struct {
 	// Turn and Turns keep only the steps that leave Turn when divided by Turns.
 	Turn  int `json:"turn"`
 	Turns int `json:"turns"`
+	// Shard takes the place of the loader's.
+	Shard sampler.Shard `json:"shard"`
+	Fill  Fill          `json:"fill"`
 }
+
+// A Fill says which shares get repeats of their batch's own rows, for trainers whose ranks must all have some.
+// The repeats count as padding. The zero Fill adds none.
+type Fill string
+
+const (
+	// FillEmpty gives one row to a share that has none.
+	FillEmpty Fill = "empty"
+	// FillShort brings a short batch to the spec's size before it is shared. Without a fixed size it is FillEmpty.
+	FillShort Fill = "short"
+)
 
 // A Step is the rows of one batch, with its position and the one that follows.
 type Step struct {

@@ -10,6 +10,7 @@ import numpy.typing as npt
 
 from samplestore import _arrow
 from samplestore._errors import ClosedError, InvalidError, ServerError
+from samplestore._examples import add_labels, as_examples
 from samplestore._schema import Schema, decode
 from samplestore._server import Handle, Reply
 
@@ -38,6 +39,20 @@ class Labels:
         self.names = names
         self.ticket = ticket
         """None once the server has let the ids be used."""
+
+    def only(self, class_ids: set[int]) -> Labels:
+        """Returns a table that is cheap to pickle, and says the same of these classes."""
+        some = Labels({class_id: self.names[class_id] for class_id in class_ids}, self.ticket)
+        some.exist, some.are_integers = self.exist, self.are_integers
+        return some
+
+    @cached_property
+    def exist(self) -> bool:
+        return len(self.names) > 1
+
+    @cached_property
+    def are_integers(self) -> bool:
+        return self.integers is not None
 
     def use_ids(self) -> None:
         """Raises MismatchError if the program also uses other ids for these labels."""
@@ -133,8 +148,7 @@ class Batch:
         block, start, stop = self._block, self._start, self._stop
         ends = block.ends(start, stop)
         body = block.body.data[ends[0] : ends[-1]], bytes(_arrow.serialize(block.record.batch[start:stop]))
-        names = {class_id: block.labels.names[class_id] for class_id in set(self._class_ids.tolist())}
-        labels = Labels(names, block.labels.ticket)
+        labels = block.labels.only(set(self._class_ids.tolist()))
         changeable = None if block.tensors is not None else self._data
         return _unpickle, (block.width, *body, block.schema, labels, self._step, changeable)
 
@@ -148,6 +162,35 @@ class Batch:
             else:
                 self._data = tensors[self._start : self._stop]
         return self._data
+
+    @property
+    def examples(self) -> list[dict[str, Any]]:
+        """A dict for each sequence, as the collators of PyTorch and Hugging Face take them.
+
+        A record that is a dict gives its own fields. Any other is under "text", "input_ids" or "data".
+        "label" is the integer that a label spells if all the source's do, and otherwise its class id.
+        """
+        examples = as_examples(self._block.schema, self.data)
+        if self._block.labels.exist:
+            add_labels(examples, self.labels, self._label_numbers().tolist())
+        return examples
+
+    def _label_numbers(self) -> npt.NDArray[np.int64]:
+        if not self._block.labels.are_integers:
+            return self.class_ids
+        if self._class_ids.min(initial=0) >= 0:
+            return self.int_labels
+        return np.array([int(label or -1) for label in self.labels], np.int64)
+
+    def pin_memory(self) -> Batch:
+        """Returns a batch whose arrays are in PyTorch's page-locked memory. A DataLoader's pin_memory calls it."""
+        import torch
+
+        if self._block.schema.dtype is None:
+            return self
+        rebuild, (width, data, *rest, _) = self.__reduce__()
+        pinned: Batch = rebuild(width, torch.from_numpy(data).pin_memory().numpy(), *rest, None)
+        return pinned
 
     @property
     def keys(self) -> list[str]:

@@ -1,22 +1,22 @@
 """Loaders."""
 
-import json
+import copy
 import os
 import sys
-from collections.abc import Callable, Generator, Iterator
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterator
+from typing import Any, Self
 
-from samplestore._batch import Batch, Block
+from samplestore._batch import Batch
+from samplestore._callers import called_under
 from samplestore._errors import ClosedError, InvalidError
-from samplestore._position import Cursor, Place, Position, place_of, place_to_json
-from samplestore._server import Handle
-from samplestore._sources import Source
+from samplestore._position import Cursor, Place, Position
+from samplestore._ranks import Ranks
+from samplestore._stream import Feed, Fill, Span, Stream
 from samplestore._workers import USE_OURS, Shift, catch_up, current_worker, left_behind
 
-T = TypeVar("T")
-
-Feed = Generator[tuple[Place, T], None, None]
-"""Yields items in step order, each with the position that follows it."""
+# These are on the stack only while their framework takes a batch, or starts the workers that do.
+_ACCELERATE_FETCHES = ["accelerate.data_loader"]
+_LIGHTNING_FETCHES = ["lightning.pytorch.utilities.combined_loader", "pytorch_lightning.utilities.combined_loader"]
 
 
 class Loader:
@@ -26,28 +26,31 @@ class Loader:
     body moves the position, by seek, load_state_dict, resume or rollback, the loop goes on from there.
     """
 
-    def __init__(
-        self,
-        handle: Handle,
-        about: dict[str, Any],
-        source: Source,
-        cursor: Cursor,
-        name: str | None,
-        epochs: int | None,
-        shard: tuple[int, int],
-    ) -> None:
-        self._handle, self._cursor, self._epochs = handle, cursor, epochs
-        self._stream = json.dumps({key: value for key, value in about["state"].items() if key != "position"})
+    def __init__(self, stream: Stream, cursor: Cursor, name: str | None, epochs: int | None, ranks: Ranks) -> None:
+        self._stream, self._cursor, self._epochs, self._ranks = stream, cursor, epochs, ranks
         self._shift: Shift | None = None  # in a DataLoader's worker
-        self.source, self.name = source, name
-        self.rank, self.world = shard
-        self.steps_per_epoch: int | None = about["steps_per_epoch"] or None
+        self.source, self.name = stream.source, name
+        self.steps_per_epoch = stream.steps_per_epoch
         """None if it varies, as with max_samples."""
         pass_for_iterable_dataset()
 
     def __repr__(self) -> str:
-        name = f" {self.name!r}" if self.name else ""
-        return f"<samplestore.Loader{name} at step {self.position.step}, rank {self.rank} of {self.world}>"
+        name, shard = f" {self.name!r}" if self.name else "", self._ranks.guess()
+        return f"<samplestore.Loader{name} at step {self.position.step}, rank {shard.rank} of {shard.world}>"
+
+    def __getstate__(self) -> dict[str, Any]:
+        _refuse_frameworks()
+        return self.__dict__
+
+    def __copy__(self) -> Self:
+        """Returns a loader with a position of its own."""
+        if self.name:
+            raise TypeError(f"checkpoints could not follow a copy of loader {self.name!r}; keep its state_dict()")
+        ranks = copy.copy(self._ranks)
+        return type(self)(self._stream, Cursor(self._cursor.place), self.name, self._epochs, ranks)
+
+    def __deepcopy__(self, _: object) -> Self:
+        return self.__copy__()
 
     def __len__(self) -> int:
         """Returns the number of batches in an epoch, or in all `epochs`, whatever the position."""
@@ -64,12 +67,23 @@ class Loader:
         )
 
     def __iter__(self) -> Iterator[Batch]:
+        _refuse_frameworks()
         worker = current_worker()
         if worker is None:
-            return self._follow(self._read)
+            return self._follow(lambda place: self._stream.read(self._span(place)))
         if self._shift is None or self._shift.started:
             self._shift = Shift.plan(self, worker)
         return self._shift.start(self)
+
+    @property
+    def rank(self) -> int:
+        """This process's place among those that share each batch."""
+        return self._ranks.find().rank
+
+    @property
+    def world(self) -> int:
+        """How many processes share each batch."""
+        return self._ranks.find().world
 
     @property
     def position(self) -> Position:
@@ -78,7 +92,7 @@ class Loader:
 
     def seek(self, step: int) -> None:
         """Moves to a step, counted from 0 over all epochs. It reads no data."""
-        self._move(place_of(self._handle.call("seek", step=step)))
+        self._move(self._stream.place_of_step(step))
 
     def state_dict(self) -> dict[str, Any]:
         """Returns what a loader on any rank or machine needs to continue from here.
@@ -92,25 +106,20 @@ class Loader:
                     f"a DataLoader's workers have read on from this loader's position; {USE_OURS}, "
                     "or save the state of a StatefulDataLoader"
                 )
-            return {"stream": self._stream, **place_to_json(self._cursor.place)}
+            return self._stream.state_at(self._cursor.place)
         if self._shift is None or self._shift.finished:
             self._shift = Shift.plan(self, worker)
-        return {"stream": self._stream, **self._shift.state()}
+        return {"stream": self._stream.identity, **self._shift.state()}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         """Moves to a state's position. A state of another spec or other data raises MismatchError."""
-        try:
-            stream, place = json.loads(state["stream"]), place_of(state)
-        except (KeyError, TypeError, ValueError) as error:
-            raise InvalidError(f"this is not a loader's state_dict: {error!r}") from None
-        worker = current_worker()
-        if "turn" in state and worker is None:
-            raise InvalidError("this state is of one DataLoader worker; load the whole DataLoader's state into that")
-        self._handle.call("set_state", **stream, position=place_to_json(place))
-        if "turn" in state and worker is not None:
-            self._shift = Shift.restore(self, worker, state)
-        else:
+        place, worker = self._stream.place_in(state), current_worker()
+        if "turn" not in state:
             self._move(place)
+        elif worker is None:
+            raise InvalidError("this state is of one DataLoader worker; load the whole DataLoader's state into that")
+        else:
+            self._shift = Shift.restore(self, worker, state)
 
     def _move(self, place: Place) -> None:
         self._check_open()
@@ -121,18 +130,21 @@ class Loader:
         if self._cursor.ended:
             raise ClosedError(self._cursor.ended)
 
-    def _last_epoch(self, place: Place) -> int:
+    def _end_epoch(self, place: Place) -> int:
         """Returns the epoch before which a loop from a place stops, 0 for never."""
         return place[1] + 1 if self._epochs is None else self._epochs
 
-    def _follow(self, feed_from: Callable[[Place, int], Feed[T]]) -> Iterator[T]:
+    def _span(self, place: Place, fill: Fill = "") -> Span:
+        return Span(place, self._end_epoch(place), self._ranks.find(), fill)
+
+    def _follow[T](self, feed_from: Callable[[Place], Feed[T]]) -> Iterator[T]:
         """Yields from a feed, moving the cursor, and starts another whenever something else has moved that."""
         cursor = self._cursor
         catch_up(self)
         while True:
             self._check_open()
             place, process = cursor.place, os.getpid()
-            feed = feed_from(place, self._last_epoch(place))
+            feed = feed_from(place)
             try:
                 for after, item in feed:
                     if cursor.place != place:  # by another thread, or a signal's handler
@@ -146,19 +158,6 @@ class Loader:
             finally:
                 feed.close()
 
-    def _read(self, start: Place, epochs: int, turn: int = 0, turns: int = 1) -> Feed[Batch]:
-        """Yields the batches from start on whose step is this turn's. It moves nothing."""
-        schema, labels = self.source.schema, self.source._label_table()
-        parts = self._handle.parts("batches", **{"from": place_to_json(start)}, epochs=epochs, turn=turn, turns=turns)
-        try:
-            for part, body in parts:
-                block, first = Block(part, body, schema, labels), 0
-                for step in part["steps"]:
-                    yield (step[1] + 1, step[5], step[6]), Batch(block, first, step)
-                    first += step[0]
-        finally:
-            parts.close()
-
 
 def pass_for_iterable_dataset() -> None:
     """Lets PyTorch's DataLoaders take a loader, without importing PyTorch for a program that has not."""
@@ -167,19 +166,16 @@ def pass_for_iterable_dataset() -> None:
         data.IterableDataset.register(Loader)
 
 
-def find_shard(rank: int | None, world: int | None) -> tuple[int, int]:
-    """Fills in the rank and world of torch.distributed, or those that torchrun has set for it."""
-    if world is not None and world < 1:
-        raise InvalidError(f"world is {world}; give the number of ranks")
-    if rank is not None and world is not None:
-        return rank, world
-    if world == 1:
-        return 0, 1
-    if rank is not None or world is not None:
-        raise InvalidError("give both rank and world, or neither")
-    distributed = sys.modules.get("torch.distributed")
-    if distributed is not None and distributed.is_available() and distributed.is_initialized():
-        return distributed.get_rank(), distributed.get_world_size()
-    if "RANK" in os.environ and "WORLD_SIZE" in os.environ:
-        return int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])
-    return 0, 1
+def _refuse_frameworks() -> None:
+    """They share, skip and read ahead by themselves. A forked worker has the stack that started it."""
+    if "accelerate" in sys.modules and called_under(*_ACCELERATE_FETCHES):
+        raise InvalidError(
+            "Accelerate would share this loader's batches among the ranks again, and read ahead of its position. "
+            "Give accelerator.prepare a samplestore.torch.DataLoader(loader), or give the loader to "
+            "samplestore.transformers.Trainer or samplestore.trl.SFTTrainer"
+        )
+    if not sys.modules.keys().isdisjoint(_LIGHTNING_FETCHES) and called_under(*_LIGHTNING_FETCHES):
+        raise InvalidError(
+            "Lightning could neither resume this loader nor rewind it for a validation. "
+            "Give it a samplestore.torch.DataLoader(loader), with no other DataLoader around that"
+        )

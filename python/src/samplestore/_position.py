@@ -2,8 +2,10 @@
 
 from typing import Any, NamedTuple
 
-Place = tuple[int, int, int]
+type Place = tuple[int, int, int]
 """A Position as a plain tuple, which is quicker to make."""
+
+START: Place = (0, 0, 0)
 
 
 class Position(NamedTuple):
@@ -29,11 +31,13 @@ class Cursor:
 
     def __init__(self, place: Place) -> None:
         self.place = place
+        self.origin = place
+        """Where it was opened, or last moved to."""
         self.moves = 0
-        """Counts the changes that were not by a batch."""
+        """Counts the changes that were asked for: by seek, load_state_dict, resume or rollback."""
         self.ended = ""
         """Why it can no longer be used, if so."""
 
     def move(self, place: Place) -> None:
-        self.place = place
+        self.place = self.origin = place
         self.moves += 1

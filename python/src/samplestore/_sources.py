@@ -103,6 +103,20 @@ class Source:
 
 
 class _Divisible(Source):
+    """It is a map-style dataset for PyTorch, whose items are those of Batch.examples."""
+
+    def __getitem__(self, index: int) -> dict[str, Any]:
+        if not hasattr(index, "__index__"):
+            raise TypeError(f"an index is an integer, and not {index!r}; get takes a key, and read_indexes a list")
+        return self.__getitems__([index])[0]
+
+    def __getitems__(self, indexes: npt.ArrayLike) -> list[dict[str, Any]]:
+        wanted = _arrow.integers(indexes, "indexes")
+        outside = wanted[(wanted >= len(self)) | (wanted < -len(self))]
+        if len(outside):
+            raise IndexError(f"{self!r} has no index {outside[0]}")
+        return self.read_indexes(wanted % max(len(self), 1)).examples
+
     def read_rows(self, rows: npt.ArrayLike) -> Batch:
         """Returns the sequences of these rows of the dataset, as `Batch.rows` gives them, in this order."""
         return self._batch(self._read("read_rows", rows))

@@ -13,12 +13,14 @@ from samplestore import _array, _arrow, _copies, _reservoir, orders
 from samplestore._checkpoint import Blob, Checkpoint, blob_pieces, reference
 from samplestore._copies import StrPath, absolute
 from samplestore._errors import InvalidError
-from samplestore._loader import Loader, find_shard
+from samplestore._loader import Loader
 from samplestore._position import place_of
+from samplestore._ranks import Ranks
 from samplestore._schema import Schema, infer_schema, is_block, schema_to_json, tensor_schema
 from samplestore._server import Handle, Progress
 from samplestore._session import Session
 from samplestore._sources import Dataset, Key, Source, same_server, spell_classes
+from samplestore._stream import Stream
 from samplestore._workers import left_behind
 from samplestore._writer import DatasetWriter, check_many
 
@@ -226,7 +228,8 @@ class Store:
     ) -> Loader:
         """Returns a loader of a dataset in this store, or of any open store's dataset, subset or mixture.
 
-        batch is the size of a batch over all ranks together; rank and world come from torch.distributed.
+        batch is the size of a batch over all ranks together; rank and world come from torch.distributed,
+        the framework or the launcher, as each loop starts.
         A loader with a name continues from the position saved under it, unless restart, and checkpoints
         keep that position. Without epochs, each loop over the loader ends with the epoch. With it one
         loop runs until that many are done, or for ever with 0.
@@ -235,7 +238,7 @@ class Store:
         if not isinstance(source, Source):
             raise InvalidError(f"a loader reads a dataset, a subset or a mixture, and not {source!r}")
         same_server(self._handle, source._handle)
-        rank, world = find_shard(rank, world)
+        ranks = Ranks(rank, world)
         links, tables = orders._to_json(order)
         spec = {
             "order": links, "batch": batch, "seed": seed, "epochs": epochs, "last": last,
@@ -244,10 +247,11 @@ class Store:
         inputs = {link: _arrow.number_pieces(table, table.dtype) for link, table in tables.items()}
         about = self._handle.send(
             "loader", _arrow.NO_BODY, inputs, name=name, source=source._handle.number, spec=spec,
-            tables={link: len(table) for link, table in tables.items()}, rank=rank, world=world, restart=restart,
+            tables={link: len(table) for link, table in tables.items()}, **ranks.guess()._asdict(), restart=restart,
         ).result  # fmt: skip
         cursor = self._session.cursor(name, place_of(about["state"]["position"]), restart)
-        loader = Loader(self._handle.adopt(about["handle"]), about, source, cursor, name, epochs, (rank, world))
+        stream = Stream(self._handle.adopt(about["handle"]), about, source, seed)
+        loader = Loader(stream, cursor, name, epochs, ranks)
         if name is None:
             self._nameless.add(loader)
         return loader

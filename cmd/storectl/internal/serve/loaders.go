@@ -49,7 +49,20 @@ func openLoader(c *conn, s *servedStore, args loaderArgs) (any, error) {
 	}
 	return map[string]any{
 		"handle": c.handles.add(&servedLoader{Loader: l, source: source, notes: map[string]map[string]json.RawMessage{}}), "state": l.State(), "steps_per_epoch": l.StepsPerEpoch(),
+		"batch": fixedBatch(l.Spec()),
 	}, nil
+}
+
+// fixedBatch returns the size of a full batch, or 0 if that varies.
+func fixedBatch(spec sampler.Spec) int {
+	if spec.MaxSamples > 0 {
+		return 0
+	}
+	orders := spec.Orders()
+	if pk, ok := orders[len(orders)-1].(sampler.PK); ok {
+		return pk.P * pk.K
+	}
+	return spec.Batch
 }
 
 func withTables(c *conn, order sampler.Order, tables map[int]int) (_ sampler.Order, err error) {

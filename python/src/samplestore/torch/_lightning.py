@@ -1,0 +1,137 @@
+"""A DataLoader under Lightning's Trainer.
+
+Lightning saves a loader's state when it may have fetched a batch more than it has trained on. It loads that only
+for a checkpoint within an epoch, and only if nothing has asked for the loader before. So the state is taken from it.
+"""
+
+import sys
+from collections import deque
+from collections.abc import Iterator
+from typing import Any
+
+import torch.distributed as dist
+
+from samplestore._loader import Loader
+from samplestore._position import Place
+from samplestore._ranks import WHOLE, Shard
+from samplestore.torch import _generators
+from samplestore.torch._collator import Collator
+from samplestore.torch._driver import Driver
+
+
+class LightningDriver(Driver):
+    """Training goes on from the last batch that was trained on. Every other loop is an evaluation."""
+
+    def __init__(self, loader: Loader, collator: Collator, trainer: Any, owner: object) -> None:
+        super().__init__(loader, collator)
+        self.trainer = trainer
+        self._owner = id(owner)
+        self._has_started = False
+        self._taken: object = None  # the states of the checkpoint that was last resumed
+        self._before: deque[Place] = deque(maxlen=2)  # the places of the latest batches
+        self._generators: dict[str, Any] | None = None  # to be restored
+        ranks = trainer.distributed_sampler_kwargs
+        loader._ranks.of_framework = Shard(ranks["rank"], ranks["num_replicas"]) if ranks else WHOLE
+
+    def loop(self) -> Iterator[Any]:
+        return (step.result for step in self.evaluate("empty"))
+
+    def training_loop(self) -> Iterator[Any]:
+        if not self.trainer.fit_loop.epoch_loop.batch_progress.total.processed:  # as after a Tuner's trial
+            self._has_started = False
+            self._before.clear()
+        if self._before:
+            self.cursor.place = self._last_trained()
+            if self._before and self.loader._epochs is None:  # it may have ended the last epoch early
+                self.cursor.place = self.stream.next_epoch_unless_at_start(self.cursor.place)
+        return self._training_steps()
+
+    def _training_steps(self) -> Iterator[Any]:
+        self._start()
+        before = self.cursor.place
+        for step in self.train("empty"):
+            self._before.append(before)
+            before = self.cursor.place
+            yield step.result
+
+    def set_epoch(self, epoch: int) -> None:
+        """Lightning calls this just before the hooks of an epoch, which is when a resumed run rejoins the other."""
+        if not self.trainer.training:
+            return
+        self._start()
+        if self._generators is not None:
+            _generators.set_states(self._generators)
+            self._generators = None
+
+    def state_dict(self) -> dict[str, Any]:
+        place = self._trained_place()
+        batches = self.trainer.fit_loop.epoch_loop.batch_progress.current
+        if self.loader._epochs is None and batches.processed >= self.trainer.num_training_batches:
+            place = self.stream.next_epoch_unless_at_start(place)
+        return self.stream.state_at(place)
+
+    def checkpoint_state(self) -> dict[str, Any]:
+        """Adds each rank's generators, which Lightning does not save. All ranks must call it, as they do."""
+        self._start()
+        mine = self._generators or _generators.get_states()
+        generators = [mine]
+        if self.trainer.world_size > 1 and dist.is_initialized() and sys.exception() is None:
+            generators *= self.trainer.world_size
+            dist.all_gather_object(generators, mine)
+        return {**self.state_dict(), "generators": generators}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.cursor.place = self.stream.place_in(state)
+        self._has_started = True
+        self._before.clear()
+        generators = state.get("generators", ())
+        if len(generators) == self.trainer.world_size:
+            self._generators = generators[self.trainer.global_rank]
+
+    def _start(self) -> None:
+        """Takes the position from Lightning's checkpoint, or else from its counters."""
+        if state := self._take_saved_state():
+            self.load_state_dict(state)
+        if self._has_started:
+            return
+        self._has_started = True
+        fit_loop = self.trainer.fit_loop
+        if not (trained := fit_loop.epoch_loop.batch_progress.total.processed):
+            self.cursor.place = self.cursor.origin
+        elif self.loader._epochs is not None:
+            self.cursor.place = self.stream.place_of_step(trained)
+        else:
+            self.cursor.place = self.stream.start_of_epoch(self.trainer.current_epoch, self.cursor.place)
+            if fit_loop.epoch_progress.current.started > self.trainer.current_epoch:
+                self.skip(fit_loop.epoch_loop.batch_progress.current.processed)
+
+    def _take_saved_state(self) -> dict[str, Any] | None:
+        fit_loop = self.trainer.fit_loop
+        being_loaded = self.trainer._checkpoint_connector._loaded_checkpoint.get("loops", {}).get("fit_loop", {})
+        states = being_loaded.get("state_dict", {}).get("combined_loader") or fit_loop._combined_loader_states_to_load
+        if not states or states is self._taken or not (being_loaded or fit_loop.is_resuming):
+            return None
+        stateful = [id(each) for each in fit_loop._combined_loader.flattened if hasattr(each, "state_dict")]
+        if self._owner not in stateful or len(states) != len(stateful):
+            return None
+        self._taken = states
+        state: dict[str, Any] = states[stateful.index(self._owner)]
+        return state
+
+    def _untrained(self) -> int:
+        """Returns how many of the batches that were yielded Lightning has not trained on."""
+        fit_loop = self.trainer.fit_loop
+        batches = fit_loop.epoch_loop.batch_progress.current
+        fetched_ahead = len(getattr(fit_loop._data_fetcher, "batches", ()))
+        return min(len(self._before), fetched_ahead + int(batches.ready - batches.processed))
+
+    def _trained_place(self) -> Place:
+        untrained = self._untrained()
+        return self._before[-untrained] if untrained else self.cursor.place
+
+    def _last_trained(self) -> Place:
+        """Is _trained_place, and forgets the batches after it."""
+        place = self._trained_place()
+        for _ in range(self._untrained()):
+            self._before.pop()
+        return place
