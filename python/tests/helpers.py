@@ -42,12 +42,17 @@ def is_running(pid: int) -> bool:
     return bool(state) and not state.startswith("Z")
 
 
+def unshared(namespace: str) -> list[str]:
+    """Returns the start of a command that runs in a namespace of its own, or skips the test."""
+    unshare = ["unshare", namespace] if os.geteuid() == 0 else ["unshare", namespace, "--map-root-user"]
+    if sys.platform != "linux" or subprocess.run([*unshare, "true"]).returncode:
+        pytest.skip(f"it needs `unshare {namespace}`, which does not work here")
+    return unshare
+
+
 def offline(command: list[Any]) -> list[Any]:
     """Wraps a command in a network namespace of its own, since torchrun listens on every interface."""
-    unshare = ["unshare", "--net"] if os.geteuid() == 0 else ["unshare", "--net", "--map-root-user"]
-    if sys.platform != "linux" or subprocess.run([*unshare, "true"]).returncode:
-        pytest.skip("torchrun is run only in a network namespace of its own, which cannot be made here")
-    return [*unshare, "sh", "-c", 'ip link set lo up && GLOO_SOCKET_IFNAME=lo exec "$@"', "sh", *command]
+    return [*unshared("--net"), "sh", "-c", 'ip link set lo up && GLOO_SOCKET_IFNAME=lo exec "$@"', "sh", *command]
 
 
 def snippets(page: str, language: str) -> list[str]:

@@ -63,7 +63,7 @@ def test_reading_by_key(store: Store) -> None:
 
 @pytest.mark.parametrize("slot_size", [8 << 20, 64 << 20])
 def test_data_larger_than_a_piece_or_a_slot(path: Path, monkeypatch: pytest.MonkeyPatch, slot_size: int) -> None:
-    monkeypatch.setattr("samplestore._connection.SLOT_SIZE", slot_size)
+    monkeypatch.setattr("samplestore._connection._slot_size", lambda: slot_size)
     monkeypatch.setattr("samplestore._server._child", None)  # whose connections have other slots
     data = np.arange(4 * (2**20 + 1), dtype=np.int64).reshape(4, -1)
     with samplestore.open(path) as store:

@@ -7,6 +7,7 @@ import (
 	"context"
 	"encoding/hex"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -192,7 +193,7 @@ func (in *input) seekable() error {
 	}
 	file, err := os.CreateTemp("", "samplestore-*")
 	if err != nil {
-		return err
+		return fmt.Errorf("it must first be copied to a temporary file, so set TMPDIR to a folder with room: %w", err)
 	}
 	in.closers = append(in.closers, func() { _ = file.Close(); _ = os.Remove(file.Name()) })
 	in.file = file

@@ -63,6 +63,11 @@ def text_column(values: list[str]) -> Any:
     return pa.Array.from_buffers(pa.large_string(), len(values), buffers)
 
 
+def byte_pieces(data: Any) -> Iterator[memoryview]:
+    whole = memoryview(data).cast("B")
+    return (whole[start : start + PIECE_SIZE] for start in range(0, len(whole), PIECE_SIZE))
+
+
 def number_pieces(values: npt.NDArray[Any], dtype: npt.DTypeLike) -> Iterator[Bytes]:
     for start in range(0, len(values), PIECE_SIZE // 8):
         yield bytes_of(np.asarray(values[start : start + PIECE_SIZE // 8], dtype))

@@ -3,13 +3,26 @@
 import io
 from collections.abc import Iterator
 from datetime import datetime
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
-from samplestore._arrow import PIECE_SIZE
+from samplestore._arrow import PIECE_SIZE, byte_pieces
 from samplestore._errors import InvalidError
 from samplestore._server import Handle
 
 Blob = bytes | bytearray | memoryview | IO[bytes]
+
+_ZIP_END, _ZIP_END_SIZE = b"PK\5\6", 22
+
+
+class SetAside(NamedTuple):
+    """What a resume or rollback took out of the run state, and no earlier checkpoint had."""
+
+    checkpoint: int
+    """The id of the automatic checkpoint that keeps it. Roll back to that to have it again."""
+    samples: dict[str, int]
+    """How many samples each changed reservoir had been offered since."""
+    steps: dict[str, int]
+    """The step that each moved loader had reached."""
 
 
 class Checkpoint:
@@ -25,6 +38,9 @@ class Checkpoint:
         self.abandoned: bool = about.get("abandoned", False)
         """Whether the run has rolled back to before it."""
         self.time = datetime.fromisoformat(about["time"])
+        aside = about.get("set_aside")
+        self.set_aside = SetAside(**{"samples": {}, "steps": {}, **aside}) if aside else None
+        """What the resume or rollback that returned this has undone, if anything."""
 
     def __repr__(self) -> str:
         return f"<samplestore.Checkpoint {self.id} at step {self.step}>"
@@ -51,11 +67,32 @@ def reference(checkpoint: Checkpoint | int | str) -> str:
 
 
 def blob_pieces(name: str, blob: Blob) -> Iterator[Any]:
-    if isinstance(blob, io.BytesIO) and blob.tell() == len(blob.getbuffer()):
-        blob = blob.getbuffer()  # as torch.save leaves it
+    if isinstance(blob, io.BytesIO) and blob.tell():
+        blob = blob.getbuffer()[: _written_size(blob)]
     if isinstance(blob, bytes | bytearray | memoryview):
-        whole = memoryview(blob).cast("B")
-        return (whole[start : start + PIECE_SIZE] for start in range(0, len(whole), PIECE_SIZE))
+        return byte_pieces(blob)
     if not hasattr(blob, "read") or isinstance(blob, io.TextIOBase):
         raise InvalidError(f"blob {name!r} must be bytes or a binary file, and not a {type(blob).__name__}")
+    if _was_written(blob):
+        size = _written_size(blob)
+        blob.seek(0)
+        return iter(lambda: blob.read(min(PIECE_SIZE, size - blob.tell())), b"")
     return iter(lambda: blob.read(PIECE_SIZE), b"")
+
+
+def _was_written(file: IO[bytes]) -> bool:
+    """The position of such a file is where the last write ended, and not where the blob starts."""
+    return hasattr(file, "writable") and file.writable() and file.seekable() and file.tell() > 0
+
+
+def _written_size(file: IO[bytes]) -> int:
+    """Returns the size of a file, without the remains of a longer archive that torch.save has written over.
+
+    Zip archives are read from their ends, so those remains would pass for the model.
+    """
+    position = file.tell()
+    file.seek(max(0, position - _ZIP_END_SIZE))
+    ends_archive = file.read(_ZIP_END_SIZE).startswith(_ZIP_END)
+    size = position if ends_archive else file.seek(0, io.SEEK_END)
+    file.seek(position)
+    return size

@@ -19,13 +19,11 @@ from samplestore._errors import InvalidError
 from samplestore._schema import to_json
 
 SLOT_COUNT, PARTS_AHEAD = 10, 4
-SLOT_SIZE = (512 if resource.getrlimit(resource.RLIMIT_AS)[0] == resource.RLIM_INFINITY else 32) << 20
-"""A slot is address space: only what is written takes memory. A larger body goes through the socket."""
 REQUEST_SLOT = SLOT_COUNT - 1
 PREFIX = struct.Struct("<I4sQQ")
 MAX_HEAD_SIZE, MAX_BODY_SIZE = 1 << 30, 4 << 30
 
-# A lent slot keeps all of its connection's memory and a descriptor, so only the large bodies of a busy one get one.
+# A lent slot keeps all of its connection's memory, so only the large bodies of a busy one get one.
 MIN_LENT_SIZE, MIN_BODIES_BEFORE_LENDING = 128 << 10, 4
 
 _READ_SIZE = 4096
@@ -42,6 +40,19 @@ def when_collected(value: object, tidy: Callable[..., object], *args: object) ->
     finalizer: Any = weakref.finalize(value, tidy, *args)
     finalizer.atexit = False
     return cast(Callable[[], object], finalizer)
+
+
+class Refused(Exception):
+    """No connection can be made now, for a lack of descriptors or memory. The server is unharmed."""
+
+
+def _slot_size() -> int:
+    """A slot is address space: only what is written takes memory. A larger body goes through the socket."""
+    size = (512 if resource.getrlimit(resource.RLIMIT_AS)[0] == resource.RLIM_INFINITY else 32) << 20
+    largest_file = resource.getrlimit(resource.RLIMIT_FSIZE)[0]  # which holds for shared memory too
+    if largest_file != resource.RLIM_INFINITY:
+        size = min(size, max(1, largest_file // SLOT_COUNT // mmap.PAGESIZE) * mmap.PAGESIZE)
+    return size
 
 
 def _aligned(size: int) -> int:
@@ -95,18 +106,32 @@ class Connection:
     _open: ClassVar["weakref.WeakSet[Connection]"] = weakref.WeakSet()
 
     def __init__(self, address: str) -> None:
-        self._socket = socket.socket(socket.AF_UNIX)
-        self.close = when_collected(self, self._socket.close)
         self._servers, self._spare = bytearray(range(PARTS_AHEAD)), list(range(PARTS_AHEAD, REQUEST_SLOT))
+        self._slot_size = _slot_size()
         self._unread = b""
         self._large_bodies = 0
         self.largest_body = 0
-        self._open.add(self)
-        self._socket.settimeout(None)
+        try:
+            self._connect(address)
+        except OSError as error:
+            raise Refused(error.strerror) from error
+        welcome, _ = self.receive()
+        if "error" in welcome:
+            self.close()
+            raise Refused(welcome["error"]["message"])
+
+    def _connect(self, address: str) -> None:
         with _nameless_file() as file:
-            file.truncate(SLOT_COUNT * SLOT_SIZE)
-            self._slots = mmap.mmap(file.fileno(), 0)
+            file.truncate(SLOT_COUNT * self._slot_size)
+            self._slots = mmap.mmap(file.fileno(), 0, trackfd=False)
+            self._socket = socket.socket(socket.AF_UNIX)
+            self.close = when_collected(self, self._socket.close)
+            self._open.add(self)
+            self._socket.settimeout(None)
             try:
+                # Once a cleaner has removed the folder, another user could make one of its name.
+                if os.lstat(os.path.dirname(address)).st_uid != os.geteuid():  # noqa: PTH120
+                    raise HungUp
                 self._socket.connect(address)
                 socket.send_fds(self._socket, [b"\0"], [file.fileno()])
             except OSError as error:
@@ -127,12 +152,12 @@ class Connection:
         size = start + len(record)
         if len(text) > MAX_HEAD_SIZE or size > MAX_BODY_SIZE:
             raise InvalidError(f"{len(text) + size} bytes are too many for one call")
-        if 0 < size <= SLOT_SIZE:
-            self.largest_body, slot = max(self.largest_body, size), REQUEST_SLOT * SLOT_SIZE
+        if 0 < size <= self._slot_size:
+            self.largest_body, slot = max(self.largest_body, size), REQUEST_SLOT * self._slot_size
             self._slots[slot : slot + len(data)] = data
             self._slots[slot + start : slot + size] = record
         self._write(PREFIX.pack(len(text), self._servers, len(data), len(record)) + text)
-        if size > SLOT_SIZE:
+        if size > self._slot_size:
             for piece in data, bytes(start - len(data)), record:
                 self._write(piece)
 
@@ -141,7 +166,7 @@ class Connection:
         head_size, slots, data_size, record_size = PREFIX.unpack(self._read(PREFIX.size))
         head, slot, start = _from_json(self._read(head_size).decode())[0], slots[0], _aligned(data_size)
         size, whole = start + record_size, _NOTHING
-        if size > SLOT_SIZE:
+        if size > self._slot_size:
             whole = self._fill(np.empty(size, np.uint8))
         elif size:
             whole, slot = self._take(slot, size)
@@ -151,7 +176,7 @@ class Connection:
 
     def _take(self, slot: int, size: int) -> tuple[Bytes, int]:
         """Returns what lies in a slot, and the slot that the server gets in its place."""
-        whole = np.frombuffer(self._slots, np.uint8, size, slot * SLOT_SIZE)
+        whole = np.frombuffer(self._slots, np.uint8, size, slot * self._slot_size)
         if size < MIN_LENT_SIZE:
             return whole.copy(), slot
         self._large_bodies += 1

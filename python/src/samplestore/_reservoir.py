@@ -11,11 +11,13 @@ from samplestore import _arrow
 from samplestore._batch import NO_LABELS, Batch, only_batch
 from samplestore._schema import ANY_LENGTH, Schema, encode, encode_block, is_block, tensor_schema
 from samplestore._server import Handle
-from samplestore._writer import check_many, pieces, send_rows, send_sequences
+from samplestore._writer import check_many, send_sequences, sequences_body
 
 # Lists of these types have the codec that Go calls codec.Numbers.
 _NUMBERS = [f"{kind}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64)] + ["float32", "float64"]
 _NUMPY = "numpy "
+_MAX_ADD_BODY = 64 << 20
+"""A larger batch goes in pieces, since a connection keeps the memory of its largest body."""
 
 
 def codec_of(schema: Schema) -> str:
@@ -74,18 +76,26 @@ class Reservoir:
         send_sequences(self._handle, "add", [encode(self.schema, sample)], {})
 
     def add_batch(self, samples: Iterable[Any]) -> None:
-        """Offers the rows of an array, or the elements of a list, in order. If one is invalid, none is offered."""
+        """Offers the rows of an array, or the elements of a list, in order and as one.
+
+        No other add falls between them, a checkpoint has all or none, and after an error none was offered.
+        """
         check_many(samples)
         has_fields = self.schema.dtype is not None and self.schema.dtype.names
         tuples = has_fields and isinstance(samples, list) and samples and isinstance(samples[0], tuple)
         if self.schema._row_size is not None and (tuples or is_block(samples)):
             rows = encode_block(self.schema, samples)
-            count = max(1, _arrow.PIECE_SIZE // max(self.schema._row_size, 1))
-            for start in range(0, len(rows), count):
-                send_rows(self._handle, "add", rows[start : start + count], {})
+            self._send(_arrow.Body(_arrow.bytes_of(rows)), len(rows), self.schema._row_size)
+        elif encoded := [encode(self.schema, sample) for sample in samples]:
+            body, width = sequences_body(encoded, {})
+            self._send(body, len(encoded), width)
+
+    def _send(self, body: _arrow.Body, count: int, width: int) -> None:
+        if len(body.data) <= _MAX_ADD_BODY:
+            self._handle.send("add", body, count=count, width=width)
         else:
-            for piece in pieces([encode(self.schema, sample) for sample in samples]):
-                send_sequences(self._handle, "add", piece, {})
+            inputs = {"samples": _arrow.byte_pieces(body.data)}
+            self._handle.send("add", body._replace(data=b""), inputs, count=count, width=width, streamed=len(body.data))
 
     def sample(self, count: int) -> Batch:
         """Draws uniformly with replacement. A resumed run draws the same. If empty, it raises NotFoundError."""

@@ -122,8 +122,10 @@ def _cast(data: Any, dtype: np.dtype[Any]) -> npt.NDArray[Any]:
             raise ValueError(f"they are of type {values.dtype}")
         with np.errstate(over="raise", invalid="raise"):
             cast = values.astype(dtype, casting="same_kind" if dtype.kind in "fc" else "unsafe")
-        if dtype.kind not in "fc" and not np.array_equal(cast, values):
-            raise ValueError(f"{values[cast != values].flat[0]} does not fit")
+            # An integer is compared as one, since a comparison with a float would round it too.
+            kept = cast.real.astype(values.dtype) if dtype.kind in "fc" and values.dtype.kind in "iu" else cast
+        if kept.dtype.kind not in "fc" and not np.array_equal(kept, values):
+            raise ValueError(f"{values[kept != values].flat[0]} does not fit")
     except (ValueError, TypeError, ArithmeticError) as error:
         raise InvalidError(f"the values cannot be stored as {dtype}: {error}") from None
     return cast

@@ -5,19 +5,23 @@ import json
 import os
 import subprocess
 import threading
+import time
 import weakref
 from collections.abc import Callable, Generator, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from samplestore._arrow import NO_BODY, Body
-from samplestore._connection import Connection, HungUp, when_collected
+from samplestore._connection import Connection, HungUp, Refused, when_collected
 from samplestore._errors import BY_KIND, ClosedError, Error, ServerError
 
-PROTOCOL = 3
+PROTOCOL = 4
 MAX_IDLE_CONNECTIONS = 4
 MAX_IDLE_BODY = 256 << 20
 """A connection that has carried more is not kept, since it would keep that much memory."""
+
+SOCKET_WAIT = 10
+"""The seconds in which a living server makes its socket again, after a cleaner of temporary files has removed it."""
 
 T = TypeVar("T")
 Progress = Callable[[int, int], object] | None
@@ -51,7 +55,8 @@ class Child:
                 process_group=0,
             )
         except OSError as error:
-            raise ServerError(f"cannot start {storectl()}: {error.strerror}; install the package with pip") from None
+            advice = "; install the package with pip" if isinstance(error, FileNotFoundError) else ""
+            raise ServerError(f"cannot start {storectl()}: {error.strerror}{advice}") from None
         _children.add(self)
         self.stores = 0
         self._socket: Path | None = None
@@ -62,8 +67,9 @@ class Child:
         if hello.get("protocol") != PROTOCOL:
             self.stop()
             raise ServerError(f"{storectl()} failed to start, or is of another release than this package")
-        self.server = Server(hello["socket"], self.process)
+        self.server = Server(hello["socket"], self.process.pid, self.process)
         self._socket = Path(self.server.address)
+        self.server.keep_reserve()
 
     def let_go(self) -> None:
         assert self.process.stdin
@@ -80,33 +86,70 @@ class Child:
 class Server:
     """The way to a child, from its parent or from any process that this was forked or pickled into."""
 
-    def __init__(self, address: str, process: "subprocess.Popen[bytes] | None" = None) -> None:
-        self.address = address
+    def __init__(self, address: str, pid: int, process: "subprocess.Popen[bytes] | None" = None) -> None:
+        self.address, self._pid = address, pid
         self.released: list[int] = []  # to go with the next request
         self._process = process
         self._idle: list[Connection] = []
+        self._reserve: list[Connection] = []
         _servers.add(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Server, (self.address,)
+        return Server, (self.address, self._pid)
 
     def disown(self) -> None:
         """Forgets what belongs to the parent, after a fork."""
-        self._idle, self.released, self._process = [], [], None
+        self._idle, self._reserve, self.released, self._process = [], [], [], None
 
     def hang_up(self) -> None:
         self._idle.clear()
+        self._reserve.clear()
+
+    def keep_reserve(self) -> None:
+        """Sets a connection aside, so that the program can save when it can make no other."""
+        with contextlib.suppress(Refused, HungUp):  # the first call reports it
+            self._reserve.append(self._connect())
+
+    def _connect(self) -> Connection:
+        deadline = time.monotonic() + SOCKET_WAIT
+        while True:
+            try:
+                return Connection(self.address)
+            except HungUp:
+                if not self._is_alive() or time.monotonic() > deadline:
+                    raise
+            time.sleep(0.02)
+
+    def _is_alive(self) -> bool:
+        if self._process:
+            return self._process.poll() is None
+        try:
+            os.kill(self._pid, 0)
+        except OSError:
+            return False
+        return True
+
+    def _take_connection(self, lasting: bool) -> tuple[Connection, list[Connection]]:
+        """Returns a connection, and the list that it goes back to. A lasting call cannot have the reserve."""
+        try:
+            return _pop(self._idle) or self._connect(), self._idle
+        except Refused as why:
+            if not lasting and (reserve := _pop(self._reserve)):
+                return reserve, self._reserve
+            raise Error(
+                f"cannot connect to storectl serve: {why}. Each open store, running loop and worker takes "
+                "descriptors and address space: close some, or raise the limit (ulimit). Nothing was lost"
+            ) from None
 
     def exchange(
-        self, request: dict[str, Any], body: Body = NO_BODY, inputs: Inputs | None = None
+        self, request: dict[str, Any], body: Body = NO_BODY, inputs: Inputs | None = None, *, lasting: bool = False
     ) -> Generator[Reply, None, Reply]:
         """Makes a call: yields the parts of its result, and returns the rest. Closing it abandons the call."""
-        connection, released = _pop(self._idle), []
-        while self.released and (number := _pop(self.released)):
-            released.append(number)
-        failure = None
+        connection, released, failure = None, [], None
         try:
-            connection = connection or Connection(self.address)
+            connection, home = self._take_connection(lasting)
+            while self.released and (number := _pop(self.released)):
+                released.append(number)
             connection.send({**request, "release": released}, body)
             while True:
                 head, content = connection.receive()
@@ -122,8 +165,8 @@ class Server:
             if isinstance(error, HungUp):
                 raise self._death() from None
             raise
-        if len(self._idle) < MAX_IDLE_CONNECTIONS and connection.largest_body <= MAX_IDLE_BODY:
-            self._idle.append(connection)
+        if home is self._reserve or (len(home) < MAX_IDLE_CONNECTIONS and connection.largest_body <= MAX_IDLE_BODY):
+            home.append(connection)
         if failure:
             raise failure
         if "error" in head:
@@ -183,7 +226,7 @@ class Handle:
         return Handle(self.server, number, (self, *others))
 
     def parts(self, op: str, /, **args: Any) -> Generator[Reply, None, Reply]:
-        return self.server.exchange({"op": op, "on": self.number, "args": args})
+        return self.server.exchange({"op": op, "on": self.number, "args": args}, lasting=True)
 
     def send(self, op: str, body: Body = NO_BODY, inputs: Inputs | None = None, /, **args: Any) -> Reply:
         return _finish(self.server.exchange({"op": op, "on": self.number, "args": args}, body, inputs), None)
@@ -193,7 +236,7 @@ class Handle:
 
     def watch(self, op: str, progress: Progress, /, **args: Any) -> Any:
         """Makes a long call. An exception, such as KeyboardInterrupt, stops the server's work."""
-        return _finish(self.parts(op, **args), progress).result
+        return _finish(self.server.exchange({"op": op, "on": self.number, "args": args}), progress).result
 
 
 def _finish(call: Generator[Reply, None, Reply], progress: Progress) -> Reply:

@@ -1,5 +1,6 @@
 """What an open store keeps in this process: the positions that the trainer has reached."""
 
+import contextlib
 import os
 import threading
 import weakref
@@ -74,17 +75,40 @@ class Session:
         return result
 
     def close(self, quietly: bool = False) -> None:
-        """Does nothing in a fork. If quietly, a dead server is no error."""
+        """Does nothing in a fork. If quietly, a dead server is no error. After another failure it can be repeated."""
         if self._closed or os.getpid() != self._process:
             return
         self._check_not_interrupting("close")
         try:
-            self.run("close")
+            try:
+                self.run("close")
+            except ClosedError:  # an earlier call released the file, and this gives its outcome
+                self._store.call("close")
         except ServerError:
+            self._end()
             if not quietly:
                 raise
+        else:
+            self._end()
+
+    def abort(self) -> None:
+        """Is close, but saves nothing."""
+        if self._closed or os.getpid() != self._process:
+            return
+        self._check_not_interrupting("abort")
+        with contextlib.suppress(ServerError):
+            self._store.call("abort_store")
+        self._end()
+
+    def dispose(self) -> None:
+        """Closes a store that its program can no longer reach."""
+        try:
+            self.close(quietly=True)
         finally:
-            self._closed = True
-            for cursor in list(self._cursors):
-                cursor.ended = "the store is closed"
-            _server.release(self._child)
+            self.abort()
+
+    def _end(self) -> None:
+        self._closed = True
+        for cursor in list(self._cursors):
+            cursor.ended = "the store is closed"
+        _server.release(self._child)

@@ -1,6 +1,7 @@
 """Stores."""
 
 import itertools
+import logging
 import os
 import warnings
 import weakref
@@ -41,15 +42,15 @@ def open(  # noqa: A001
     read_only: bool = False,
     *,
     must_exist: bool = False,
-    keep: int = 5,
+    keep: int | None = None,
     lock_timeout: float = 0.9,
 ) -> "Store":
     """Opens the store at path, creating it unless read_only or must_exist. Use it as a context manager.
 
-    keep is how many checkpoints without a name are kept, or -1 for all. lock_timeout is how many seconds
-    to wait for another process before LockedError.
+    keep sets how many checkpoints without a name are kept, or -1 for all. The store remembers it, and a new
+    one keeps 5. lock_timeout is how many seconds to wait for another process before LockedError.
     """
-    if not keep:
+    if keep == 0:
         raise InvalidError("keep cannot be 0; give at least 1, or -1 for all")
     path, lock_timeout = absolute(path), max(lock_timeout, 1e-6)  # to the library, 0 is its default
     return Store(
@@ -64,7 +65,7 @@ class Store:
     def __init__(self, path: str, session: Session) -> None:
         self.path, self._session = path, session
         self._nameless: weakref.WeakSet[Loader] = weakref.WeakSet()
-        weakref.finalize(self, session.close, quietly=True)
+        weakref.finalize(self, session.dispose)
 
     def __repr__(self) -> str:
         return f"<samplestore.Store {self.path!r}>"
@@ -83,8 +84,20 @@ class Store:
         return self._session.handle(self)
 
     def close(self) -> None:
-        """Saves the run state and releases the file. Batches stay valid. A second close does nothing."""
+        """Saves the run state and releases the file. Batches stay valid. A second close does nothing.
+
+        If it cannot save, as on a full disk, the store stays open: close it again, or abort.
+        """
         self._session.close()
+
+    def abort(self) -> None:
+        """Releases the file without saving the run state, which stays as it was last saved."""
+        self._session.abort()
+
+    @property
+    def keep(self) -> int:
+        """How many checkpoints without a name the store keeps, or -1 for all."""
+        return int(self._handle.call("keep"))
 
     def flush(self) -> None:
         """Saves the run state, without making a checkpoint."""
@@ -324,12 +337,20 @@ class Store:
         inputs = {f"blob {key}": blob_pieces(key, blob) for key, blob in (blobs or {}).items()}
         return self._checkpoint(self._session.run("checkpoint", inputs, step=step, name=name, blobs=list(blobs or ())))
 
-    def resume(self) -> Checkpoint:
-        """Sets the run state to the newest checkpoint, and returns that. Open loaders and reservoirs follow.
+    def resume(self, *, ahead: bool = False) -> Checkpoint:
+        """Undoes the training that followed the newest checkpoint, and returns that. Open handles follow.
 
-        A store that has none gets one of its present state, at step 0 with no blobs.
+        What was prepared before the call stays: fills, merges, resizes and restarts. A fill on top of such training
+        raises MismatchError, unless ahead keeps both. Samples that are undone are logged, and see set_aside.
+        A store that has no checkpoint gets one of its present state, at step 0 with no blobs.
         """
-        return self._checkpoint(self._session.run("resume"))
+        checkpoint = self._checkpoint(self._session.run("resume_ahead" if ahead else "resume"))
+        if checkpoint.set_aside and checkpoint.set_aside.samples:
+            logging.getLogger("samplestore").warning(
+                "%s resumes at step %d; the samples that its reservoirs were offered since, %s, are set aside as "
+                "checkpoint %d", self.path, checkpoint.step, checkpoint.set_aside.samples, checkpoint.set_aside.checkpoint,
+            )  # fmt: skip
+        return checkpoint
 
     def rollback(self, checkpoint: Checkpoint | int | str) -> Checkpoint:
         """Appends a copy of a checkpoint, given also by id or name, resumes from the copy and returns it."""

@@ -1,6 +1,7 @@
 """Writing datasets."""
 
 import itertools
+import os
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -17,7 +18,7 @@ MAX_WAITING = 16384
 
 
 class DatasetWriter:
-    """Adds sequences to a dataset, all of them or none, in bounded memory. It is for one thread.
+    """Adds sequences to a dataset, all of them or none, in bounded memory. It is for one thread of one process.
 
     As a context manager it commits at the end of the block, and aborts on an exception. Sequences are
     sent in groups, so the store's refusal of one may be raised by a later call. That aborts the writer.
@@ -25,7 +26,7 @@ class DatasetWriter:
 
     def __init__(self, handle: Handle, schema: Schema) -> None:
         self._handle, self.schema = handle, schema
-        self._ended = ""
+        self._ended, self._process = "", os.getpid()
         self._waiting: list[tuple[bytes, str, str, int]] = []
         self._waiting_size = 0
         self._count = 0
@@ -75,14 +76,16 @@ class DatasetWriter:
         self._ended = "committed"
 
     def abort(self) -> None:
-        """Drops the sequences. After commit it does nothing."""
-        if not self._ended:
+        """Drops the sequences. After commit, or in another process, it does nothing."""
+        if not self._ended and os.getpid() == self._process:
             self._ended = "aborted"
             self._handle.call("abort")
 
     def _check_open(self) -> None:
         if self._ended:
             raise ClosedError(f"the writer was {self._ended}")
+        if os.getpid() != self._process:
+            raise InvalidError("only the process that made a writer can use it; let workers return their sequences")
 
     def _all_or_nothing(self, work: Any, *args: Any) -> None:
         self._check_open()
@@ -188,10 +191,16 @@ def send_rows(to: Handle, op: str, rows: npt.NDArray[Any], columns: dict[str, An
 
 
 def send_sequences(to: Handle, op: str, sequences: list[bytes], columns: dict[str, Any]) -> None:
+    body, width = sequences_body(sequences, columns)
+    to.send(op, body, count=len(sequences), width=width)
+
+
+def sequences_body(sequences: list[bytes], columns: dict[str, Any]) -> tuple[_arrow.Body, int]:
+    """Also returns the size of each, or -1 if the body lists them."""
     width = len(sequences[0])
     if len(sequences) > 1:
         width, columns = -1, {**columns, "size": _arrow.integer_column(_arrow.sizes_of(sequences))}
-    to.send(op, _arrow.Body(b"".join(sequences), _arrow.record_of(columns)), count=len(sequences), width=width)
+    return _arrow.Body(b"".join(sequences), _arrow.record_of(columns)), width
 
 
 def check_many(data: Any) -> None:

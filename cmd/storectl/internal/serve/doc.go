@@ -3,7 +3,8 @@
 //
 // It listens on a Unix socket in a private folder, so the parent's forks and workers can connect
 // too. A client opens a connection by sending one byte with the descriptor of a file of slotCount
-// equal slots, which both sides map. From then on both send frames, little-endian:
+// equal slots, which both sides map. The server answers with a reply that is empty, or has
+// the reason why it cannot serve the client. From then on both send frames, little-endian:
 //
 //	head size u32 | slots 4 × u8 | data size u64 | record size u64 | head (JSON) | body
 //

@@ -1,7 +1,9 @@
 package serve
 
 import (
+	"bytes"
 	"cmp"
+	"io"
 
 	"github.com/samplestore/samplestore/codec"
 	"github.com/samplestore/samplestore/store"
@@ -29,8 +31,21 @@ func openReservoir(c *conn, s *servedStore, args reservoirArgs) (any, error) {
 
 func reservoirStats(_ *conn, r *reservoir, _ none) (any, error) { return r.Stats(), nil }
 
-func addSamples(c *conn, r *reservoir, args layout) (any, error) {
-	sequences, _, err := c.body.sequences(args)
+type addArgs struct {
+	layout
+	// Streamed is the size of the samples, if they come as an input and not in the body.
+	Streamed int `json:"streamed"`
+}
+
+func addSamples(c *conn, r *reservoir, args addArgs) (any, error) {
+	whole := c.body
+	if args.Streamed > 0 {
+		whole = body{make([]byte, args.Streamed), bytes.Clone(whole.record)}
+		if _, err := io.ReadFull(&input{conn: c, name: "samples"}, whole.data); err != nil {
+			return nil, err
+		}
+	}
+	sequences, _, err := whole.sequences(args.layout)
 	if err != nil {
 		return nil, err
 	}

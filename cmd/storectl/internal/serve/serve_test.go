@@ -27,9 +27,10 @@ const slotSize = 1 << 20
 type object = map[string]any
 
 type client struct {
-	t      *testing.T
-	socket *net.UnixConn
-	slots  *os.File
+	t       *testing.T
+	socket  *net.UnixConn
+	slots   *os.File
+	refusal *failure
 }
 
 // start runs a server, and returns a function that connects to it with shared memory of some size.
@@ -54,7 +55,10 @@ func start(t *testing.T) func(size int64) *client {
 		t.Cleanup(func() { socket.Close(); slots.Close() })
 		_, _, err = socket.WriteMsgUnix([]byte{0}, unix.UnixRights(int(slots.Fd())), nil)
 		require.NoError(t, err)
-		return &client{t, socket, slots}
+		c := &client{t: t, socket: socket, slots: slots}
+		welcome, _ := c.exchange(nil)
+		c.refusal = welcome.Error
+		return c
 	}
 }
 
@@ -70,9 +74,15 @@ func (c *client) call(op string, on any, args object, data []byte) (last reply, 
 	require.NoError(c.t, err)
 	_, err = c.slots.WriteAt(data, requestSlot*slotSize)
 	require.NoError(c.t, err)
-	for out := frame(string(head), len(data)); ; {
-		_, err = c.socket.Write(out)
-		require.NoError(c.t, err)
+	return c.exchange(frame(string(head), len(data)))
+}
+
+func (c *client) exchange(out []byte) (last reply, parts [][]byte) {
+	for {
+		if out != nil {
+			_, err := c.socket.Write(out)
+			require.NoError(c.t, err)
+		}
 		var prefix struct {
 			Head, Slot   int32
 			Data, Record int64
@@ -157,7 +167,9 @@ func TestABadRequestLeavesTheConnectionUsable(t *testing.T) {
 }
 
 func TestSharedMemoryWithoutWholeSlotsIsRefused(t *testing.T) {
-	_, err := start(t)(4096).socket.Read(make([]byte, 1))
+	c := start(t)(4096)
+	require.Contains(t, c.refusal.Message, "whole slots")
+	_, err := c.socket.Read(make([]byte, 1))
 	require.ErrorIs(t, err, io.EOF)
 }
 

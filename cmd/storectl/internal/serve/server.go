@@ -8,71 +8,49 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"os"
-	"path/filepath"
 	"sync"
 
 	"github.com/samplestore/samplestore/store"
 )
 
 // protocol changes whenever the Python package must change with the server.
-const protocol = 3
-
-// maxSocketPath is the longest path that macOS can bind; Linux allows four bytes more.
-const maxSocketPath = 103
+const protocol = 4
 
 // Serve writes a line of JSON with its address to greeting, and serves until lifeline ends. Stores that are
 // then still open belong to a client that died, so it leaves them unsaved, and the caller should exit.
 func Serve(ctx context.Context, lifeline io.Reader, greeting io.Writer) error {
-	dir, err := socketFolder()
+	l, err := listen()
 	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(dir)
-	address := &net.UnixAddr{Net: "unix", Name: filepath.Join(dir, "socket")}
-	listener, err := net.ListenUnix("unix", address)
-	if err != nil {
-		return err
-	}
-	defer listener.Close()
-	if err := json.NewEncoder(greeting).Encode(map[string]any{"protocol": protocol, "socket": address.Name}); err != nil {
+	defer l.close()
+	if err := json.NewEncoder(greeting).Encode(map[string]any{"protocol": protocol, "socket": l.path}); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	ended := make(chan error, 2)
 	go func() {
-		_, err := io.Copy(io.Discard, lifeline)
-		ended <- err
-	}()
-	go func() { ended <- accept(ctx, listener) }()
-	return <-ended
-}
-
-func socketFolder() (string, error) {
-	parent, err := filepath.Abs(os.TempDir())
-	if err != nil || len(parent+"/samplestore-4294967295/socket") > maxSocketPath {
-		parent = "/tmp"
-	}
-	return os.MkdirTemp(parent, "samplestore-")
-}
-
-func accept(ctx context.Context, listener *net.UnixListener) error {
-	shared := &handles{objects: map[handle]any{}}
-	for {
-		socket, err := listener.AcceptUnix()
-		if err != nil {
-			return err
+		shared := &handles{objects: map[handle]any{}}
+		for socket := l.accept(); socket != nil; socket = l.accept() {
+			go admit(ctx, shared, socket)
 		}
-		go func() {
-			defer socket.Close()
-			memory, unmap, err := receiveMemory(socket)
-			if err != nil {
-				return
-			}
-			defer unmap()
-			(&conn{ctx: ctx, handles: shared, socket: socket, in: bufio.NewReader(socket), memory: memory}).serve()
-		}()
+	}()
+	_, err = io.Copy(io.Discard, lifeline)
+	return err
+}
+
+// admit tells a client whether it can be served, and then serves it.
+func admit(ctx context.Context, shared *handles, socket *net.UnixConn) {
+	defer socket.Close()
+	memory, unmap, err := receiveMemory(socket)
+	if err != nil {
+		_ = writeFrame(socket, nil, reply{Error: failureOf(err)}, 0, body{}) // which can fail only with the socket
+		return
+	}
+	defer unmap()
+	c := &conn{ctx: ctx, handles: shared, socket: socket, in: bufio.NewReader(socket), memory: memory}
+	if c.send(reply{}, 0, body{}) == nil {
+		c.serve()
 	}
 }
 
@@ -154,6 +132,10 @@ var operations = map[string]operation{
 	"list":     method(list),
 	"contains": method(contains),
 	"remove":   method(remove),
+
+	"abort_store":  method(abortStore),
+	"keep":         method(keep),
+	"resume_ahead": method(resumeAhead),
 
 	"push":   method(push),
 	"pull":   global(pull),

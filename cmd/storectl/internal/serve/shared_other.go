@@ -7,6 +7,9 @@ import (
 	"net"
 )
 
+// isPrivate is false, since nothing is known of other systems' permissions.
+func isPrivate(string) bool { return false }
+
 // receiveMemory fails, since only Unix passes descriptors over a socket.
 func receiveMemory(*net.UnixConn) (memory sharedMemory, unmap func(), err error) {
 	return nil, nil, errors.ErrUnsupported

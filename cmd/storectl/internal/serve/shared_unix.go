@@ -10,11 +10,20 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// isPrivate reports whether a path is a folder that only this user can enter.
+func isPrivate(folder string) bool {
+	var info unix.Stat_t
+	return unix.Lstat(folder, &info) == nil && info.Mode&(unix.S_IFMT|0o077) == unix.S_IFDIR && int(info.Uid) == unix.Geteuid()
+}
+
 // receiveMemory maps the file whose descriptor the client sends first.
 func receiveMemory(socket *net.UnixConn) (memory sharedMemory, unmap func(), err error) {
 	errNoFile := errors.New("the client sent no file of whole slots")
 	control := make([]byte, unix.CmsgSpace(4))
-	_, n, _, _, err := socket.ReadMsgUnix(make([]byte, 1), control)
+	_, n, flags, _, err := socket.ReadMsgUnix(make([]byte, 1), control)
+	if flags&unix.MSG_CTRUNC != 0 || errors.Is(err, unix.EMFILE) {
+		return nil, nil, errors.New("too many open files in storectl serve")
+	}
 	if err != nil {
 		return nil, nil, err
 	}
