@@ -3,10 +3,9 @@ package store
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
+	"strconv"
 	"strings"
-	"time"
 
 	"github.com/zeebo/xxh3"
 
@@ -22,7 +21,7 @@ type part struct {
 
 	Objects     []string `msgpack:"objects"`     // left out
 	Checkpoints []int    `msgpack:"checkpoints"` // left out
-	// Choice is the checkpoint that was asked for, if one was.
+	// Choice is the checkpoint that was asked for, if one was: "latest", an id, or from 0.1.0 a name.
 	Choice string `msgpack:"choice"`
 	// NoRun says that all checkpoints were left out, and the run state but for some objects.
 	NoRun bool `msgpack:"no_run"`
@@ -77,19 +76,24 @@ func (v *view) checkpoint(choice string) *checkpointEntry {
 }
 
 // lacks says what the view does not have of a selection, and what it has instead.
+// That is not ErrNotFound, which a job takes for its first start.
 func (v *view) lacks(want replica.Selection) error {
-	if want.Checkpoint != "" && v.checkpoint(want.Checkpoint) == nil {
+	switch e := v.checkpoint(want.Checkpoint); {
+	case want.Checkpoint == "", want.Checkpoint == latest:
+	case e == nil:
 		var kept []string
 		for e := range v.history.newestFirst() {
 			kept = append(kept, fmt.Sprintf("%d (step %d)", e.ID, e.Step))
 		}
-		return errorf(ErrNotFound, "it has no checkpoint %q; it has %s", want.Checkpoint, firstFew(kept))
+		return errorf(ErrInvalid, "it has no checkpoint %q; it has %s", want.Checkpoint, firstFew(kept))
+	case !e.resumes():
+		return errorf(ErrInvalid, "its checkpoint %d is %s, so no run resumes from it; pull everything, and roll back to it", e.ID, e.Origin)
 	}
 	names := v.names()
 	held := setOf(names)
 	for _, name := range want.Objects {
 		if !held[name] {
-			return errorf(ErrNotFound, "it has nothing named %q; it has %s", name, firstFew(names))
+			return errorf(ErrInvalid, "it has nothing named %q; it has %s", name, firstFew(names))
 		}
 	}
 	return nil
@@ -111,26 +115,8 @@ func firstFew(items []string) string {
 	return cmp.Or(strings.Join(items, ", "), "none")
 }
 
-func everything(want replica.Selection) bool {
-	return len(want.Objects) == 0 && !want.Datasets && want.Checkpoint == ""
-}
-
-// checkHeld refuses a pull into a store that is ahead of the remote, if the store lacks what is wanted.
-func checkHeld(local replica.State, want replica.Selection, samePart bool) error {
-	ours, err := loadView(local)
-	if err != nil {
-		return err
-	}
-	partial := ours.Part != nil && !samePart
-	allData := want.Datasets || len(want.Objects) == 0
-	if ours.lacks(want) != nil || partial && (everything(want) || allData && len(ours.Part.Objects) > 0) {
-		return conflictf("the store has work that the remote lacks, so nothing can be added to it; push first, or pull to another path")
-	}
-	return nil
-}
-
-// choose narrows the plan to the wanted part of the remote, and what the local store already follows.
-func choose(local, remote replica.State, want replica.Selection, plan *replica.Plan) (*rootManifest, error) {
+// choose narrows the plan to the wanted part of the remote, and what the local store already has.
+func choose(local, remote replica.State, want replica.Selection, force bool, plan *replica.Plan) (*rootManifest, error) {
 	ours, err := loadView(local)
 	if err != nil {
 		return nil, err
@@ -139,36 +125,123 @@ func choose(local, remote replica.State, want replica.Selection, plan *replica.P
 	if err != nil {
 		return nil, err
 	}
-	allData := want.Datasets || len(want.Objects) == 0
-	followsRun := ours.Part == nil && ours.lastWork().Commits > 0 && (!ours.Head.IsZero() || !ours.history.empty())
-	if ours.Part != nil {
-		want.Checkpoint = cmp.Or(want.Checkpoint, ours.Part.Choice)
-		followsRun = !ours.Part.NoRun
+	if err := v.lacks(replica.Selection{Checkpoint: want.Checkpoint}); err != nil {
+		return nil, err
 	}
-	p := &part{Within: v.Part.id(), Choice: want.Checkpoint, LeftHead: v.Head.Hash}
-	if e := v.checkpoint(want.Checkpoint); e != nil {
-		if err := v.keepCheckpoint(remote, *e, ours.history, p); err != nil {
-			return nil, err
-		}
+	p := &part{Within: v.Part.id(), LeftHead: v.Head.Hash}
+	switch {
+	case want.Checkpoint != "":
+		err = v.keepCheckpoint(remote, want.Checkpoint, &ours, p)
+	case ours.Part == nil || ours.Part.Choice == "":
+	case force:
+		err = v.keepCheckpoint(remote, ours.following(), &ours, p)
+	default:
+		err = v.keepOurRun(remote, &ours, p)
 	}
-	if err := v.lacks(want); err != nil {
+	if err != nil {
+		return nil, err
+	}
+	if err := v.lacks(replica.Selection{Objects: want.Objects}); err != nil {
 		return nil, err
 	}
 	names := setOf(append(ours.names(), want.Objects...))
-	if !allData {
+	if !allData(want) {
 		v.keepObjects(names, p)
 	}
-	if want.Checkpoint == "" && !followsRun {
+	if want.Checkpoint == "" && !ours.hasRun() {
 		if err := v.keepRunObjects(names, p, plan); err != nil {
 			return nil, err
 		}
 	}
-	if p.Head = v.Head.Hash; len(p.Objects)+len(p.Checkpoints) == 0 && !p.NoRun {
+	if len(p.Objects)+len(p.Checkpoints) == 0 && !p.NoRun {
 		return &v.rootManifest, nil
 	}
-	p.ID, v.Part = xxh3.HashString(fmt.Sprintf("%#v %v", *p, v.id())), p
+	p.Head = v.Head.Hash
+	p.ID = xxh3.HashString(fmt.Sprintf("%#v %v", *p, v.id()))
+	v.Part = p
 	plan.Root, err = v.put(plan)
 	return &v.rootManifest, err
+}
+
+// hasRun reports whether the store holds a run, or one checkpoint of the remote's.
+func (v *view) hasRun() bool {
+	if v.Part != nil {
+		return !v.Part.NoRun
+	}
+	return v.lastWork().Commits > 0 && (!v.Head.IsZero() || !v.history.empty())
+}
+
+// following returns the checkpoint that a store pulled by checkpoint keeps up with:
+// the one that it asked for, until it has made one of its own, and then the latest.
+func (v *view) following() string {
+	e := v.history.resumable()
+	if v.Part.Choice == latest || e == nil || e != v.checkpoint(v.Part.Choice) {
+		return latest
+	}
+	return strconv.Itoa(e.ID)
+}
+
+// sameCheckpoint goes by the time too, since two copies of a store give out the same ids.
+func sameCheckpoint(a, b *checkpointEntry) bool {
+	return a != nil && b != nil && a.ID == b.ID && a.Time == b.Time
+}
+
+// keepOurRun leaves the run of a store that was pulled by checkpoint
+// as it is, unless it follows the latest and the remote has a newer one.
+func (v *view) keepOurRun(remote replica.Reader, ours *view, p *part) error {
+	choice := ours.following()
+	e := v.checkpoint(choice)
+	if !sameCheckpoint(e, ours.history.resumable()) {
+		return v.keepCheckpoint(remote, choice, ours, p)
+	}
+	p.Choice = choice
+	v.keepHistory(e.ID, p, func(other *checkpointEntry) bool { return sameCheckpoint(other, ours.history.get(other.ID)) })
+	v.replaceHead(ours.Head, ours.head, p)
+	return nil
+}
+
+// keepCheckpoint makes a checkpoint the run state and the newest. Of the older ones it keeps those already held.
+func (v *view) keepCheckpoint(remote replica.Reader, choice string, ours *view, p *part) error {
+	e := v.checkpoint(choice)
+	switch {
+	case e == nil && choice == latest:
+		return nil // the run has none yet, and resumes from its head
+	case e == nil:
+		return conflictf("the remote no longer has checkpoint %s, which the store was pulled at; ask for another, or pull everything", choice)
+	case choice != latest:
+		choice = strconv.Itoa(e.ID) // a name may pass to a later checkpoint
+	}
+	var head headManifest
+	if err := remote.Manifest(e.Head, &head); err != nil {
+		return err
+	}
+	p.Choice = choice
+	v.keepHistory(e.ID, p, func(other *checkpointEntry) bool {
+		return other.ID == e.ID || other.ID < e.ID && sameCheckpoint(other, ours.history.get(other.ID))
+	})
+	v.replaceHead(e.Head, head, p)
+	return nil
+}
+
+// keepHistory leaves out the checkpoints that are not wanted, and has the rest lead to newest.
+func (v *view) keepHistory(newest int, p *part, wanted func(*checkpointEntry) bool) {
+	left := func(e *checkpointEntry) bool { return !wanted(e) }
+	for e := range v.history.newestFirst() {
+		if left(e) {
+			p.Checkpoints = append(p.Checkpoints, e.ID)
+		}
+	}
+	v.history = history{v.history.without(left)}.follow(newest)
+}
+
+// replaceHead sets an id aside for the remote's head, if that is left out.
+func (v *view) replaceHead(ref blocks.Ref, head headManifest, p *part) {
+	if v.Head != ref {
+		v.LastCheckpoint++
+		p.Spare = v.LastCheckpoint
+		p.Checkpoints = append(p.Checkpoints, p.Spare)
+	}
+	v.Head, v.head = ref, head
 }
 
 func (v *view) keepObjects(names map[string]bool, p *part) {
@@ -185,28 +258,6 @@ func (v *view) keepObjects(names map[string]bool, p *part) {
 	}
 }
 
-// keepCheckpoint makes e the run state and the newest checkpoint. Of the older ones it keeps those already held.
-func (v *view) keepCheckpoint(remote replica.Reader, e checkpointEntry, held history, p *part) error {
-	times := map[int]int64{e.ID: e.Time}
-	for other := range held.newestFirst() {
-		if other.ID < e.ID {
-			times[other.ID] = other.Time
-		}
-	}
-	left := func(other *checkpointEntry) bool { return times[other.ID] != other.Time }
-	for other := range v.history.newestFirst() {
-		if left(other) {
-			p.Checkpoints = append(p.Checkpoints, other.ID)
-		}
-	}
-	if v.Head != e.Head {
-		v.LastCheckpoint++
-		p.Spare, p.Checkpoints = v.LastCheckpoint, append(p.Checkpoints, v.LastCheckpoint)
-	}
-	v.history, v.Head, v.head = history{v.history.without(left)}.follow(e.ID), e.Head, headManifest{}
-	return remote.Manifest(e.Head, &v.head)
-}
-
 func (v *view) keepRunObjects(names map[string]bool, p *part, plan *replica.Plan) (err error) {
 	v.head.Loaders = slices.DeleteFunc(v.head.Loaders, func(l savedLoader) bool { return !names[l.Name] })
 	v.head.Reservoirs = slices.DeleteFunc(v.head.Reservoirs, func(r savedReservoir) bool { return !names[r.Name] })
@@ -217,115 +268,4 @@ func (v *view) keepRunObjects(names map[string]bool, p *part, plan *replica.Plan
 	p.NoRun = head != v.Head || !v.history.empty()
 	v.Head, v.history = head, history{}
 	return err
-}
-
-// planMerge puts back into a partial store's state what its pull left on the remote.
-func planMerge(local, remote replica.State) (plan replica.Plan, err error) {
-	next, err := loadView(local)
-	if err != nil {
-		return plan, err
-	}
-	theirs, err := loadState(remote, remote.Root)
-	if err != nil {
-		return plan, err
-	}
-	p, names := next.Part, setOf(next.names())
-	left := setOf(p.Objects)
-	for o := range theirs.objects.all() {
-		if left[o.Name] && names[o.Name] {
-			return plan, conflictf("%q would replace the remote's %s of that name, which the pull left out; push to another URL", o.Name, o.Kind)
-		}
-	}
-	// It starts from the remote's pages, so that those with no change are not sent again.
-	merged := theirs.objects.without(func(o *object) bool { return !left[o.Name] && next.objects.get(o.Name) == nil })
-	for o := range next.objects.all() {
-		if had := merged.get(o.Name); had == nil || *had != *o {
-			merged = merged.with(*o)
-		}
-	}
-	next.objects = merged
-	switch {
-	case p.NoRun && (next.Head.Hash != p.Head || !next.history.empty()):
-		return plan, conflictf("the store's run would replace the remote's, which the pull left out; push to another URL")
-	case p.NoRun:
-		next.Head, next.history, next.LastCheckpoint = theirs.Head, theirs.history, theirs.LastCheckpoint
-	case p.Choice != "":
-		next.mergeHistory(&theirs, p)
-	}
-	if err := next.checkLeftRun(local, remote, &theirs); err != nil {
-		return plan, err
-	}
-	next.Part = theirs.Part
-	plan.Root, err = next.put(&plan)
-	return plan, err
-}
-
-// checkLeftRun refuses a merged state in which the run that the pull left out could not resume.
-// A whole store refuses such changes itself, but a partial one does not see what they break.
-func (v *view) checkLeftRun(local, remote replica.State, theirs *savedState) error {
-	var head headManifest
-	if v.Head == theirs.Head {
-		if err := remote.Manifest(v.Head, &head); err != nil {
-			return err
-		}
-	}
-	for _, r := range head.Reservoirs {
-		if v.objects.get(r.Name) != nil {
-			return conflictf("%q is the name of the remote's reservoir, which the pull left out; push to another URL", r.Name)
-		}
-	}
-	left, readers := setOf(v.Part.Checkpoints), map[string]*checkpointEntry{}
-	for e := range v.history.all() {
-		for i := 0; (v.Part.NoRun || left[e.ID]) && i < len(e.Datasets); i++ {
-			readers[e.Datasets[i]] = e
-		}
-	}
-	for was := range theirs.objects.all() {
-		reader, is := readers[was.Name], v.objects.get(was.Name)
-		if reader == nil || was.Kind != KindDataset || is != nil && is.Manifest == was.Manifest {
-			continue
-		}
-		var before, now datasetManifest
-		err := remote.Manifest(was.Manifest, &before)
-		if err == nil && is != nil && is.Kind == KindDataset {
-			err = local.Manifest(is.Manifest, &now)
-		}
-		continues := false
-		if err == nil {
-			continues, err = (&Dataset{name: was.Name, file: local.File, m: now}).continues(&before)
-		}
-		if err != nil {
-			return err
-		}
-		if !continues {
-			return conflictf("the remote's checkpoint %d, which the pull left out, reads dataset %q, which the store has removed or replaced; "+
-				"do that in a whole copy, or push to another URL", reader.ID, was.Name)
-		}
-	}
-	return nil
-}
-
-func (state *savedState) mergeHistory(theirs *savedState, p *part) {
-	byID, left := map[int]checkpointEntry{}, setOf(p.Checkpoints)
-	for e := range theirs.history.newestFirst() {
-		if left[e.ID] {
-			byID[e.ID] = *e
-		}
-	}
-	for e := range state.history.newestFirst() {
-		byID[e.ID] = *e
-	}
-	hasTheirHead := func(e *checkpointEntry) bool { return e.Head == theirs.Head || e.ID == p.Spare }
-	switch {
-	case p.Spare == 0:
-	case state.Head.Hash == p.Head && state.LastCheckpoint == p.Spare:
-		state.Head = theirs.Head
-	case theirs.Head.Hash == p.LeftHead && !theirs.Head.IsZero() && theirs.history.find(hasTheirHead) == nil:
-		last := cmp.Or(theirs.history.resumable(), &checkpointEntry{})
-		byID[p.Spare] = checkpointEntry{ID: p.Spare, Step: last.Step, From: last.ID, Parent: last.ID, Time: time.Now().UnixNano(), Origin: OriginAutomatic, Head: theirs.Head}
-	}
-	state.history.paged = pagesOf(slices.SortedFunc(maps.Values(byID), func(a, b checkpointEntry) int { return cmp.Compare(a.ID, b.ID) }))
-	if last := state.history.resumable(); last != nil {
-		state.history = state.history.follow(last.ID)
-	}
 }

@@ -1,10 +1,6 @@
 package store
 
 import (
-	"crypto/rand"
-	"encoding/binary"
-	"slices"
-
 	"github.com/samplestore/samplestore/store/internal/blocks"
 	"github.com/samplestore/samplestore/store/internal/replica"
 )
@@ -16,27 +12,12 @@ type rootManifest struct {
 	Head           blocks.Ref  `msgpack:"head"`
 	History        blocks.Refs `msgpack:"history"`
 	LastCheckpoint int         `msgpack:"last_checkpoint"`
+	// Ancestry has pages of the branches that came before Lineage, oldest first.
+	Ancestry blocks.Refs `msgpack:"ancestry,omitempty"`
 	// IdleSince is set if the state has only been resumed or read since the one with this id.
 	IdleSince *branch `msgpack:"idle_since,omitempty"`
 	// Part is set if a pull left something out.
 	Part *part `msgpack:"part,omitempty"`
-}
-
-// A branch is the commits of one writing Open. A saved state's id is its last branch with that
-// count, and its ancestors are the lower counts and the earlier branches. So two copies of a store
-// can tell whether one continues the other.
-type branch struct {
-	_msgpack struct{} `msgpack:",as_array"` //nolint:unused // read by msgpack
-	ID       uint64
-	Commits  int
-}
-
-const maxLineage = 4096
-
-func newBranch() uint64 {
-	var id [8]byte
-	_, _ = rand.Read(id[:]) // it never fails
-	return binary.LittleEndian.Uint64(id[:])
 }
 
 // savedState is the root with its lists decoded. Its slices are never changed in place.
@@ -76,11 +57,9 @@ func (s *Store) commit(stage *blocks.Stage, next savedState) error {
 	if next.idle {
 		next.IdleSince, next.idle = new(s.saved.lastWork()), false
 	}
-	next.Lineage = slices.Clone(next.Lineage[max(0, len(next.Lineage)-maxLineage+1):])
-	if n := len(next.Lineage); n == 0 || next.Lineage[n-1].ID != s.branch {
-		next.Lineage = append(next.Lineage, branch{ID: s.branch})
+	if err := next.countCommit(stage, s.branch); err != nil {
+		return err
 	}
-	next.Lineage[len(next.Lineage)-1].Commits++
 	root, err := next.put(stage)
 	if err != nil {
 		return err

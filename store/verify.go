@@ -242,6 +242,7 @@ func (v *verifier) reach(ref blocks.Ref, seen map[blocks.Ref]bool) {
 // lists decodes a root, its catalog and its history, as far as they are intact.
 func (v *verifier) lists(root blocks.Ref) (state savedState, damage []Damage) {
 	damage = v.manifest("the root, which lists all objects and checkpoints", root, &state.rootManifest)
+	damage = append(damage, v.check("the list of the store's earlier states, which a push or pull needs", state.Ancestry...)...)
 	return state, append(damage, v.listsUnder(&state)...)
 }
 

@@ -20,8 +20,9 @@ func TestPushPullAndPrune(t *testing.T) {
 
 	require.Contains(t, storectl.ok(t, "push", here, url), "Pushed")
 	require.Equal(t, remote.Transfer{}, jsonLine[remote.Transfer](t, "push", here, url))
-	require.Contains(t, storectl.fails(t, exitNotFound, "pull", url, there, "--only", "trian"), "train")
-	storectl.fails(t, exitNotFound, "pull", url, there, "--checkpoint", "latest")
+	require.Contains(t, storectl.fails(t, exitBadInput, "pull", url, there, "--only", "trian"), "train")
+	storectl.fails(t, exitBadInput, "pull", url, there, "--checkpoint", "best")
+	storectl.fails(t, exitBadInput, "pull", filepath.Join(url, "not", "mounted"), there)
 	require.True(t, jsonLine[remote.Transfer](t, "pull", url, there, "--datasets").Changed)
 	require.Equal(t, storectl.ok(t, "get", here, "train", "a"), storectl.ok(t, "get", there, "train", "a"))
 	require.Contains(t, storectl.ok(t, "pull", url, there), "up to date")

@@ -29,6 +29,7 @@ def test_the_distributed_page_on_two_nodes(tmp_path: Path) -> None:
     (tmp_path / "bin/storectl").symlink_to(os.environ["SAMPLESTORE_STORECTL"])
     search = os.pathsep.join([str(tmp_path / "bin"), str(Path(sys.executable).parent), os.environ["PATH"]])
     remote = tmp_path / "remote"
+    remote.mkdir()
     environment = {**os.environ, "PATH": search, "URL": str(remote), "PUSH_SECONDS": "1"}
     environment |= {"NODES": "2", "RANKS": "1", "HEAD": "127.0.0.1"}
 

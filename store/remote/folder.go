@@ -38,8 +38,13 @@ func (f folder) create(ctx context.Context, name string, data []byte) error {
 		return err
 	}
 	target := f.path(name)
-	if err := makeDir(filepath.Dir(target)); err != nil {
+	if err := f.check(); err != nil {
 		return err
+	}
+	for _, dir := range []string{f.path(""), filepath.Dir(target)} {
+		if err := makeDir(dir); err != nil {
+			return err
+		}
 	}
 	file, err := os.OpenFile(target+"."+randomID()+".tmp", os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 	if err != nil {
@@ -58,18 +63,34 @@ func (f folder) create(ctx context.Context, name string, data []byte) error {
 	return blocks.SyncDir(filepath.Dir(target))
 }
 
-// makeDir is a durable os.MkdirAll.
+// makeDir durably makes a folder, unless it is there. It never makes the parent, which may be a missing mount.
 func makeDir(dir string) error {
-	if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) || dir == filepath.Dir(dir) {
-		return err
-	}
-	if err := makeDir(filepath.Dir(dir)); err != nil {
+	if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	if err := os.Mkdir(dir, 0o777); err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}
 	return blocks.SyncDir(filepath.Dir(dir))
+}
+
+// check refuses a place that is neither a folder nor a free name in one.
+func (f folder) check() error {
+	dir := f.path("")
+	info, err := os.Stat(dir)
+	switch {
+	case err == nil && !info.IsDir():
+		return invalidf("it is a file, and a remote is a folder or an s3:// URL")
+	case !errors.Is(err, fs.ErrNotExist):
+		return err
+	}
+	if target, err := os.Readlink(dir); err == nil {
+		return invalidf("it is a link to %s, which does not exist; mount it, or create it", target)
+	}
+	if _, err := os.Stat(filepath.Dir(dir)); err != nil {
+		return invalidf("the folder %s does not exist; mount it, or create it", filepath.Dir(dir))
+	}
+	return nil
 }
 
 func (f folder) read(ctx context.Context, name string, offset int, dst []byte) error {
@@ -88,8 +109,8 @@ func (f folder) read(ctx context.Context, name string, offset int, dst []byte) e
 }
 
 func (f folder) list(ctx context.Context, prefix string) (map[string]int, error) {
-	if info, err := os.Stat(string(f)); err == nil && !info.IsDir() {
-		return nil, invalidf("it is a file, and a remote is a folder or an s3:// URL")
+	if err := f.check(); err != nil {
+		return nil, err
 	}
 	dir, start := path.Split(prefix)
 	entries, err := os.ReadDir(f.path(dir))

@@ -66,7 +66,7 @@ func openRemote(t testing.TB, url string) *Remote {
 	return r
 }
 
-func newFolder(t testing.TB) *Remote { return openRemote(t, filepath.Join(t.TempDir(), "runs", "1")) }
+func newFolder(t testing.TB) *Remote { return openRemote(t, filepath.Join(t.TempDir(), "remote")) }
 
 // onBoth runs a test on an empty remote of each kind.
 func onBoth(t *testing.T, test func(*testing.T, *Remote)) {

@@ -45,7 +45,7 @@ func (r *Remote) Prune(ctx context.Context) (Pruned, error) {
 
 func (s *snapshot) sweep(ctx context.Context, result *Pruned) error {
 	if s.Generation == 0 {
-		return errNoStore
+		return s.whyEmpty(ctx)
 	}
 	if err := s.loadIndexes(ctx); err != nil {
 		return err

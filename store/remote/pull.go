@@ -16,7 +16,7 @@ import (
 )
 
 // PullOptions adjust a pull. With none of Only, Datasets and Checkpoint, it takes everything.
-// What the store already has of the remote's objects is brought up to date in any case.
+// What the store already has is brought up to date in any case, but only Checkpoint takes a run back.
 type PullOptions struct {
 	// Only names the datasets, arrays, reservoirs and loaders to take.
 	Only []string
@@ -33,12 +33,10 @@ type PullOptions struct {
 
 const lockTimeout = 900 * time.Millisecond
 
-var errNoStore = replica.Errorf(store.ErrNotFound, "nothing has been pushed there")
-
 // Pull makes the store at path a copy of the remote, all or nothing, and creates it if it is missing.
 // If there is anything to change, the store must not be open. A store that is ahead of the remote
-// is left alone, and if each has work that the other lacks the error is ErrConflict.
-// If nothing was ever pushed, it is store.ErrNotFound.
+// is left alone. If it then lacks what is wanted, or each has work that the other lacks, the error is ErrConflict.
+// It is store.ErrNotFound only if nothing was ever pushed.
 func (r *Remote) Pull(ctx context.Context, path string, options *PullOptions) (Transfer, error) {
 	p := pull{PullOptions: *cmp.Or(options, &PullOptions{}), staged: map[blocks.Ref]bool{}}
 	s := &session{Remote: r, progress: p.Progress}
@@ -146,7 +144,7 @@ func (p *pull) attempt(ctx context.Context, snap *snapshot) error {
 
 func (p *pull) plan(t tree) (replica.Plan, error) {
 	if t.remote.Generation == 0 {
-		return replica.Plan{}, errNoStore
+		return replica.Plan{}, t.remote.whyEmpty(t.ctx)
 	}
 	var local blocks.Ref
 	if t.local != nil {

@@ -47,7 +47,7 @@ type backend interface {
 }
 
 // Open returns the remote at s3://BUCKET/PREFIX, or in a folder given as a path or a file:// URL.
-// It makes no request. The bucket must exist, and the first push makes the rest.
+// It makes no request. The bucket, or the folder's parent, must exist, and the first push makes the rest.
 func Open(url string, options *Options) (*Remote, error) {
 	r := &Remote{url: url, packSize: defaultPackSize}
 	var err error

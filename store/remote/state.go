@@ -152,6 +152,22 @@ func (s *session) newest(ctx context.Context) (*snapshot, error) {
 	return snap, err
 }
 
+// whyEmpty returns the error for a remote that lists no state. A job that is
+// given store.ErrNotFound trains from the start, so that is only for a remote that shows no sign of one.
+func (s *session) whyEmpty(ctx context.Context) error {
+	sizes, err := s.objects.list(ctx, dataFolder)
+	if err != nil {
+		return err
+	}
+	for name := range sizes {
+		match := dataPattern.FindStringSubmatch(name)
+		if match != nil && (role(match[1]) == pruner || match[2] != "0") {
+			return damaged("state, which earlier pushes wrote under "+statesFolder, errGone)
+		}
+	}
+	return replica.Errorf(store.ErrNotFound, "nothing has been pushed there")
+}
+
 // publish makes next the generation after base, or gives errLost.
 func (s *session) publish(ctx context.Context, base *state, r role, root blocks.Ref, indexes []indexRef) error {
 	next, id := *base, randomID()

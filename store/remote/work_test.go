@@ -160,7 +160,7 @@ func TestPartialPulls(t *testing.T) {
 		for _, o := range []PullOptions{{Only: []string{"nothing"}}, {Checkpoint: "9"}} {
 			m := newMachine(t)
 			_, err := m.pull(r, &o)
-			require.ErrorIs(t, err, store.ErrNotFound)
+			require.ErrorIs(t, err, store.ErrInvalid)
 			require.NoFileExists(t, m.path)
 		}
 	})

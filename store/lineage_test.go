@@ -1,0 +1,48 @@
+package store
+
+import (
+	"fmt"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/samplestore/samplestore/store/internal/blocks"
+	"github.com/samplestore/samplestore/store/internal/replica"
+)
+
+// twoFiles reads a manifest from whichever file has it, as a transfer does.
+type twoFiles [2]*blocks.File
+
+func (f twoFiles) Manifest(ref blocks.Ref, body any) error {
+	if f[0].Has(ref) {
+		return f[0].Manifest(ref, body)
+	}
+	return f[1].Manifest(ref, body)
+}
+
+func TestAStoreKnowsItsAncestorsAfterAnyNumberOfOpens(t *testing.T) {
+	usual := maxLineage
+	maxLineage = 4
+	t.Cleanup(func() { maxLineage = usual })
+	st := newStore(t)
+	checkpointWith(t, st, 1, "first")
+	copyPath := filepath.Join(t.TempDir(), "copy.db")
+	require.NoError(t, st.Backup(t.Context(), copyPath, nil))
+	for step := 2; step < 20; step++ {
+		st = reopen(t, st)
+		checkpointWith(t, st, step, fmt.Sprint(step))
+	}
+	require.LessOrEqual(t, len(st.saved.Lineage), maxLineage)
+
+	old := openStore(t, copyPath, nil)
+	state := func(s *Store) replica.State {
+		return replica.State{Reader: twoFiles{st.file, old.file}, Root: s.file.Root()}
+	}
+	require.Equal(t, st.file.Root(), must(planPush(state(st), state(old), false, false))(t).Root)
+	require.Equal(t, st.file.Root(), must(planPull(state(old), state(st), replica.Selection{}, false))(t).Root)
+
+	checkpointWith(t, old, 2, "other")
+	_, err := planPush(state(st), state(old), false, false)
+	require.ErrorContains(t, err, "both changed")
+}

@@ -1,0 +1,172 @@
+package remote
+
+import (
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/samplestore/samplestore/store"
+)
+
+// resumesAt returns the step of the checkpoint that Resume picks.
+func (m machine) resumesAt() int {
+	m.Helper()
+	st := must(store.Open(m.path, &store.Options{ReadOnly: true}))(m)
+	defer st.Close()
+	return must(st.Resume())(m).Step
+}
+
+// nameCheckpoint makes a named checkpoint of the state that Resume gives.
+func (m machine) nameCheckpoint(name string, step int) machine {
+	m.Helper()
+	m.edit(func(st *store.Store) {
+		must(st.Resume())(m)
+		blobs := map[string]io.Reader{"model": strings.NewReader(name)}
+		must(st.Checkpoint(store.CheckpointOptions{Step: step, Name: name, Blobs: blobs}))(m)
+	})
+	return m
+}
+
+// steps lists the checkpoints of one origin.
+func (m machine) steps(origin store.Origin) (steps []int) {
+	m.Helper()
+	st := must(store.Open(m.path, &store.Options{ReadOnly: true}))(m)
+	defer st.Close()
+	for _, cp := range st.Checkpoints() {
+		if cp.Origin == origin {
+			steps = append(steps, cp.Step)
+		}
+	}
+	return steps
+}
+
+var dataOnly = []*PullOptions{{Datasets: true}, {Only: []string{"more"}}}
+
+func TestPullingDataLeavesTheRunAlone(t *testing.T) {
+	for _, choice := range []string{"3", "best", "latest"} {
+		for _, steps := range []int{0, 2} {
+			r := newFolder(t)
+			trained(t).nameCheckpoint("best", 3).train(1).pushed(r)
+			m := clone(t, r, &PullOptions{Checkpoint: choice})
+			if steps > 0 {
+				m.train(steps).edit(func(st *store.Store) { learn(t, st) })
+			}
+			want := m.pushed(r).contents()
+			require.False(t, must(m.pull(r, &PullOptions{Datasets: true}))(t).Changed)
+			require.Equal(t, want, m.contents())
+
+			other := clone(t, r, nil).add("more", 1).pushed(r)
+			want["more"] = other.contents()["more"]
+			for _, o := range dataOnly {
+				must(m.pull(r, o))(t)
+				require.Equal(t, want, m.contents(), "at %s after %d steps", choice, steps)
+			}
+			from := m.resumesAt()
+			m.train(1).pushed(r)
+			require.Equal(t, from+1, clone(t, r, nil).resumesAt())
+		}
+	}
+}
+
+func TestPullingDataTakesARunOnlyForward(t *testing.T) {
+	r := newFolder(t)
+	trained(t).nameCheckpoint("best", 3).train(1).pushed(r)
+	best, old := clone(t, r, &PullOptions{Checkpoint: "best"}), clone(t, r, &PullOptions{Checkpoint: "4"})
+	newest := clone(t, r, &PullOptions{Checkpoint: "latest"})
+	trainer := clone(t, r, &PullOptions{Checkpoint: "3"}).train(1).pushed(r)
+	clone(t, r, nil).train(5).nameCheckpoint("best", 8).add("more", 1).pushed(r)
+	for _, o := range dataOnly {
+		for m, want := range map[machine]int{best: 3, newest: 8, trainer: 8} {
+			must(m.pull(r, o))(t)
+			require.Equal(t, want, m.resumesAt())
+		}
+		_, err := old.pull(r, o)
+		require.ErrorContains(t, err, "no longer has checkpoint 4")
+		require.Equal(t, 3, old.resumesAt())
+	}
+}
+
+func TestAPullOfACheckpointGivesItOrFails(t *testing.T) {
+	r := newFolder(t)
+	m := trained(t).nameCheckpoint("best", 3).pushed(r)
+	best := &PullOptions{Checkpoint: "best"}
+	require.True(t, must(m.add("more", 1).pull(r, best))(t).Ahead, "it resumes from there already")
+
+	m.train(1).nameCheckpoint("best", 4)
+	_, err := m.pull(r, best)
+	require.ErrorIs(t, err, ErrConflict)
+	require.True(t, must(m.pull(r, &PullOptions{Checkpoint: "latest"}))(t).Ahead)
+	require.Equal(t, 4, m.resumesAt())
+	must(m.pull(r, &PullOptions{Checkpoint: "best", Force: true}))(t)
+	require.Equal(t, 3, m.resumesAt())
+
+	for _, o := range []*PullOptions{{Checkpoint: "2"}, {Datasets: true}} {
+		_, err = clone(t, r, o).add("mine", 1).pull(r, &PullOptions{Checkpoint: "latest"})
+		require.ErrorIs(t, err, ErrConflict, "it lacks the latest, and has work")
+	}
+}
+
+func TestTheAutomaticCheckpointIsNotPulledAlone(t *testing.T) {
+	r, m := newFolder(t), trained(t)
+	m.edit(func(st *store.Store) { learn(t, st) })
+	m.train(0).pushed(r)
+	_, err := newMachine(t).pull(r, &PullOptions{Checkpoint: "5"})
+	require.ErrorContains(t, err, "automatic")
+}
+
+func TestTheLatestOfARunWithNoCheckpointIsItsStart(t *testing.T) {
+	r, m := newFolder(t), newMachine(t).add("train", 8)
+	m.edit(func(st *store.Store) { learn(t, st) })
+	want := m.pushed(r).contents()
+	next := clone(t, r, &PullOptions{Checkpoint: "latest"})
+	require.Equal(t, want, next.contents())
+	requireHolds(t, r, next.train(1).pushed(r).contents())
+}
+
+func TestRetentionHoldsWhenEveryWriterPullsTheLatest(t *testing.T) {
+	r := newFolder(t)
+	trained(t).nameCheckpoint("best", 3).pushed(r)
+	for round := range 8 {
+		m := clone(t, r, &PullOptions{Checkpoint: "latest"}).train(1 + round%2)
+		m.edit(func(st *store.Store) { learn(t, st) })
+		m.pushed(r)
+	}
+	all := clone(t, r, nil)
+	require.Equal(t, []int{3, 11, 12, 13, 14, 15}, all.steps(store.OriginCheckpoint))
+	require.LessOrEqual(t, len(all.steps(store.OriginAutomatic)), 3)
+}
+
+func TestNothingPushedIsSaidOnlyWhenKnown(t *testing.T) {
+	dir := t.TempDir()
+	m := trained(t)
+	places := []string{filepath.Join(dir, "not", "mounted"), filepath.Join(dir, "not", "mounted") + "/"}
+	if link := filepath.Join(dir, "link"); os.Symlink(places[0], link) == nil {
+		places = append(places, link)
+	}
+	for _, place := range places {
+		r := openRemote(t, place)
+		_, pulling := newMachine(t).pull(r, nil)
+		_, pushing := m.push(r, nil)
+		_, pruning := r.Prune(t.Context())
+		for _, err := range []error{pulling, pushing, pruning} {
+			require.ErrorIs(t, err, store.ErrInvalid)
+			require.ErrorContains(t, err, "mount it")
+		}
+	}
+	require.NoDirExists(t, filepath.Join(dir, "not"))
+
+	r := newFolder(t)
+	_, err := m.push(with(r, failPublishing), nil)
+	require.ErrorIs(t, err, errInjected)
+	_, err = newMachine(t).pull(r, nil)
+	require.ErrorIs(t, err, store.ErrNotFound, "the first push did not finish")
+
+	m.pushed(r).train(1).pushed(r)
+	require.NoError(t, os.RemoveAll(filepath.Join(r.url, statesFolder)))
+	_, err = newMachine(t).pull(r, nil)
+	require.ErrorIs(t, err, store.ErrCorrupt)
+}

@@ -1,0 +1,84 @@
+package store
+
+import (
+	"slices"
+
+	"github.com/samplestore/samplestore/store/internal/replica"
+)
+
+// planPull decides what a pull leaves in the store.
+//
+//	New work in            Result
+//	neither, or the remote the wanted part of the remote's state, with what the store has brought up to date
+//	the store              nothing if it has what is wanted, and otherwise refused unless forced
+//	both                   refused unless forced
+func planPull(local, remote replica.State, want replica.Selection, force bool) (plan replica.Plan, err error) {
+	ours, err := loadDescent(local)
+	if err != nil {
+		return plan, err
+	}
+	theirs, err := loadDescent(remote)
+	if err != nil {
+		return plan, err
+	}
+	// A partial copy may continue a state and yet lack some of it.
+	covered := theirs.Part == nil || ours.lastWork().Commits == 0 ||
+		ours.Part != nil && (ours.Part.ID == theirs.Part.ID || ours.Part.Within == theirs.Part.ID)
+	switch {
+	case force || covered && theirs.continues(ours.lastWork()):
+	case ours.continues(theirs.lastWork()):
+		return replica.Plan{Ahead: true}, checkHeld(local, remote, want)
+	case theirs.continues(ours.lastWork()):
+		return plan, conflictf("the remote holds a partial pull, which lacks some of the store; pull to another path")
+	default:
+		return plan, conflictf("%s; pull to another path, or force the pull to discard what only the store has", divergence(&ours, &theirs))
+	}
+	chosen := &theirs.rootManifest
+	plan.Root = remote.Root
+	if !everything(want) {
+		chosen, err = choose(local, remote, want, force, &plan)
+	}
+	if err != nil || local.Root.IsZero() {
+		return plan, err
+	}
+	if !force && ours.continues(theirs.id()) && ours.Part.id() == chosen.Part.id() {
+		return replica.Plan{}, nil
+	}
+	plan.SameContents = slices.Equal(ours.Catalog, chosen.Catalog) && ours.Head == chosen.Head && slices.Equal(ours.History, chosen.History)
+	return plan, nil
+}
+
+func everything(want replica.Selection) bool {
+	return len(want.Objects) == 0 && !want.Datasets && want.Checkpoint == ""
+}
+
+func allData(want replica.Selection) bool { return want.Datasets || len(want.Objects) == 0 }
+
+// checkHeld refuses a pull into a store that is ahead of the remote, unless the store is already as wanted.
+func checkHeld(local, remote replica.State, want replica.Selection) error {
+	ours, err := loadView(local)
+	if err != nil {
+		return err
+	}
+	theirs, err := loadView(remote)
+	if err != nil {
+		return err
+	}
+	if err := theirs.lacks(replica.Selection{Checkpoint: want.Checkpoint}); err != nil {
+		return err
+	}
+	if want.Checkpoint != "" && want.Checkpoint != latest && !sameCheckpoint(theirs.checkpoint(want.Checkpoint), ours.history.resumable()) {
+		return conflictf("the store has work that the remote lacks, which going back to checkpoint %q would discard; "+
+			"push first, roll back, pull to another path, or force the pull", want.Checkpoint)
+	}
+	partial := ours.Part != nil && ours.Part.id() != theirs.Part.id()
+	leftOut := partial && (everything(want) || allData(want) && len(ours.Part.Objects) > 0 || want.Checkpoint != "" && !ours.hasRun())
+	// A store that was pulled at an older checkpoint has the latest only once it has made a newer one.
+	mine, newest := ours.history.resumable(), theirs.history.resumable()
+	behind := partial && want.Checkpoint == latest && mine != nil && newest != nil &&
+		mine.ID < newest.ID && slices.Contains(ours.Part.Checkpoints, newest.ID)
+	if leftOut || behind || ours.lacks(replica.Selection{Objects: want.Objects}) != nil {
+		return conflictf("the store has work that the remote lacks, so nothing can be added to it; push first, or pull to another path")
+	}
+	return nil
+}
