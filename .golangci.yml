@@ -92,7 +92,7 @@ linters:
             - {pkg: github.com/samplestore/samplestore/store/remote, desc: it builds on store}
             - {pkg: github.com/apache/arrow-go, desc: importing store compiles no Arrow}
             - {pkg: github.com/parquet-go/parquet-go, desc: importing store compiles no Parquet}
-            - {pkg: github.com/minio, desc: importing store compiles no S3 client}
+            - {pkg: github.com/aws, desc: importing store compiles no S3 client}
             - {pkg: github.com/spf13, desc: importing store compiles no CLI library}
             - {pkg: github.com/vbauerster, desc: importing store compiles no CLI library}
         no-io:

@@ -3,9 +3,11 @@ package remote
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
+	"net"
 	"net/netip"
 	"os"
 	"path/filepath"
@@ -35,6 +37,10 @@ func TestMain(m *testing.M) {
 	} {
 		_ = os.Setenv(name, value)
 	}
+	// Nor can a name be looked up, such as the default host of a service that a test forgot to point at its mock.
+	net.DefaultResolver = &net.Resolver{PreferGo: true, Dial: func(context.Context, string, string) (net.Conn, error) {
+		return nil, errors.New("a test looked up a name")
+	}}
 	m.Run()
 }
 
@@ -68,9 +74,13 @@ func openRemote(t testing.TB, url string) *Remote {
 
 func newFolder(t testing.TB) *Remote { return openRemote(t, filepath.Join(t.TempDir(), "remote")) }
 
-// onBoth runs a test on an empty remote of each kind.
-func onBoth(t *testing.T, test func(*testing.T, *Remote)) {
+// onEach runs a test on an empty remote of each kind.
+func onEach(t *testing.T, test func(*testing.T, *Remote)) {
 	t.Run("folder", func(t *testing.T) { test(t, newFolder(t)) })
+	t.Run("mock", func(t *testing.T) {
+		serve(t, newMockBucket().ServeHTTP)
+		test(t, openRemote(t, mockURL))
+	})
 	t.Run("s3", func(t *testing.T) { test(t, openRemote(t, useServer(t))) })
 }
 

@@ -23,7 +23,7 @@ func wasted(t *testing.T, r *Remote) machine {
 }
 
 func TestPruneLeavesLittleMoreThanANewPush(t *testing.T) {
-	onBoth(t, func(t *testing.T, r *Remote) {
+	onEach(t, func(t *testing.T, r *Remote) {
 		_, err := r.Prune(t.Context())
 		require.ErrorIs(t, err, store.ErrNotFound)
 		m := wasted(t, r)
@@ -87,7 +87,7 @@ func churn(m machine, r *Remote) {
 }
 
 func TestPruneDuringAPush(t *testing.T) {
-	onBoth(t, func(t *testing.T, r *Remote) {
+	onEach(t, func(t *testing.T, r *Remote) {
 		m := trained(t)
 		atEveryRequest(r, func() { must(r.Prune(t.Context()))(t) }, func(interrupted *Remote) {
 			churn(m, r)
@@ -99,7 +99,7 @@ func TestPruneDuringAPush(t *testing.T) {
 }
 
 func TestPushAndPruneDuringAPull(t *testing.T) {
-	onBoth(t, func(t *testing.T, r *Remote) {
+	onEach(t, func(t *testing.T, r *Remote) {
 		m := trained(t).pushed(r)
 		var after map[string]string
 		atEveryRequest(r, func() {
@@ -114,7 +114,7 @@ func TestPushAndPruneDuringAPull(t *testing.T) {
 }
 
 func TestPushAndPruneDuringAPrune(t *testing.T) {
-	onBoth(t, func(t *testing.T, r *Remote) {
+	onEach(t, func(t *testing.T, r *Remote) {
 		m := trained(t)
 		atEveryRequest(r, func() {
 			m.train(1).pushed(r)
@@ -128,7 +128,7 @@ func TestPushAndPruneDuringAPrune(t *testing.T) {
 }
 
 func TestAllAtOnce(t *testing.T) {
-	onBoth(t, func(t *testing.T, r *Remote) {
+	onEach(t, func(t *testing.T, r *Remote) {
 		m, follower := trained(t).pushed(r), newMachine(t)
 		var finished atomic.Bool
 		for _, err := range together(3, func(i int) (err error) {

@@ -62,7 +62,7 @@ func Open(url string, options *Options) (*Remote, error) {
 	case strings.EqualFold(scheme, "file"):
 		r.objects, err = folderAt(url)
 	case strings.EqualFold(scheme, "s3"):
-		r.objects, err = openS3(rest, *cmp.Or(options, &Options{}))
+		r.objects, err = openBucket(rest, *cmp.Or(options, &Options{}))
 	default:
 		err = invalidf("a remote is s3://BUCKET/PREFIX or a folder, not %.16s://; for another S3-compatible service, set the endpoint", scheme)
 	}

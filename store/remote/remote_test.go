@@ -24,7 +24,7 @@ import (
 var errInjected = errors.New("the network is down")
 
 func TestBackendContract(t *testing.T) {
-	onBoth(t, func(t *testing.T, r *Remote) {
+	onEach(t, func(t *testing.T, r *Remote) {
 		ctx, b := t.Context(), r.objects
 		require.Empty(t, must(b.list(ctx, "data/"))(t))
 		require.NoError(t, b.create(ctx, "data/ab", []byte("0123456789")))
@@ -60,7 +60,7 @@ func together(n int, action func(i int) error) []error {
 }
 
 func TestARunMovesFromMachineToMachine(t *testing.T) {
-	onBoth(t, func(t *testing.T, r *Remote) {
+	onEach(t, func(t *testing.T, r *Remote) {
 		_, err := newMachine(t).pull(r, nil)
 		require.ErrorIs(t, err, store.ErrNotFound)
 
@@ -77,7 +77,7 @@ func TestARunMovesFromMachineToMachine(t *testing.T) {
 }
 
 func TestOnlyWhatIsMissingMoves(t *testing.T) {
-	onBoth(t, func(t *testing.T, r *Remote) {
+	onEach(t, func(t *testing.T, r *Remote) {
 		a := trained(t)
 		var done, total int64
 		whole := must(a.push(r, &PushOptions{Progress: func(d, n int64) { done, total = d, n }}))(t)
@@ -108,7 +108,7 @@ func TestAnEmptyStore(t *testing.T) {
 }
 
 func TestPushOfALiveStoreTakesTheStateAtItsStart(t *testing.T) {
-	onBoth(t, func(t *testing.T, r *Remote) {
+	onEach(t, func(t *testing.T, r *Remote) {
 		m := trained(t)
 		want := m.contents()
 		m.edit(func(st *store.Store) {
@@ -135,7 +135,7 @@ func failFrom(n int) hook {
 }
 
 func TestAPushCutAtAnyRequestLeavesAWholeState(t *testing.T) {
-	onBoth(t, func(t *testing.T, r *Remote) {
+	onEach(t, func(t *testing.T, r *Remote) {
 		m := trained(t).pushed(r)
 		before := m.contents()
 		after := m.train(1).add("more", 300).contents()
@@ -161,7 +161,7 @@ func failPublishing(verb, name string) error {
 }
 
 func TestAPushReusesThePacksOfOneThatFailed(t *testing.T) {
-	onBoth(t, func(t *testing.T, r *Remote) {
+	onEach(t, func(t *testing.T, r *Remote) {
 		m := trained(t)
 		_, err := m.push(with(r, failPublishing), nil)
 		require.ErrorIs(t, err, errInjected)
@@ -171,7 +171,7 @@ func TestAPushReusesThePacksOfOneThatFailed(t *testing.T) {
 }
 
 func TestAPullCutAtAnyRequestChangesNothing(t *testing.T) {
-	onBoth(t, func(t *testing.T, r *Remote) {
+	onEach(t, func(t *testing.T, r *Remote) {
 		source := trained(t).pushed(r)
 		old, fresh := clone(t, r, nil), newMachine(t)
 		before := old.contents()
@@ -196,7 +196,7 @@ func TestAPullCutAtAnyRequestChangesNothing(t *testing.T) {
 }
 
 func TestCancelling(t *testing.T) {
-	onBoth(t, func(t *testing.T, r *Remote) {
+	onEach(t, func(t *testing.T, r *Remote) {
 		trained(t).pushed(r)
 		ctx, cancel := context.WithCancel(t.Context())
 		m := newMachine(t)
@@ -207,7 +207,7 @@ func TestCancelling(t *testing.T) {
 }
 
 func TestOfTwoRacingPushersOneIsRefused(t *testing.T) {
-	onBoth(t, func(t *testing.T, r *Remote) {
+	onEach(t, func(t *testing.T, r *Remote) {
 		machines := []machine{newMachine(t), newMachine(t)}
 		for round := range 5 { // the first is for an empty remote
 			var bothReady sync.WaitGroup
@@ -230,7 +230,7 @@ func TestOfTwoRacingPushersOneIsRefused(t *testing.T) {
 }
 
 func TestASlowPusherCannotTakeADeletedGeneration(t *testing.T) {
-	onBoth(t, func(t *testing.T, r *Remote) {
+	onEach(t, func(t *testing.T, r *Remote) {
 		fast := trained(t).pushed(r)
 		_, err := clone(t, r, nil).train(1).push(with(r, at("create", statesFolder, func() {
 			for range keptStates + 1 {
@@ -252,7 +252,7 @@ func (d doubled) create(ctx context.Context, name string, data []byte) error {
 }
 
 func TestARetriedWriteIsNotALostRace(t *testing.T) {
-	onBoth(t, func(t *testing.T, r *Remote) {
+	onEach(t, func(t *testing.T, r *Remote) {
 		r.objects = doubled{r.objects}
 		m := trained(t)
 		require.True(t, must(m.push(r, nil))(t).Changed)
@@ -297,7 +297,7 @@ func TestManyPushesDoNotSlowTheNext(t *testing.T) {
 }
 
 func TestDamageIsFoundAndResendRepairsIt(t *testing.T) {
-	onBoth(t, func(t *testing.T, r *Remote) {
+	onEach(t, func(t *testing.T, r *Remote) {
 		ctx, m := t.Context(), newMachine(t).add("train", 300).pushed(r)
 		for _, kind := range []string{".pack", ".index"} {
 			for _, harm := range []func([]byte) []byte{

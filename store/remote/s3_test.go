@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"fmt"
 	"net/http"
-	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"testing"
@@ -14,28 +13,6 @@ import (
 
 	"github.com/samplestore/samplestore/store"
 )
-
-const (
-	testKey    = "AKIA-test-key"
-	testSecret = "hunter2-secret"
-	testToken  = "session-token"
-)
-
-// serve points the environment at a local handler.
-func serve(t *testing.T, handler http.HandlerFunc) string {
-	server := httptest.NewServer(handler)
-	t.Cleanup(server.Close)
-	t.Setenv("AWS_ENDPOINT_URL", server.URL)
-	t.Setenv("AWS_REGION", "us-east-1")
-	t.Setenv("AWS_ACCESS_KEY_ID", testKey)
-	t.Setenv("AWS_SECRET_ACCESS_KEY", testSecret)
-	return server.URL
-}
-
-func deny(w http.ResponseWriter, message string) {
-	w.WriteHeader(http.StatusForbidden)
-	fmt.Fprintf(w, "<Error><Code>AccessDenied</Code><Message>%s</Message></Error>", message)
-}
 
 func TestBadURLsAreRefusedWithoutRepeatingThem(t *testing.T) {
 	serve(t, func(http.ResponseWriter, *http.Request) { t.Error("Open made a request") })
@@ -47,7 +24,7 @@ func TestBadURLsAreRefusedWithoutRepeatingThem(t *testing.T) {
 		require.ErrorIs(t, err, store.ErrInvalid, url)
 		require.NotContains(t, err.Error(), "ter2")
 	}
-	for _, endpoint := range []string{"127.0.0.1:9", "http://key:hunter2@127.0.0.1:9", "http://127.0.0.1:9/hunter2"} {
+	for _, endpoint := range []string{"127.0.0.1:9", "http://key:hunter2@127.0.0.1:9", "http://127.0.0.1:9?hunter2"} {
 		_, err := Open("s3://bucket/x", &Options{EndpointURL: endpoint})
 		require.ErrorIs(t, err, store.ErrInvalid, endpoint)
 		require.NotContains(t, err.Error(), "hunter2")
@@ -64,7 +41,7 @@ func TestFolderURLs(t *testing.T) {
 
 func TestErrorsHoldNoCredentials(t *testing.T) {
 	serve(t, func(w http.ResponseWriter, r *http.Request) {
-		deny(w, fmt.Sprint(r.Header.Get("Authorization"), r.Header.Get("X-Amz-Security-Token"), testSecret))
+		refuse(w, http.StatusForbidden, "AccessDenied", fmt.Sprint(r.Header.Get("Authorization"), r.Header.Get("X-Amz-Security-Token"), testSecret))
 	})
 	t.Setenv("AWS_SESSION_TOKEN", testToken)
 	_, err := newMachine(t).pull(openRemote(t, "s3://bucket/x"), nil)
@@ -73,39 +50,6 @@ func TestErrorsHoldNoCredentials(t *testing.T) {
 	for _, secret := range []string{testKey, testSecret, testToken} {
 		require.NotContains(t, err.Error(), secret)
 	}
-}
-
-func TestSettingsComeFromTheSharedFiles(t *testing.T) {
-	signed := make(chan string, 1)
-	endpoint := serve(t, func(w http.ResponseWriter, r *http.Request) {
-		signed <- r.Header.Get("Authorization")
-		deny(w, "no")
-	})
-	for variable, text := range map[string]string{
-		"AWS_CONFIG_FILE":             "[profile lab]\nregion = eu-west-3\n",
-		"AWS_SHARED_CREDENTIALS_FILE": "[lab]\naws_access_key_id = lab-key\naws_secret_access_key = lab-secret\n",
-	} {
-		path := filepath.Join(t.TempDir(), "file")
-		require.NoError(t, os.WriteFile(path, []byte(text+"endpoint_url = "+endpoint+"\n"), 0o600))
-		t.Setenv(variable, path)
-	}
-	t.Setenv("AWS_REGION", "")
-	require.Equal(t, endpoint, readProfile("lab")["endpoint_url"])
-	pull := func(o *Options) error {
-		_, err := newMachine(t).pull(must(Open("s3://bucket/x", o))(t), nil)
-		return err
-	}
-	require.Error(t, pull(&Options{Profile: "lab"}))
-	require.Regexp(t, `Credential=lab-key/\d+/eu-west-3/`, <-signed)
-
-	t.Setenv("AWS_REGION", "us-east-1")
-	require.ErrorContains(t, pull(&Options{Profile: "typo"}), `profile "typo"`)
-
-	t.Setenv("AWS_ACCESS_KEY_ID", "")
-	t.Setenv("AWS_SECRET_ACCESS_KEY", "")
-	require.Equal(t, "true", os.Getenv("AWS_EC2_METADATA_DISABLED"))
-	require.ErrorContains(t, pull(nil), "no credentials were found")
-	require.Empty(t, <-signed)
 }
 
 // A cutWriter drops the connection after some bytes of the body.
@@ -124,6 +68,8 @@ func (w cutWriter) Write(p []byte) (int, error) {
 }
 
 func TestABrokenDownloadContinues(t *testing.T) {
+	hurry(t)
+	set(t, &longPatience, 100*time.Millisecond)
 	object := noise("object", 1000)
 	for _, limit := range []int{100, 0} {
 		serve(t, func(w http.ResponseWriter, r *http.Request) {

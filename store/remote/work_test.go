@@ -134,7 +134,7 @@ func TestPullIntoAStoreInUse(t *testing.T) {
 func names(contents map[string]string) []string { return slices.Sorted(maps.Keys(contents)) }
 
 func TestPartialPulls(t *testing.T) {
-	onBoth(t, func(t *testing.T, r *Remote) {
+	onEach(t, func(t *testing.T, r *Remote) {
 		whole := trained(t).pushed(r).contents()
 		for _, c := range []struct {
 			options PullOptions
@@ -179,7 +179,7 @@ func TestAPartialPullAddsToWhatIsHeld(t *testing.T) {
 }
 
 func TestTrainingOnFromOneCheckpointKeepsTheRest(t *testing.T) {
-	onBoth(t, func(t *testing.T, r *Remote) {
+	onEach(t, func(t *testing.T, r *Remote) {
 		source := trained(t)
 		source.edit(func(st *store.Store) { learn(t, st) })
 		before := source.pushed(r).contents()
