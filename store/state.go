@@ -1,6 +1,8 @@
 package store
 
 import (
+	"cmp"
+
 	"github.com/samplestore/samplestore/store/internal/blocks"
 	"github.com/samplestore/samplestore/store/internal/replica"
 )
@@ -14,6 +16,8 @@ type rootManifest struct {
 	LastCheckpoint int         `msgpack:"last_checkpoint"`
 	// Ancestry has pages of the branches that came before Lineage, oldest first.
 	Ancestry blocks.Refs `msgpack:"ancestry,omitempty"`
+	// Keep is how many checkpoints without a name are kept, or -1 for all. See retention.
+	Keep int `msgpack:"keep,omitempty"`
 	// IdleSince is set if the state has only been resumed or read since the one with this id.
 	IdleSince *branch `msgpack:"idle_since,omitempty"`
 	// Part is set if a pull left something out.
@@ -53,6 +57,7 @@ func (state *savedState) put(w replica.Writer) (root blocks.Ref, err error) {
 
 // commit makes next the saved state, with the stage's blocks. The caller holds s.mu.
 func (s *Store) commit(stage *blocks.Stage, next savedState) error {
+	next.Keep = cmp.Or(s.keep, next.Keep)
 	next.IdleSince = nil
 	if next.idle {
 		next.IdleSince, next.idle = new(s.saved.lastWork()), false

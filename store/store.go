@@ -21,7 +21,8 @@ type Options struct {
 	ReadOnly bool
 	// MustExist makes a missing file ErrNotFound instead of creating it.
 	MustExist bool
-	// Keep is how many checkpoints without a name are kept: 0 means 5, and a negative number all.
+	// Keep sets how many checkpoints without a name the store keeps, all if it is negative. The store
+	// remembers it from the next save on. 0 leaves it as it is, which in a new store is 5.
 	Keep int
 	// LockTimeout is how long Open waits for other processes before ErrLocked: 0 means 0.9 s.
 	LockTimeout time.Duration
@@ -34,6 +35,7 @@ type Options struct {
 
 const (
 	defaultKeep        = 5
+	keepAll            = -1
 	defaultLockTimeout = 900 * time.Millisecond
 )
 
@@ -43,11 +45,15 @@ type Store struct {
 	absolute string // of path, when it was opened
 	file     *blocks.File
 	space    *segments.Space // of its reservoirs
-	keep     int
+	keep     int             // as asked for at Open
 	// sourceFiles are those that datasets in place have open.
 	sourceFiles openFiles
 	// spareClasses saves the next append to a dataset of many classes from reading them all.
 	spareClasses atomic.Pointer[classTable]
+
+	// turn is full while a call saves or replaces the run state, and while a checkpoint
+	// is pending. Those who wait for it are served in order. It is taken before mu.
+	turn chan struct{}
 
 	// mu orders commits, and guards the fields below it. Reads, batches and adds do not take it.
 	mu     sync.Mutex
@@ -55,11 +61,19 @@ type Store struct {
 	saved  savedState
 	branch uint64 // names this handle's commits in the lineage
 	run    runState
+	// pending is the last checkpoint begun, until the next call that saves has looked at its outcome.
+	pending *PendingCheckpoint
 	// The manifests of a checkpoint that were read last, since one with many parts is read for each.
 	lastHead  decoded[headManifest]
 	lastBlobs decoded[[]savedBlob]
 	// amending holds flushes back while Amend's change runs.
 	amending bool
+	// training is set by this handle's first Resume, Checkpoint or Rollback. Until then its changes are preparation.
+	training bool
+	touched  touched
+	resumed  *headManifest // where Resume goes on a read-only store, once it has been called
+	// unsaved is why Close gave up the file without saving.
+	unsaved error
 }
 
 // Open opens the store at path, creating it unless the options say otherwise. It
@@ -83,7 +97,7 @@ func Open(path string, options *Options) (*Store, error) {
 		return nil, aboutFile("opening", path, err)
 	}
 	s := storeOn(path, file)
-	s.keep = cmp.Or(o.Keep, defaultKeep)
+	s.keep = max(o.Keep, keepAll)
 	if s.saved, err = loadState(file, file.Root()); err != nil {
 		return nil, errors.Join(aboutFile("opening", path, err), file.Close())
 	}
@@ -93,7 +107,7 @@ func Open(path string, options *Options) (*Store, error) {
 
 // storeOn returns a store that has not loaded its file's state.
 func storeOn(path string, file *blocks.File) *Store {
-	s := &Store{path: path, file: file, space: segments.NewSpace(file), branch: newBranch(), run: newRunState()}
+	s := &Store{path: path, file: file, space: segments.NewSpace(file), branch: newBranch(), run: newRunState(), turn: make(chan struct{}, 1)}
 	s.absolute, _ = filepath.Abs(path) // without it, datasets in place go by their files' absolute paths
 	return s
 }
@@ -113,10 +127,10 @@ func (s *Store) lock() error {
 
 // Flush saves the run state, without making a checkpoint. On a read-only store it does nothing.
 func (s *Store) Flush() error {
-	if err := s.lock(); err != nil {
+	if err := s.lockToSave(); err != nil {
 		return err
 	}
-	defer s.mu.Unlock()
+	defer s.unlockTurn()
 	return s.flush()
 }
 
@@ -124,21 +138,47 @@ func (s *Store) flush() error {
 	if s.file.ReadOnly() || s.run.damage != nil || s.amending {
 		return nil
 	}
-	return s.saveRun(s.file.Stage(), nil)
+	return s.saveRun(nil)
 }
 
 // Close saves the run state and releases the file. Writers that have not
 // committed are dropped, and every handle then gives ErrClosed. A second Close does nothing.
+//
+// If it cannot save, as on a full disk, the store stays open: call Close again, or Abort. Only after
+// a failure that ends all writing does it release the file, and each further Close repeats that error.
 func (s *Store) Close() error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.closed {
-		return nil
+	err := s.lockToSave()
+	if err == ErrClosed { //nolint:errorlint // a checkpoint's failure may wrap it
+		return s.unsaved // which no longer changes
+	} else if err != nil {
+		return err
 	}
+	defer s.unlockTurn()
+	s.run.end(ErrClosed) // first, so that no add succeeds and is left out
+	err = s.flush()
+	if err != nil && !s.file.Failed() {
+		s.run.end(nil)
+		return fmt.Errorf("%s is still open: %w", s.path, err)
+	}
+	s.unsaved = err
+	return errors.Join(err, s.release())
+}
+
+// Abort releases the file without saving the run state, which stays as it was last saved.
+// It waits for a pending checkpoint. After Close it does nothing.
+func (s *Store) Abort() error {
+	if s.lockTurn() != nil {
+		return nil //nolint:nilerr // it is closed already
+	}
+	defer s.unlockTurn()
+	s.run.end(ErrClosed)
+	return s.release()
+}
+
+func (s *Store) release() error {
 	s.closed = true
-	s.run.end()
 	s.sourceFiles.close()
-	return errors.Join(s.flush(), s.file.Close())
+	return s.file.Close()
 }
 
 // A pin keeps a manifest, and the blocks that it lists, for a handle that has no Close.
