@@ -22,9 +22,12 @@ type CheckpointOptions struct {
 func (s *Store) recording(e *checkpointEntry) stateEdit {
 	return func(next *savedState, head headManifest) {
 		e.Head, e.Datasets = next.Head, head.datasets()
-		next.Keep = cmp.Or(s.keep, next.retention())
+		keep := cmp.Or(s.keep, next.retention())
+		if next.Part == nil { // a partial pull sees too few checkpoints to tell the remote's retention
+			next.Keep = keep
+		}
 		*e = next.record(*e)
-		next.history = next.history.retain(next.Keep)
+		next.history = next.history.retain(keep)
 	}
 }
 

@@ -187,11 +187,11 @@ func sameCheckpoint(a, b *checkpointEntry) bool {
 }
 
 // keepOurRun leaves the run of a store that was pulled by checkpoint
-// as it is, unless it follows the latest and the remote has a newer one.
+// as it is, unless it follows the latest and the remote has a newer one, or new preparation.
 func (v *view) keepOurRun(remote replica.Reader, ours *view, p *part) error {
 	choice := ours.following()
 	e := v.checkpoint(choice)
-	if !sameCheckpoint(e, ours.history.resumable()) {
+	if !sameCheckpoint(e, ours.history.resumable()) || choice == latest && v.isPrepared() && v.Head != ours.Head {
 		return v.keepCheckpoint(remote, choice, ours, p)
 	}
 	p.Choice = choice
@@ -201,6 +201,7 @@ func (v *view) keepOurRun(remote replica.Reader, ours *view, p *part) error {
 }
 
 // keepCheckpoint makes a checkpoint the run state and the newest. Of the older ones it keeps those already held.
+// The latest comes with what was prepared on it.
 func (v *view) keepCheckpoint(remote replica.Reader, choice string, ours *view, p *part) error {
 	e := v.checkpoint(choice)
 	switch {
@@ -219,8 +220,16 @@ func (v *view) keepCheckpoint(remote replica.Reader, choice string, ours *view, 
 	v.keepHistory(e.ID, p, func(other *checkpointEntry) bool {
 		return other.ID == e.ID || other.ID < e.ID && sameCheckpoint(other, ours.history.get(other.ID))
 	})
-	v.replaceHead(e.Head, head, p)
+	if choice != latest || !v.isPrepared() {
+		v.replaceHead(e.Head, head, p)
+	}
 	return nil
+}
+
+// isPrepared reports whether the head has changes that Resume would keep.
+func (v *view) isPrepared() bool {
+	base := v.history.resumable()
+	return base != nil && v.head.Prepared != nil && v.head.Prepared.Base == base.ID
 }
 
 // keepHistory leaves out the checkpoints that are not wanted, and has the rest lead to newest.
@@ -261,6 +270,7 @@ func (v *view) keepObjects(names map[string]bool, p *part) {
 func (v *view) keepRunObjects(names map[string]bool, p *part, plan *replica.Plan) (err error) {
 	v.head.Loaders = slices.DeleteFunc(v.head.Loaders, func(l savedLoader) bool { return !names[l.Name] })
 	v.head.Reservoirs = slices.DeleteFunc(v.head.Reservoirs, func(r savedReservoir) bool { return !names[r.Name] })
+	v.head.Prepared = nil
 	var head blocks.Ref
 	if len(v.head.Loaders)+len(v.head.Reservoirs) > 0 {
 		head, err = plan.PutManifest(v.head)

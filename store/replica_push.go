@@ -81,6 +81,7 @@ func planMerge(local, remote replica.State) (plan replica.Plan, err error) {
 		return plan, conflictf("the store's run would replace the remote's, which the pull left out; push to another URL")
 	case p.NoRun:
 		next.Head, next.history, next.LastCheckpoint = theirs.Head, theirs.history, theirs.LastCheckpoint
+		next.Keep = theirs.Keep
 	case p.Choice != "":
 		next.mergeHistory(&theirs, p)
 	}
@@ -139,6 +140,10 @@ func (v *view) checkLeftRun(local, remote replica.State, theirs *savedState) err
 
 // mergeHistory puts back the checkpoints that the pull left out, but for those that retention has dropped since.
 func (state *savedState) mergeHistory(theirs *savedState, p *part) {
+	keep := state.retention()
+	if state.Keep == 0 && keep != keepAll {
+		keep = theirs.retention()
+	}
 	byID, left := map[int]checkpointEntry{}, setOf(p.Checkpoints)
 	for e := range theirs.history.newestFirst() {
 		if left[e.ID] {
@@ -165,6 +170,6 @@ func (state *savedState) mergeHistory(theirs *savedState, p *part) {
 		state.history = state.history.follow(last.ID)
 	}
 	if checkpointed {
-		state.history = state.history.retain(defaultKeep)
+		state.history = state.history.retain(keep)
 	}
 }

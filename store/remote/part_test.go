@@ -31,6 +31,16 @@ func (m machine) nameCheckpoint(name string, step int) machine {
 	return m
 }
 
+// overrun trains for a step after the newest checkpoint, and makes none.
+func (m machine) overrun() machine {
+	m.Helper()
+	m.edit(func(st *store.Store) {
+		must(st.Resume())(m)
+		learn(m, st)
+	})
+	return m
+}
+
 // steps lists the checkpoints of one origin.
 func (m machine) steps(origin store.Origin) (steps []int) {
 	m.Helper()
@@ -53,7 +63,7 @@ func TestPullingDataLeavesTheRunAlone(t *testing.T) {
 			trained(t).nameCheckpoint("best", 3).train(1).pushed(r)
 			m := clone(t, r, &PullOptions{Checkpoint: choice})
 			if steps > 0 {
-				m.train(steps).edit(func(st *store.Store) { learn(t, st) })
+				m.train(steps).overrun()
 			}
 			want := m.pushed(r).contents()
 			require.False(t, must(m.pull(r, &PullOptions{Datasets: true}))(t).Changed)
@@ -112,7 +122,7 @@ func TestAPullOfACheckpointGivesItOrFails(t *testing.T) {
 
 func TestTheAutomaticCheckpointIsNotPulledAlone(t *testing.T) {
 	r, m := newFolder(t), trained(t)
-	m.edit(func(st *store.Store) { learn(t, st) })
+	m.overrun()
 	m.train(0).pushed(r)
 	_, err := newMachine(t).pull(r, &PullOptions{Checkpoint: "5"})
 	require.ErrorContains(t, err, "automatic")
@@ -131,13 +141,45 @@ func TestRetentionHoldsWhenEveryWriterPullsTheLatest(t *testing.T) {
 	r := newFolder(t)
 	trained(t).nameCheckpoint("best", 3).pushed(r)
 	for round := range 8 {
-		m := clone(t, r, &PullOptions{Checkpoint: "latest"}).train(1 + round%2)
-		m.edit(func(st *store.Store) { learn(t, st) })
-		m.pushed(r)
+		clone(t, r, &PullOptions{Checkpoint: "latest"}).train(1 + round%2).overrun().pushed(r)
 	}
 	all := clone(t, r, nil)
-	require.Equal(t, []int{3, 11, 12, 13, 14, 15}, all.steps(store.OriginCheckpoint))
-	require.LessOrEqual(t, len(all.steps(store.OriginAutomatic)), 3)
+	require.Equal(t, []int{3, 13, 14, 15}, all.steps(store.OriginCheckpoint))
+	require.LessOrEqual(t, len(all.steps(store.OriginAutomatic)), 2)
+}
+
+func TestTheLatestComesWithWhatWasPreparedOnIt(t *testing.T) {
+	r, latest := newFolder(t), &PullOptions{Checkpoint: "latest"}
+	collector := trained(t).pushed(r)
+	early := clone(t, r, latest)
+	collector.edit(func(st *store.Store) {
+		_, replay := openRun(t, st)
+		require.NoError(t, replay.Add([]byte("demonstration")))
+	})
+	want := collector.pushed(r).contents()["replay"]
+	must(early.pull(r, &PullOptions{Datasets: true}))(t)
+	for _, m := range []machine{clone(t, r, latest), early} {
+		require.Equal(t, want, m.train(0).contents()["replay"])
+	}
+}
+
+// Release 0.1.0 made testdata/0.1.0. It kept 100 checkpoints, made 8 and pushed. Then it pulled the latest to part.db, and made one more.
+func TestWhatTheFirstReleasePushedAndPulledWorksOn(t *testing.T) {
+	dir := t.TempDir()
+	require.NoError(t, os.CopyFS(dir, os.DirFS(filepath.Join("testdata", "0.1.0"))))
+	r := openRemote(t, filepath.Join(dir, "remote"))
+	advance := func(m machine, keep int) []int {
+		st := must(store.Open(m.path, &store.Options{Keep: keep}))(t)
+		checkpoint(t, st, must(st.Resume())(t).Step+1)
+		require.NoError(t, st.Close())
+		m.pushed(r)
+		return clone(t, r, nil).steps(store.OriginCheckpoint)
+	}
+	latest := &PullOptions{Checkpoint: "latest"}
+	require.Equal(t, []int{1, 2, 3, 4, 5, 6, 7, 8, 9, 10}, advance(machine{t, filepath.Join(dir, "part.db")}, 0))
+	require.Len(t, advance(clone(t, r, latest), 0), 11, "nothing is dropped until a retention is set")
+	require.Equal(t, []int{11, 12}, advance(clone(t, r, latest), 2))
+	require.Equal(t, []int{12, 13}, advance(clone(t, r, latest), 0))
 }
 
 func TestNothingPushedIsSaidOnlyWhenKnown(t *testing.T) {

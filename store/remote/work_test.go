@@ -1,6 +1,7 @@
 package remote
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"testing"
@@ -184,8 +185,7 @@ func TestAPartialPullAddsToWhatIsHeld(t *testing.T) {
 
 func TestTrainingOnFromOneCheckpointKeepsTheRest(t *testing.T) {
 	onEach(t, func(t *testing.T, r *Remote) {
-		source := trained(t)
-		source.edit(func(st *store.Store) { learn(t, st) })
+		source := trained(t).overrun()
 		before := source.pushed(r).contents()
 		options := &PullOptions{Checkpoint: "latest", Only: []string{"train"}}
 		m := clone(t, r, options)
@@ -195,7 +195,8 @@ func TestTrainingOnFromOneCheckpointKeepsTheRest(t *testing.T) {
 		requireHolds(t, r, want)
 
 		want["automatic at 3"] = before["main"] + " " + before["replay"]
-		for range 2 {
+		for round := range 2 {
+			delete(want, fmt.Sprint("checkpoint at ", round+1)) // by retention
 			require.True(t, must(m.train(1).pull(r, options))(t).Ahead)
 			maps.Copy(want, m.pushed(r).contents())
 			must(r.Prune(t.Context()))(t)
@@ -288,5 +289,5 @@ func TestPushAfterPullingAnOldCheckpointAbandonsTheLaterOnes(t *testing.T) {
 	m := clone(t, r, &PullOptions{Checkpoint: "2"}).add("more", 1).pushed(r)
 	require.Empty(t, abandoned())
 	m.train(1).pushed(r)
-	require.Equal(t, []int{3, 4}, abandoned())
+	require.Equal(t, []int{4}, abandoned(), "and retention has dropped the other")
 }
