@@ -7,7 +7,12 @@ require (
 	github.com/apache/arrow-go/v18 v18.9.0
 	github.com/aws/aws-sdk-go-v2 v1.51.6
 	github.com/aws/aws-sdk-go-v2/config v1.34.7
+	github.com/aws/aws-sdk-go-v2/credentials v1.22.7
 	github.com/aws/aws-sdk-go-v2/service/s3 v1.119.7
+	github.com/aws/aws-sdk-go-v2/service/signin v1.16.7
+	github.com/aws/aws-sdk-go-v2/service/sso v1.41.7
+	github.com/aws/aws-sdk-go-v2/service/ssooidc v1.46.7
+	github.com/aws/aws-sdk-go-v2/service/sts v1.57.7
 	github.com/aws/smithy-go v1.34.0
 	github.com/dustin/go-humanize v1.1.0
 	github.com/edsrzf/mmap-go v1.2.0
@@ -35,7 +40,6 @@ require (
 	github.com/andybalholm/brotli v1.2.8 // indirect
 	github.com/apache/thrift v0.25.0 // indirect
 	github.com/aws/aws-sdk-go-v2/aws/protocol/eventstream v1.8.5 // indirect
-	github.com/aws/aws-sdk-go-v2/credentials v1.22.7 // indirect
 	github.com/aws/aws-sdk-go-v2/feature/ec2/imds v1.20.21 // indirect
 	github.com/aws/aws-sdk-go-v2/internal/configsources v1.5.24 // indirect
 	github.com/aws/aws-sdk-go-v2/internal/endpoints/v2 v2.8.24 // indirect
@@ -44,10 +48,6 @@ require (
 	github.com/aws/aws-sdk-go-v2/service/internal/checksum v1.11.25 // indirect
 	github.com/aws/aws-sdk-go-v2/service/internal/presigned-url v1.14.24 // indirect
 	github.com/aws/aws-sdk-go-v2/service/internal/s3shared v1.21.6 // indirect
-	github.com/aws/aws-sdk-go-v2/service/signin v1.16.7 // indirect
-	github.com/aws/aws-sdk-go-v2/service/sso v1.41.7 // indirect
-	github.com/aws/aws-sdk-go-v2/service/ssooidc v1.46.7 // indirect
-	github.com/aws/aws-sdk-go-v2/service/sts v1.57.7 // indirect
 	github.com/bits-and-blooms/bitset v1.24.4 // indirect
 	github.com/cespare/xxhash/v2 v2.3.0 // indirect
 	github.com/clipperhouse/uax29/v2 v2.7.0 // indirect

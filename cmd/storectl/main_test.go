@@ -15,8 +15,11 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/samplestore/samplestore/internal/migrations"
+	"github.com/samplestore/samplestore/internal/storetest/offline"
 	"github.com/samplestore/samplestore/store"
 )
+
+func TestMain(m *testing.M) { offline.Main(m) }
 
 func TestExitStatuses(t *testing.T) {
 	path := storeWith(t, store.Sequence{Key: "a", Data: []byte("one")})

@@ -3,11 +3,9 @@ package remote
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
-	"net"
 	"net/netip"
 	"os"
 	"path/filepath"
@@ -20,29 +18,12 @@ import (
 
 	"github.com/samplestore/samplestore/codec"
 	"github.com/samplestore/samplestore/internal/storetest"
+	"github.com/samplestore/samplestore/internal/storetest/offline"
 	"github.com/samplestore/samplestore/sampler"
 	"github.com/samplestore/samplestore/store"
 )
 
-// TestMain replaces the user's AWS settings, so that no test can reach past loopback.
-func TestMain(m *testing.M) {
-	for _, setting := range os.Environ() {
-		if name, _, _ := strings.Cut(setting, "="); strings.HasPrefix(name, "AWS_") {
-			_ = os.Unsetenv(name)
-		}
-	}
-	for name, value := range map[string]string{
-		"AWS_EC2_METADATA_DISABLED": "true", "AWS_CONFIG_FILE": os.DevNull, "AWS_SHARED_CREDENTIALS_FILE": os.DevNull,
-		"AWS_ENDPOINT_URL": "unset", // which Open refuses
-	} {
-		_ = os.Setenv(name, value)
-	}
-	// Nor can a name be looked up, such as the default host of a service that a test forgot to point at its mock.
-	net.DefaultResolver = &net.Resolver{PreferGo: true, Dial: func(context.Context, string, string) (net.Conn, error) {
-		return nil, errors.New("a test looked up a name")
-	}}
-	m.Run()
-}
+func TestMain(m *testing.M) { offline.Main(m) }
 
 func must[T any](value T, err error) func(testing.TB) T {
 	return func(t testing.TB) T {

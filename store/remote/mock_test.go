@@ -24,12 +24,14 @@ const (
 	mockURL    = "s3://bucket/run"
 )
 
+// credentialServices are the endings of the variables that give each source of credentials an endpoint of its own.
+var credentialServices = []string{"_STS", "_SSO", "_SSO_OIDC", "_SIGNIN"}
+
 // serve points the environment at a handler on loopback, for every service.
 func serve(t *testing.T, handler http.HandlerFunc) string {
 	server := httptest.NewServer(handler)
 	t.Cleanup(server.Close)
-	// The SDK's sources of credentials go only by their own variables.
-	for _, service := range []string{"", "_STS", "_SSO", "_SSO_OIDC", "_SIGNIN"} {
+	for _, service := range append([]string{""}, credentialServices...) {
 		t.Setenv("AWS_ENDPOINT_URL"+service, server.URL)
 	}
 	t.Setenv("AWS_REGION", "us-east-1")

@@ -17,6 +17,10 @@ import (
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/aws-sdk-go-v2/service/signin"
+	"github.com/aws/aws-sdk-go-v2/service/sso"
+	"github.com/aws/aws-sdk-go-v2/service/ssooidc"
+	"github.com/aws/aws-sdk-go-v2/service/sts"
 	"github.com/aws/smithy-go/logging"
 	"gopkg.in/ini.v1"
 )
@@ -51,14 +55,7 @@ func (b *bucket) configure(o Options) error {
 }
 
 func loadConfig(profile string) (aws.Config, error) {
-	load := func(profile string) (aws.Config, error) {
-		return config.LoadDefaultConfig(context.Background(),
-			config.WithSharedConfigProfile(profile),
-			config.WithDefaultRegion("us-east-1"), // where Amazon tells a bucket's own
-			config.WithHTTPClient(awshttp.NewBuildableClient().WithReadTimeout(stallTimeout)),
-			config.WithLogger(logging.Nop{}))
-	}
-	cfg, err := load(profile)
+	cfg, err := loadProfile(profile)
 	if err != nil {
 		return cfg, err
 	}
@@ -67,9 +64,39 @@ func loadConfig(profile string) (aws.Config, error) {
 	hasIdentity := shared.Credentials.HasKeys() ||
 		cmp.Or(shared.RoleARN, shared.CredentialProcess, shared.SSOAccountID, shared.LoginSession) != ""
 	if hasIdentity && slices.Contains(credentialSources(cfg), aws.CredentialSourceEnvVarsSTSWebIDToken) {
-		return load(shared.Profile)
+		profile = shared.Profile
 	}
-	return cfg, nil
+	corrected, err := loadProfile(profile, withCredentialEndpoints(cfg))
+	cfg.Credentials = corrected.Credentials
+	return cfg, err
+}
+
+func loadProfile(profile string, more ...func(*config.LoadOptions) error) (aws.Config, error) {
+	return config.LoadDefaultConfig(context.Background(), append(more,
+		config.WithSharedConfigProfile(profile),
+		config.WithDefaultRegion("us-east-1"), // where Amazon tells a bucket's own
+		config.WithHTTPClient(awshttp.NewBuildableClient().WithReadTimeout(stallTimeout)),
+		config.WithLogger(logging.Nop{}))...)
+}
+
+// withCredentialEndpoints gives the credential chain's clients the endpoints that a loaded configuration has for them.
+// The SDK builds those clients before it reads the endpoint that is set for all services, so they would go to Amazon.
+//
+//nolint:staticcheck // the deprecated resolver is the only endpoint option that it reads in time
+func withCredentialEndpoints(cfg aws.Config) func(*config.LoadOptions) error {
+	endpoints := map[string]*string{
+		sts.ServiceID:     sts.NewFromConfig(cfg).Options().BaseEndpoint,
+		sso.ServiceID:     sso.NewFromConfig(cfg).Options().BaseEndpoint,
+		ssooidc.ServiceID: ssooidc.NewFromConfig(cfg).Options().BaseEndpoint,
+		signin.ServiceID:  signin.NewFromConfig(cfg).Options().BaseEndpoint,
+	}
+	resolve := func(service, region string, _ ...any) (aws.Endpoint, error) {
+		if endpoints[service] == nil {
+			return aws.Endpoint{}, &aws.EndpointNotFoundError{} // so the SDK's default applies
+		}
+		return aws.Endpoint{URL: *endpoints[service], SigningRegion: region, Source: aws.EndpointSourceCustom}, nil
+	}
+	return config.WithEndpointResolverWithOptions(aws.EndpointResolverWithOptionsFunc(resolve))
 }
 
 func sharedConfig(cfg aws.Config) config.SharedConfig {

@@ -17,6 +17,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/credentials/ssocreds"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/stretchr/testify/require"
 
@@ -37,7 +38,7 @@ func unset(t *testing.T, variables ...string) {
 	}
 }
 
-// A mockAWS is an empty bucket, STS, and a container's source of credentials.
+// A mockAWS is an empty bucket, STS, SSO, and a container's source of credentials.
 type mockAWS struct {
 	url  string
 	last atomic.Pointer[http.Request] // to the bucket
@@ -51,6 +52,10 @@ func serveAWS(t *testing.T) *mockAWS {
 		switch {
 		case r.URL.Path == "/container":
 			fmt.Fprintf(w, `{"AccessKeyId":"container-key","SecretAccessKey":"container-secret","Expiration":%q}`, expiry)
+		case r.URL.Path == "/token":
+			fmt.Fprint(w, `{"accessToken":"renewed","expiresIn":3600}`)
+		case r.Header.Get("X-Amz-Sso_bearer_token") == "renewed":
+			fmt.Fprintf(w, `{"roleCredentials":{"accessKeyId":"sso-key","secretAccessKey":"sso-secret","expiration":%d}}`, time.Now().Add(time.Hour).UnixMilli())
 		case role == "forbidden":
 			w.WriteHeader(http.StatusForbidden)
 			fmt.Fprint(w, "<ErrorResponse><Error><Code>AccessDenied</Code><Message>not that role</Message></Error></ErrorResponse>")
@@ -154,6 +159,49 @@ func TestWithNoProfileTheMachinesRoleSigns(t *testing.T) {
 			require.Contains(t, service.last.Load().Header.Get("Authorization"), "Credential="+kind+"-key/")
 		})
 	}
+}
+
+// logIn leaves an SSO token that has expired and can be renewed.
+func logIn(t *testing.T) {
+	home := t.TempDir()
+	t.Setenv("HOME", home)
+	t.Setenv("USERPROFILE", home)
+	path := must(ssocreds.StandardCachedTokenFilepath("lab"))(t)
+	require.NoError(t, os.MkdirAll(filepath.Dir(path), 0o700))
+	token := `{"accessToken":"old","expiresAt":"2020-01-01T00:00:00Z","refreshToken":"r","clientId":"c","clientSecret":"s"}`
+	require.NoError(t, os.WriteFile(path, []byte(token), 0o600))
+}
+
+func TestTheEndpointForAllServicesIsAskedForCredentials(t *testing.T) {
+	for profile, signer := range map[string]string{"role": "trainer-key", "sso": "sso-key", "default": "pod-key"} {
+		for _, source := range []string{"variable", "file"} {
+			t.Run(profile+" by "+source, func(t *testing.T) {
+				service, text := serveAWS(t), profiles+"[default]\n"
+				for _, ending := range credentialServices {
+					unset(t, "AWS_ENDPOINT_URL"+ending)
+				}
+				if source == "file" {
+					unset(t, "AWS_ENDPOINT_URL")
+					text = strings.ReplaceAll(text, "]\n", "]\nendpoint_url = "+service.url+"\n")
+				}
+				setFile(t, "AWS_CONFIG_FILE", text)
+				t.Setenv("AWS_PROFILE", profile)
+				useRole(t, service, "pod")
+				logIn(t)
+				require.NoError(t, listWith(t, nil))
+				require.Contains(t, service.last.Load().Header.Get("Authorization"), "Credential="+signer)
+			})
+		}
+	}
+}
+
+func TestAnEndpointForSTSComesBeforeTheOneForAllServices(t *testing.T) {
+	tokens := serveAWS(t)
+	serve(t, newMockBucket().ServeHTTP)
+	t.Setenv("AWS_ENDPOINT_URL_STS", tokens.url)
+	useRole(t, tokens, "pod")
+	require.NoError(t, listWith(t, nil))
+	require.Nil(t, tokens.last.Load())
 }
 
 func TestWithNoIdentityAPublicBucketIsRead(t *testing.T) {
