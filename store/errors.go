@@ -27,7 +27,8 @@ var (
 	ErrReadOnly = blocks.ErrReadOnly
 	// ErrClosed means that the store was closed, or the handle has ended.
 	ErrClosed = blocks.ErrClosed
-	// ErrChanged means that a reader which keeps no writer out can no longer see what was saved when it opened.
+	// ErrChanged means that a reader which keeps no writer out can no longer see what was saved when it opened,
+	// or that a writer's file was removed, moved or replaced.
 	ErrChanged = blocks.ErrChanged
 	// ErrCorrupt means that the file is damaged, or is not a store.
 	ErrCorrupt = ondisk.ErrCorrupt

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -136,7 +137,7 @@ func (s *Store) commitCut(stage *blocks.Stage, c *runCut, edit stateEdit) (err e
 	}
 	sameKeep := s.keep == 0 || s.keep == s.saved.Keep
 	if edit == nil && next.Head == s.saved.Head && sameKeep {
-		err = stage.Flush()
+		err = cmp.Or(stage.Flush(), s.file.CheckPlace())
 	} else {
 		next.idle = !changes.worked && s.onlyStartedOrRead(&next, c)
 		err = s.commit(stage, next)

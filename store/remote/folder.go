@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
+	"time"
 
 	"github.com/samplestore/samplestore/store/internal/blocks"
 )
@@ -29,6 +30,21 @@ func folderAt(fileURL string) (folder, error) {
 	return folder(u.Path), nil
 }
 
+// withDescriptor repeats a call while the process has no descriptor for it. The transfer's other requests may soon free one.
+func withDescriptor[T any](ctx context.Context, call func() (T, error)) (T, error) {
+	for start := time.Now(); ; time.Sleep(20 * time.Millisecond) {
+		result, err := call()
+		if !blocks.OutOfDescriptors(err) || ctx.Err() != nil || time.Since(start) > longPatience {
+			return result, err
+		}
+	}
+}
+
+func syncDir(ctx context.Context, dir string) error {
+	_, err := withDescriptor(ctx, func() (any, error) { return nil, blocks.SyncDir(dir) })
+	return err
+}
+
 func (f folder) path(name string) string { return filepath.Join(string(f), filepath.FromSlash(name)) }
 
 // create links a finished file into place. The temporary name extends
@@ -42,11 +58,13 @@ func (f folder) create(ctx context.Context, name string, data []byte) error {
 		return err
 	}
 	for _, dir := range []string{f.path(""), filepath.Dir(target)} {
-		if err := makeDir(dir); err != nil {
+		if err := makeDir(ctx, dir); err != nil {
 			return err
 		}
 	}
-	file, err := os.OpenFile(target+"."+randomID()+".tmp", os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	file, err := withDescriptor(ctx, func() (*os.File, error) {
+		return os.OpenFile(target+"."+randomID()+".tmp", os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	})
 	if err != nil {
 		return err
 	}
@@ -60,18 +78,18 @@ func (f folder) create(ctx context.Context, name string, data []byte) error {
 	if err := os.Link(file.Name(), target); err != nil {
 		return err
 	}
-	return blocks.SyncDir(filepath.Dir(target))
+	return syncDir(ctx, filepath.Dir(target))
 }
 
 // makeDir durably makes a folder, unless it is there. It never makes the parent, which may be a missing mount.
-func makeDir(dir string) error {
+func makeDir(ctx context.Context, dir string) error {
 	if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	if err := os.Mkdir(dir, 0o777); err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}
-	return blocks.SyncDir(filepath.Dir(dir))
+	return syncDir(ctx, filepath.Dir(dir))
 }
 
 // check refuses a place that is neither a folder nor a free name in one.
@@ -97,7 +115,7 @@ func (f folder) read(ctx context.Context, name string, offset int, dst []byte) e
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	file, err := os.Open(f.path(name))
+	file, err := withDescriptor(ctx, func() (*os.File, error) { return os.Open(f.path(name)) })
 	if err != nil {
 		return err
 	}
@@ -113,7 +131,7 @@ func (f folder) list(ctx context.Context, prefix string) (map[string]int, error)
 		return nil, err
 	}
 	dir, start := path.Split(prefix)
-	entries, err := os.ReadDir(f.path(dir))
+	entries, err := withDescriptor(ctx, func() ([]fs.DirEntry, error) { return os.ReadDir(f.path(dir)) })
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}

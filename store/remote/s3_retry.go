@@ -20,6 +20,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/smithy-go"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
+
+	"github.com/samplestore/samplestore/store/internal/blocks"
 )
 
 // The SDK's retries count attempts and end at a response's headers. These go by time, and cover its body too.
@@ -94,7 +96,7 @@ func (b *bucket) patience(err error) time.Duration {
 	case throttled, status >= http.StatusInternalServerError, status == http.StatusTooManyRequests,
 		status == http.StatusConflict, // with a write of the same name, which may yet fail
 		status == http.StatusRequestTimeout, codeOf(err) == "RequestTimeout",
-		errors.Is(err, os.ErrDeadlineExceeded), errors.Is(err, errBrokeOff),
+		errors.Is(err, os.ErrDeadlineExceeded), errors.Is(err, errBrokeOff), blocks.OutOfDescriptors(err),
 		(unsent || network || errors.Is(err, io.ErrUnexpectedEOF)) && b.answered.Load():
 		return longPatience
 	case unsent, garbled, retry.IsErrorRetryables(retry.DefaultRetryables).IsErrorRetryable(err).Bool():

@@ -77,6 +77,9 @@ func build(path string, fill func(*File) error, ready func() error) (err error) 
 			_ = removeAbandoned(partial)
 		}
 	}()
+	if err := checkLayout(filepath.Dir(path)); err != nil {
+		return err
+	}
 	if err := f.format(); err != nil {
 		return err
 	}

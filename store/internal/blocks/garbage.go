@@ -37,16 +37,20 @@ func (f *File) dispose(tx *bolt.Tx, doomed []address) (kept []address, err error
 			}
 			continue
 		}
-		spare, err := tx.CreateBucketIfNotExists([]byte(spareBucket))
-		if err == nil {
-			err = kind.MoveBucket(a.key(), spare)
-		}
-		if err != nil {
+		if err := moveToSpare(tx, a); err != nil {
 			return nil, err
 		}
 		kept = append(kept, a)
 	}
 	return kept, nil
+}
+
+func moveToSpare(tx *bolt.Tx, a address) error {
+	spare, err := tx.CreateBucketIfNotExists([]byte(spareBucket))
+	if err != nil {
+		return err
+	}
+	return tx.Bucket([]byte(buckets[a.ref.Kind])).MoveBucket(a.key(), spare)
 }
 
 // deleteBlock first mends the leaf's header if it is damaged, since bbolt frees the pages that it names.

@@ -1,12 +1,7 @@
 package blocks
 
 import (
-	"errors"
-	"fmt"
-	"io/fs"
 	"net"
-	"os"
-	"path/filepath"
 	"slices"
 	"sync"
 	"time"
@@ -27,28 +22,16 @@ const (
 
 // The bounds on live readers, past which the oldest are cut off. Tests lower them.
 var (
-	maxReaders = 256
+	// Each takes one of the job's descriptors.
+	maxReaders = min(256, DescriptorLimit()/4)
 	// All readers together pin no more than pinnedTimes the saved state, and pinnedSlack bytes.
 	pinnedTimes, pinnedSlack = 3, 256 << 20
 )
 
-// socketPath names a file's socket by its identity, so a reader can reach no other file's writer.
-func socketPath(file *os.File) (string, error) {
-	info, err := os.Lstat(socketDir)
-	if err != nil {
-		return "", err
-	}
-	if !isPrivateDir(info) {
-		return "", fmt.Errorf("%s is not a folder private to this user", socketDir)
-	}
-	id, err := fileID(file)
-	return filepath.Join(socketDir, id), err
-}
-
 // A server lends the saved state to readers in other processes. Commits never wait for it.
 type server struct {
 	f        *File
-	listener net.Listener
+	listener *listener
 	stop     func()
 	running  sync.WaitGroup
 
@@ -62,39 +45,19 @@ type reader struct {
 	hangUp func() // returns once the other side can tell
 }
 
-func serve(f *File) (*server, error) {
-	if err := os.Mkdir(socketDir, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
-		return nil, err
-	}
-	path, err := socketPath(f.file)
-	if err != nil {
-		return nil, err
-	}
-	_ = os.Remove(path) // a killed writer's, since f has the lock
-	listener, err := net.Listen("unix", path)
-	if err != nil {
-		return nil, err
-	}
-	_ = os.Chmod(path, 0o600) // the folder is what keeps others out
-	s := &server{f: f, listener: listener}
+func serve(f *File) *server {
+	s := &server{f: f, listener: newListener(f.file)}
 	s.stop = sync.OnceFunc(func() {
-		_ = listener.Close()
+		s.listener.close()
 		s.running.Wait()
 	})
 	s.running.Go(s.accept)
-	return s, nil
+	return s
 }
 
 // accept admits one reader at a time, so that readers take at most one of the trainer's cores.
 func (s *server) accept() {
-	for {
-		conn, err := s.listener.Accept()
-		if errors.Is(err, net.ErrClosed) {
-			break
-		} else if err != nil {
-			time.Sleep(50 * time.Millisecond) // out of descriptors
-			continue
-		}
+	for conn := s.listener.accept(); conn != nil; conn = s.listener.accept() {
 		s.admit(conn)
 	}
 	for _, r := range s.list() {

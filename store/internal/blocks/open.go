@@ -29,6 +29,7 @@ type Options struct {
 // A File is an open store file. It is safe for concurrent use.
 type File struct {
 	file     *os.File
+	anchored string   // its path, as of when it was opened
 	db       *bolt.DB // does the writing, and is nil if readOnly
 	readOnly bool
 	version  int     // of the format, as found
@@ -40,10 +41,11 @@ type File struct {
 	closed bool
 
 	// writing orders transactions, and guards the fields below it.
-	writing sync.Mutex
-	nextID  uint64
-	failed  error // why no more may be written
-	spare   spareSet
+	writing  sync.Mutex
+	nextID   uint64
+	failed   error // why no more may be written
+	spare    spareSet
+	lastMeta [metaSum]byte // of the newest commit
 
 	mu      sync.Mutex // guards the fields below it, and is never held during a write
 	root    Ref
@@ -73,7 +75,7 @@ func whileLocked(timeout time.Duration, try func(deadline time.Time) (*File, err
 }
 
 func newFile(file *os.File, readOnly bool) *File {
-	return &File{file: file, readOnly: readOnly, mapping: mapping{file: file}}
+	return &File{file: file, anchored: anchor(file.Name()), readOnly: readOnly, mapping: mapping{file: file}}
 }
 
 // openRegular opens a file that exists. It refuses a pipe, whose opening could block for ever.
@@ -163,13 +165,16 @@ func openWriter(path string, o Options) (*File, error) {
 		err = SyncDir(filepath.Dir(path))
 	}
 	if err == nil && o.Live {
-		f.server, _ = serve(f) // without it, readers get ErrLocked
+		f.server = serve(f)
 	}
 	return f.opened(err)
 }
 
 // startWriting checks a locked file, hands it to bbolt, and finishes what a killed writer left undone.
 func (f *File) startWriting() error {
+	if err := checkLayout(filepath.Dir(f.anchored)); err != nil {
+		return err
+	}
 	s, err := surveyFile(f.file, true)
 	if err != nil {
 		return err
@@ -269,10 +274,10 @@ func (f *File) Close() error {
 	if errors.Is(f.failed, ErrClosed) {
 		return nil
 	}
+	sweep := !f.readOnly && f.checkPlace() == nil
 	f.life.Lock()
 	f.mu.Lock()
 	f.closed = true
-	sweep := !f.readOnly && f.failed == nil
 	if sweep {
 		f.countFromRoot()
 	}

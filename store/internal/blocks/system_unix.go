@@ -28,6 +28,24 @@ func unlockFile(file *os.File) error { return syscall.Flock(int(file.Fd()), sysc
 // diskFull lists the errors of a write that found no room.
 var diskFull = []error{syscall.ENOSPC, syscall.EDQUOT}
 
+// OutOfDescriptors reports whether a call failed because the process or the system has too many files open.
+func OutOfDescriptors(err error) bool {
+	return errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE)
+}
+
+// DescriptorLimit returns how many files the process may have open.
+func DescriptorLimit() int {
+	limit := syscall.Rlimit{Cur: 256}
+	_ = syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) // or the lowest that is usual
+	return int(min(limit.Cur, 1<<20))
+}
+
+// isUnlinked reports whether an open file has no name left.
+func isUnlinked(file *os.File) bool {
+	info, err := file.Stat()
+	return err == nil && info.Sys().(*syscall.Stat_t).Nlink == 0
+}
+
 // SyncDir makes the names in a folder durable. It does nothing where the
 // folder may not be read, or its file system has no such call.
 func SyncDir(path string) error {

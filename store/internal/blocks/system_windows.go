@@ -36,6 +36,15 @@ func unlockFile(file *os.File) error {
 // diskFull lists the errors of a write that found no room.
 var diskFull = []error{windows.ERROR_DISK_FULL, windows.ERROR_HANDLE_DISK_FULL}
 
+// OutOfDescriptors is false, since handles have no limit that a program meets.
+func OutOfDescriptors(error) bool { return false }
+
+// DescriptorLimit returns how many files the process may have open.
+func DescriptorLimit() int { return 1 << 20 }
+
+// isUnlinked is false, since an open file cannot be removed.
+func isUnlinked(*os.File) bool { return false }
+
 // SyncDir does nothing, since a folder cannot be synced here.
 func SyncDir(string) error { return nil }
 

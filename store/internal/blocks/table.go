@@ -33,10 +33,11 @@ func (f *File) load(s *survey) error {
 		}
 		f.table[a.ref] = &entries[i]
 	}
-	if !f.readOnly {
-		f.countFromRoot()
+	if f.readOnly {
+		return nil
 	}
-	return nil
+	f.countFromRoot()
+	return f.noteMeta()
 }
 
 // countFromRoot forgets all stages and pins, and marks as garbage what the root does not reach.

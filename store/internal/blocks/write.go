@@ -24,6 +24,9 @@ func size(batch []pending) (bytes int) {
 func (f *File) write(batch []pending, root *Ref) error {
 	f.writing.Lock()
 	defer f.writing.Unlock()
+	if err := f.checkPlace(); err != nil {
+		return err
+	}
 	added := make([]address, len(batch))
 	put := func(tx *bolt.Tx) error {
 		for i, p := range batch {
@@ -148,6 +151,9 @@ func (f *File) transact(root *Ref, change func(*bolt.Tx) error) (err error) {
 		}
 		return putRoot(tx, *root, f.nextID)
 	})
+	if err == nil {
+		err = f.noteMeta()
+	}
 	if outOfSpace(err) {
 		return fmt.Errorf("nothing was saved: %w", err)
 	} else if err != nil {
