@@ -31,7 +31,6 @@ require (
 	golang.org/x/sys v0.51.0
 	golang.org/x/term v0.49.0
 	golang.org/x/text v0.45.0
-	gopkg.in/ini.v1 v1.67.3
 )
 
 require (

@@ -92,23 +92,29 @@ func makeDir(ctx context.Context, dir string) error {
 	return syncDir(ctx, filepath.Dir(dir))
 }
 
-// check refuses a place that is neither a folder nor a free name in one.
+// check refuses a place that is neither a folder nor a free name in one, or that only stands in for a missing mount.
 func (f folder) check() error {
+	if _, err := os.Stat(f.path(statesFolder)); err == nil {
+		return nil
+	}
 	dir := f.path("")
 	info, err := os.Stat(dir)
 	switch {
 	case err == nil && !info.IsDir():
 		return invalidf("it is a file, and a remote is a folder or an s3:// URL")
+	case err == nil:
+		return checkMounted(dir)
 	case !errors.Is(err, fs.ErrNotExist):
 		return err
 	}
 	if target, err := os.Readlink(dir); err == nil {
 		return invalidf("it is a link to %s, which does not exist; mount it, or create it", target)
 	}
-	if _, err := os.Stat(filepath.Dir(dir)); err != nil {
-		return invalidf("the folder %s does not exist; mount it, or create it", filepath.Dir(dir))
+	parent := filepath.Dir(dir)
+	if _, err := os.Stat(parent); err != nil {
+		return invalidf("the folder %s does not exist; mount it, or create it", parent)
 	}
-	return nil
+	return checkMounted(parent)
 }
 
 func (f folder) read(ctx context.Context, name string, offset int, dst []byte) error {

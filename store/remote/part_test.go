@@ -182,6 +182,33 @@ func TestWhatTheFirstReleasePushedAndPulledWorksOn(t *testing.T) {
 	require.Equal(t, []int{12, 13}, advance(clone(t, r, latest), 0))
 }
 
+func TestAMountPointWithNothingMountedIsNoEmptyRemote(t *testing.T) {
+	dir := must(filepath.EvalSymlinks(t.TempDir()))(t)
+	point, m := filepath.Join(dir, "shared disk"), trained(t)
+	require.NoError(t, os.Mkdir(point, 0o700))
+	set(t, &plannedMounts, filepath.Join(dir, "fstab"))
+	set(t, &presentMounts, filepath.Join(dir, "mounts"))
+	entry := "server:/export " + strings.ReplaceAll(point, " ", `\040`) + "/ nfs nofail 0 0\n"
+	require.NoError(t, os.WriteFile(plannedMounts, []byte("#old "+dir+" nfs\n\n"+entry), 0o600))
+	require.NoError(t, os.WriteFile(presentMounts, nil, 0o600))
+	for _, place := range []string{point, filepath.Join(point, "job")} {
+		_, pulling := newMachine(t).pull(openRemote(t, place), nil)
+		_, pushing := m.push(openRemote(t, place), nil)
+		for _, err := range []error{pulling, pushing} {
+			require.ErrorIs(t, err, store.ErrInvalid)
+			require.ErrorContains(t, err, point+" is not mounted")
+		}
+	}
+	require.Empty(t, must(os.ReadDir(point))(t))
+	m.pushed(openRemote(t, point+" 2"))
+
+	require.NoError(t, os.WriteFile(presentMounts, []byte(entry), 0o600))
+	r := openRemote(t, filepath.Join(point, "job"))
+	_, err := newMachine(t).pull(r, nil)
+	require.ErrorIs(t, err, store.ErrNotFound)
+	m.pushed(r)
+}
+
 func TestNothingPushedIsSaidOnlyWhenKnown(t *testing.T) {
 	dir := t.TempDir()
 	m := trained(t)

@@ -22,7 +22,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ssooidc"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 	"github.com/aws/smithy-go/logging"
-	"gopkg.in/ini.v1"
 )
 
 // configure makes the client from the SDK's configuration: the environment and the shared files.
@@ -124,7 +123,9 @@ func usesPathStyle(endpoint, profile string) (bool, error) {
 	if err != nil || endpoint != "" && (u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.User != nil || u.RawQuery != "") {
 		return false, invalidf("the endpoint must be https://HOST or http://HOST, with no credentials or query")
 	}
-	switch style := addressingStyle(profile); style {
+	// The SDK has accepted the file, or its absence.
+	text, _ := os.ReadFile(cmp.Or(os.Getenv("AWS_CONFIG_FILE"), config.DefaultSharedConfigFilename()))
+	switch style := addressingStyle(string(text), profile); style {
 	case "path", "virtual":
 		return style == "path", nil
 	case "", "auto":
@@ -134,23 +135,35 @@ func usesPathStyle(endpoint, profile string) (bool, error) {
 	}
 }
 
-// addressingStyle reads the one setting of the AWS command line that the SDK does not.
-func addressingStyle(profile string) string {
-	options := ini.LoadOptions{AllowNestedValues: true, SkipUnrecognizableLines: true}
-	file, err := ini.LoadSources(options, cmp.Or(os.Getenv("AWS_CONFIG_FILE"), config.DefaultSharedConfigFilename()))
-	if err != nil {
-		return "" // the SDK has accepted the file, or its absence
-	}
-	section := "profile " + profile
-	if profile == config.DefaultSharedConfigProfile && !file.HasSection(section) {
-		section = profile
-	}
-	for _, line := range file.Section(section).Key("s3").NestedValues() {
-		if name, value, _ := strings.Cut(line, "="); strings.TrimSpace(name) == "addressing_style" {
-			return strings.TrimSpace(value)
+// addressingStyle finds in a shared configuration the one setting of the AWS command line that the SDK does not read:
+//
+//	[profile lab]
+//	s3 =
+//	  addressing_style = virtual
+func addressingStyle(text, profile string) (style string) {
+	var section, outerKey string
+	outerIndent := 0
+	for line := range strings.Lines(text) {
+		content := strings.TrimSpace(line)
+		indent := len(line) - len(strings.TrimLeft(line, " \t"))
+		key, value, _ := strings.Cut(content, "=")
+		key = strings.ToLower(strings.TrimSpace(key))
+		switch {
+		case content == "", content[0] == '#', content[0] == ';':
+		case content[0] == '[':
+			header, _, _ := strings.Cut(content[1:], "]")
+			section, outerKey = strings.Join(strings.Fields(header), " "), ""
+		case outerKey == "" || indent <= outerIndent:
+			outerKey, outerIndent = key, indent
+		case outerKey == "s3" && key == "addressing_style" && isSectionOf(section, profile):
+			style = strings.TrimSpace(value)
 		}
 	}
-	return ""
+	return style
+}
+
+func isSectionOf(section, profile string) bool {
+	return section == "profile "+profile || section == profile && profile == config.DefaultSharedConfigProfile
 }
 
 func (b *bucket) host() string {

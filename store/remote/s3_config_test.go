@@ -2,6 +2,7 @@ package remote
 
 import (
 	"context"
+	"crypto/tls"
 	"encoding/pem"
 	"fmt"
 	"io"
@@ -19,6 +20,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/credentials/ssocreds"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/samplestore/samplestore/store"
@@ -235,8 +237,14 @@ func TestTheEndpointComesFromTheSharedFile(t *testing.T) {
 
 func TestACABundleIsTrusted(t *testing.T) {
 	serve(t, http.NotFound)
-	server := httptest.NewUnstartedServer(newMockBucket())
+	bucket := newMockBucket()
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		assert.Equal(t, 1, r.ProtoMajor, "a stall is told by its connection")
+		bucket.ServeHTTP(w, r)
+	}))
 	server.Config.ErrorLog = log.New(io.Discard, "", 0)
+	server.EnableHTTP2 = true
+	server.TLS = &tls.Config{NextProtos: []string{"h2", "http/1.1"}}
 	server.StartTLS()
 	defer server.Close()
 	t.Setenv("AWS_ENDPOINT_URL", server.URL)
@@ -268,6 +276,36 @@ func TestTheAddressingStyle(t *testing.T) {
 	}
 	setFile(t, "AWS_CONFIG_FILE", "[default]\ns3 =\n  addressing_style = virtaul\n")
 	require.ErrorIs(t, listWith(t, nil), store.ErrInvalid)
+}
+
+const styles = "[default]\r\ns3 =\r\n\taddressing_style=path\r\n" + `
+[ profile  lab ] # the cluster's
+  region = eu-west-3
+  s3 =
+    # addressing_style = path
+
+    addressing_style = virtual
+  sts =
+    addressing_style = path
+[profile flat]
+s3 =
+addressing_style = virtual
+[services other]
+s3 =
+  addressing_style = virtual
+`
+
+func TestTheAddressingStyleIsTheProfilesOwn(t *testing.T) {
+	for profile, want := range map[string]string{"default": "path", "lab": "virtual", "flat": "", "other": ""} {
+		require.Equal(t, want, addressingStyle(styles, profile), profile)
+	}
+}
+
+func FuzzAddressingStyle(f *testing.F) {
+	f.Add(styles, "lab")
+	f.Fuzz(func(t *testing.T, text, profile string) {
+		require.Contains(t, text, addressingStyle(text, profile))
+	})
 }
 
 func TestADirectoryBucket(t *testing.T) {

@@ -176,6 +176,10 @@ func (o observer) Do(request *http.Request) (*http.Response, error) {
 func timeOutStalls(transport *http.Transport) {
 	dial, timeout := transport.DialContext, stallTimeout
 	transport.MaxIdleConnsPerHost = parallelReads
+	// Under HTTP/2, pings and other requests would keep a stalled one's connection alive.
+	transport.Protocols = new(http.Protocols)
+	transport.Protocols.SetHTTP1(true)
+	transport.TLSClientConfig.NextProtos = nil
 	transport.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
 		conn, err := dial(ctx, network, address)
 		if err != nil {

@@ -348,6 +348,7 @@ class Store:
         *,
         prune: bool = False,
         force: bool = False,
+        resend: bool = False,
         endpoint_url: str = "",
         profile: str = "",
         progress: Progress = None,
@@ -357,7 +358,7 @@ class Store:
         It may run in a thread while training goes on. If the remote has other work, it raises ConflictError.
         """
         remote = _copies.remote(url, endpoint_url, profile)
-        return _copies.transfer(self._handle.watch("push", progress, **remote, prune=prune, force=force))
+        return _copies.transfer(self._handle.watch("push", progress, **remote, prune=prune, force=force, resend=resend))
 
     def backup(self, path: StrPath, *, progress: Progress = None) -> None:
         """Copies the store as it was last saved to a new file, which appears whole or not at all."""

@@ -63,8 +63,9 @@ func (args remoteArgs) open() (*remote.Remote, error) {
 
 type pushArgs struct {
 	remoteArgs
-	Force bool `json:"force"`
-	Prune bool `json:"prune"`
+	Force  bool `json:"force"`
+	Resend bool `json:"resend"`
+	Prune  bool `json:"prune"`
 }
 
 func push(c *conn, s *servedStore, args pushArgs) (any, error) {
@@ -74,7 +75,7 @@ func push(c *conn, s *servedStore, args pushArgs) (any, error) {
 	}
 	ctx, progress, cancel := c.watched()
 	defer cancel()
-	sent, err := r.Push(ctx, s.Store, &remote.PushOptions{Force: args.Force, Progress: progress})
+	sent, err := r.Push(ctx, s.Store, &remote.PushOptions{Force: args.Force, Resend: args.Resend, Progress: progress})
 	if err == nil && args.Prune {
 		_, err = r.Prune(ctx)
 	}
