@@ -1,5 +1,9 @@
+import os
+import shutil
+import signal
 import threading
 import time
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
@@ -86,27 +90,93 @@ def test_a_mistyped_place_is_refused(store: Store, tmp_path: Path, monkeypatch: 
     assert not Path("s3:").exists()
 
 
-def test_settings_made_after_the_server_started(path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
-    """The server starts with an endpoint that it would refuse, so only this test's own can be reached."""
-    signatures = []
+Serve = Callable[[Callable[[BaseHTTPRequestHandler], None]], None]
 
-    class Refuser(BaseHTTPRequestHandler):
-        def do_GET(self) -> None:
-            signatures.append(self.headers["Authorization"])
-            self.send_error(403)
 
-    settings = {"ENDPOINT_URL_S3": "none", "EC2_METADATA_DISABLED": "true", "REGION": "test"}
+@pytest.fixture
+def serve_s3(monkeypatch: pytest.MonkeyPatch) -> Iterator[Serve]:
+    """Gives a function that starts a mock on loopback. Until then the endpoint is one that a remote refuses."""
+    for name in [name for name in os.environ if name.startswith("AWS_")]:
+        monkeypatch.delenv(name)
+    settings = {"ENDPOINT_URL": "none", "EC2_METADATA_DISABLED": "true", "REGION": "test"}
+    settings |= {"CONFIG_FILE": os.devnull, "SHARED_CREDENTIALS_FILE": os.devnull}
     for name, value in (settings | {"ACCESS_KEY_ID": "early", "SECRET_ACCESS_KEY": "test"}).items():
         monkeypatch.setenv(f"AWS_{name}", value)
+    with HTTPServer(("127.0.0.1", 0), BaseHTTPRequestHandler) as service:
+
+        def serve(answer: Callable[[BaseHTTPRequestHandler], None]) -> None:
+            service.RequestHandlerClass = type("Handler", (BaseHTTPRequestHandler,), {"do_GET": answer})
+            monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{service.server_port}")
+
+        threading.Thread(target=service.serve_forever, args=(0.01,), daemon=True).start()
+        yield serve
+        service.shutdown()
+
+
+def test_settings_made_after_the_server_started(serve_s3: Serve, path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
+    signatures = []
+
+    def refuse(request: BaseHTTPRequestHandler) -> None:
+        signatures.append(request.headers["Authorization"])
+        request.send_error(403)
+
     monkeypatch.setattr("samplestore._server._child", None)
-    with samplestore.open(path) as store, HTTPServer(("127.0.0.1", 0), Refuser) as service:
-        threading.Thread(target=service.serve_forever, daemon=True).start()
-        monkeypatch.setenv("AWS_ENDPOINT_URL_S3", f"http://127.0.0.1:{service.server_port}")
+    with samplestore.open(path) as store:
+        serve_s3(refuse)
         monkeypatch.setenv("AWS_ACCESS_KEY_ID", "late")
         with pytest.raises(samplestore.Error):
             store.push("s3://bucket/job")
-        service.shutdown()
     assert "Credential=late/" in signatures[0]
+
+
+def test_ctrl_c_stops_a_push_that_waits_for_the_service(serve_s3: Serve, store: Store) -> None:
+    hung_up = threading.Event()
+    caller = threading.get_ident()
+
+    def stall(request: BaseHTTPRequestHandler) -> None:
+        signal.pthread_kill(caller, signal.SIGINT)
+        request.rfile.read()
+        hung_up.set()
+
+    serve_s3(stall)
+    with pytest.raises(KeyboardInterrupt):
+        store.push("s3://bucket/job")
+    assert hung_up.wait(30)
+
+
+def test_a_page_that_is_no_listing_is_no_first_run(serve_s3: Serve, tmp_path: Path) -> None:
+    def sign_in(request: BaseHTTPRequestHandler) -> None:
+        request.send_response(200)
+        request.end_headers()
+        request.wfile.write(b"<html>Sign in</html>")
+
+    serve_s3(sign_in)
+    with pytest.raises(samplestore.Error, match="not a listing") as raised:
+        samplestore.pull("s3://bucket/job", tmp_path / "next.db")
+    assert not isinstance(raised.value, samplestore.NotFoundError)
+
+
+def test_a_damaged_remote_is_repaired(store: Store, tmp_path: Path) -> None:
+    remote = tmp_path / "remote"
+    store.push(remote)
+    shutil.rmtree(remote / "data")
+    with pytest.raises(samplestore.CorruptError):
+        samplestore.pull(remote, tmp_path / "next.db")
+    store.push(remote, resend=True, force=True)
+    assert samplestore.pull(remote, tmp_path / "next.db").changed
+
+
+def test_a_store_whose_file_is_gone_saves_nothing_and_can_be_copied(path: Path, tmp_path: Path) -> None:
+    store = samplestore.open(path)
+    store.checkpoint(1, {"model": b"saved"})
+    path.unlink()
+    with pytest.raises(samplestore.ChangedError, match="removed"):
+        store.checkpoint(2, {"model": b"refused"})
+    store.backup(tmp_path / "rescued.db")
+    with pytest.raises(samplestore.ChangedError):
+        store.close()
+    with samplestore.open(tmp_path / "rescued.db") as rescued:
+        assert rescued.resume().blob("model") == b"saved"
 
 
 def test_training_goes_on_during_a_push(store: Store, tmp_path: Path) -> None:

@@ -12,26 +12,55 @@ import (
 	"github.com/samplestore/samplestore/store/remote"
 )
 
-// progressInterval is how often a long call reports, and so finds out if its client has gone.
+// progressInterval is how often a long call reports, and finds out if its client has gone.
 const progressInterval = 100 * time.Millisecond
 
 // watched returns a function that tells the client of a call's progress, and a context that ends if it has gone.
-func (c *conn) watched() (_ context.Context, progress func(done, total int64), _ context.CancelFunc) {
+// The call must stop the watch before it returns.
+func (c *conn) watched() (_ context.Context, progress func(done, total int64), stop func()) {
 	ctx, cancel := context.WithCancel(c.ctx)
+	var talking sync.Mutex
+	// The client answers once it has dealt with all that came before.
+	checkClient := func() {
+		if _, err := c.pull("nothing"); err != nil {
+			cancel()
+		}
+	}
+
+	// A call that waits for a stalled or busy service makes no progress, and must still stop.
+	var watching sync.WaitGroup
+	watching.Go(func() {
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case <-time.After(progressInterval):
+			}
+			talking.Lock()
+			checkClient()
+			talking.Unlock()
+		}
+	})
+	stop = func() {
+		cancel()
+		watching.Wait()
+	}
+
 	var reported time.Time
-	return ctx, func(done, total int64) {
+	progress = func(done, total int64) {
 		if time.Since(reported) < progressInterval && done != total {
 			return
 		}
 		reported = time.Now()
-		err := c.sendPart([2]int64{done, total}, func([]byte) ([]byte, error) { return nil, nil })
-		if err == nil {
-			_, err = c.pull("nothing") // which the client answers once it has dealt with the part
-		}
-		if err != nil {
+		talking.Lock()
+		defer talking.Unlock()
+		if c.sendPart([2]int64{done, total}, func([]byte) ([]byte, error) { return nil, nil }) != nil {
 			cancel()
+			return
 		}
-	}, cancel
+		checkClient()
+	}
+	return ctx, progress, stop
 }
 
 type remoteArgs struct {
@@ -73,8 +102,8 @@ func push(c *conn, s *servedStore, args pushArgs) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	ctx, progress, cancel := c.watched()
-	defer cancel()
+	ctx, progress, stop := c.watched()
+	defer stop()
 	sent, err := r.Push(ctx, s.Store, &remote.PushOptions{Force: args.Force, Resend: args.Resend, Progress: progress})
 	if err == nil && args.Prune {
 		_, err = r.Prune(ctx)
@@ -100,23 +129,23 @@ func pull(c *conn, args pullArgs) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	ctx, progress, cancel := c.watched()
-	defer cancel()
+	ctx, progress, stop := c.watched()
+	defer stop()
 	return r.Pull(ctx, args.Path, &remote.PullOptions{
 		Only: args.Only, Datasets: args.Datasets, Checkpoint: args.Checkpoint, Force: args.Force, Progress: progress,
 	})
 }
 
 func backup(c *conn, s *servedStore, args pathArgs) (any, error) {
-	ctx, progress, cancel := c.watched()
-	defer cancel()
+	ctx, progress, stop := c.watched()
+	defer stop()
 	return nil, s.Backup(ctx, args.Path, &store.MaintenanceOptions{Progress: progress})
 }
 
 // verify has a line in its error for each damage.
 func verify(c *conn, args pathArgs) (any, error) {
-	ctx, progress, cancel := c.watched()
-	defer cancel()
+	ctx, progress, stop := c.watched()
+	defer stop()
 	report, err := store.Verify(ctx, args.Path, &store.MaintenanceOptions{Progress: progress})
 	if err == nil || report == nil {
 		return nil, err

@@ -14,8 +14,8 @@ type importArgs struct {
 }
 
 func importFiles(c *conn, s *servedStore, args importArgs) (any, error) {
-	ctx, progress, cancel := c.watched()
-	defer cancel()
+	ctx, progress, stop := c.watched()
+	defer stop()
 	args.Options.Progress = progress
 	return ingest.Import(ctx, s.Store, args.Name, args.Paths, &args.Options)
 }
