@@ -18,25 +18,12 @@ import (
 
 	"github.com/samplestore/samplestore/codec"
 	"github.com/samplestore/samplestore/internal/storetest"
+	"github.com/samplestore/samplestore/internal/storetest/offline"
 	"github.com/samplestore/samplestore/sampler"
 	"github.com/samplestore/samplestore/store"
 )
 
-// TestMain replaces the user's AWS settings, so that no test can reach past loopback.
-func TestMain(m *testing.M) {
-	for _, setting := range os.Environ() {
-		if name, _, _ := strings.Cut(setting, "="); strings.HasPrefix(name, "AWS_") {
-			_ = os.Unsetenv(name)
-		}
-	}
-	for name, value := range map[string]string{
-		"AWS_EC2_METADATA_DISABLED": "true", "AWS_CONFIG_FILE": os.DevNull, "AWS_SHARED_CREDENTIALS_FILE": os.DevNull,
-		"AWS_ENDPOINT_URL": "unset", // which Open refuses
-	} {
-		_ = os.Setenv(name, value)
-	}
-	m.Run()
-}
+func TestMain(m *testing.M) { offline.Main(m) }
 
 func must[T any](value T, err error) func(testing.TB) T {
 	return func(t testing.TB) T {
@@ -66,11 +53,15 @@ func openRemote(t testing.TB, url string) *Remote {
 	return r
 }
 
-func newFolder(t testing.TB) *Remote { return openRemote(t, filepath.Join(t.TempDir(), "runs", "1")) }
+func newFolder(t testing.TB) *Remote { return openRemote(t, filepath.Join(t.TempDir(), "remote")) }
 
-// onBoth runs a test on an empty remote of each kind.
-func onBoth(t *testing.T, test func(*testing.T, *Remote)) {
+// onEach runs a test on an empty remote of each kind.
+func onEach(t *testing.T, test func(*testing.T, *Remote)) {
 	t.Run("folder", func(t *testing.T) { test(t, newFolder(t)) })
+	t.Run("mock", func(t *testing.T) {
+		serve(t, newMockBucket().ServeHTTP)
+		test(t, openRemote(t, mockURL))
+	})
 	t.Run("s3", func(t *testing.T) { test(t, openRemote(t, useServer(t))) })
 }
 
