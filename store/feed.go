@@ -6,6 +6,7 @@ import (
 
 	"github.com/samplestore/samplestore/internal/feed"
 	"github.com/samplestore/samplestore/internal/index"
+	"github.com/samplestore/samplestore/sampler"
 )
 
 func init() {

@@ -25,7 +25,7 @@ def storectl(*args: object) -> str:
     return subprocess.check_output([os.environ["SAMPLESTORE_STORECTL"], *map(str, args)], text=True)
 
 
-def python(code: str, *args: object, **options: Any) -> "subprocess.Popen[str]":
+def python(code: str, *args: object, **options: Any) -> subprocess.Popen[str]:
     command = [sys.executable, "-c", textwrap.dedent(code), *map(str, args)]
     return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, **options)
 

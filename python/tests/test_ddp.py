@@ -46,7 +46,7 @@ def run_ranks(folder: Path, ranks: int, kill_after: int | None = None) -> dict[i
     return {step: [key for share in got for key in share] for step, got in shares.items() if len(got) == ranks}
 
 
-def trained_alone(loader: samplestore.Loader) -> dict[str, "torch.Tensor"]:
+def trained_alone(loader: samplestore.Loader) -> dict[str, torch.Tensor]:
     torch.manual_seed(7)
     model = torch.nn.Sequential(torch.nn.Linear(16, 64), torch.nn.ReLU(), torch.nn.Linear(64, 10))
     optimiser = torch.optim.SGD(model.parameters(), lr=0.05, momentum=0.9)

@@ -6,7 +6,7 @@ Start with `samplestore.open`. The work is done by a child process, `storectl se
 from samplestore import orders
 from samplestore._array import Array, ArrayStats
 from samplestore._batch import Batch, Sequence
-from samplestore._checkpoint import Checkpoint, SetAside
+from samplestore._checkpoint import Checkpoint, PendingCheckpoint, SetAside
 from samplestore._copies import Transfer, pull, verify
 from samplestore._errors import (
     ChangedError,
@@ -56,6 +56,7 @@ __all__ = [
     "Mixture",
     "NotFoundError",
     "Object",
+    "PendingCheckpoint",
     "Position",
     "ReadOnlyError",
     "Reservoir",

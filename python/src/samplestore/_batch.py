@@ -69,7 +69,7 @@ class Labels:
             return None
         try:
             return np.fromiter(map(int, self.names), np.int64, len(self.names) - 1)
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             return None
 
 

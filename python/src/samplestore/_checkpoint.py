@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import IO, Any, NamedTuple
 
-from samplestore._arrow import PIECE_SIZE, byte_pieces
+from samplestore._arrow import PIECE_SIZE, Bytes, byte_pieces
+from samplestore._background import Outcome
 from samplestore._errors import InvalidError
 from samplestore._server import Handle
 
@@ -58,12 +59,40 @@ class Checkpoint:
 
     def copy_blob(self, name: str, file: IO[bytes]) -> None:
         """Writes a blob to a file, in bounded memory."""
+        for piece in self._pieces(name):
+            file.write(piece.data)
+
+    def _pieces(self, name: str) -> Iterator[Bytes]:
         for _, piece in self._handle.parts("blob", name=name):
-            file.write(piece.data.data)
+            yield piece.data
+
+
+class PendingCheckpoint:
+    """A checkpoint that has its run state, and may still be writing its blobs."""
+
+    def __init__(self, outcome: Outcome, store: Handle) -> None:
+        self._outcome, self._store = outcome, store
+        self._made: Checkpoint | None = None
+
+    def done(self) -> bool:
+        """Reports whether result would return at once."""
+        return self._outcome.has_ended()
+
+    def result(self) -> Checkpoint:
+        """Waits until the checkpoint is durable, or raises its failure."""
+        about = self._outcome.result()
+        self._made = self._made or Checkpoint(self._store.adopt(about["handle"]), about)
+        return self._made
 
 
 def reference(checkpoint: Checkpoint | int | str) -> str:
     return str(checkpoint.id if isinstance(checkpoint, Checkpoint) else checkpoint)
+
+
+def frozen_pieces(name: str, blob: Blob) -> Iterator[Any]:
+    """Is blob_pieces, but of the blob as it is now."""
+    pieces = blob_pieces(name, blob)
+    return pieces if isinstance(blob, bytes) else iter([bytes(piece) for piece in pieces])
 
 
 def blob_pieces(name: str, blob: Blob) -> Iterator[Any]:

@@ -77,7 +77,7 @@ def _count_fork() -> None:
     _forks += 1
 
 
-_lent: "weakref.WeakValueDictionary[int, Bytes]" = weakref.WeakValueDictionary()
+_lent: weakref.WeakValueDictionary[int, Bytes] = weakref.WeakValueDictionary()
 _MAP_FIXED = 0x10  # on Linux and macOS; the mmap module cannot choose an address
 
 
@@ -103,7 +103,7 @@ def _give_back(spare: list[int], slot: int, forks: int) -> None:
 class Connection:
     """A socket, and the shared memory in which bodies travel."""
 
-    _open: ClassVar["weakref.WeakSet[Connection]"] = weakref.WeakSet()
+    _open: ClassVar[weakref.WeakSet[Connection]] = weakref.WeakSet()
 
     def __init__(self, address: str) -> None:
         self._servers, self._spare = bytearray(range(PARTS_AHEAD)), list(range(PARTS_AHEAD, REQUEST_SLOT))

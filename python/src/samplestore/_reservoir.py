@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Iterable
+from multiprocessing.reduction import ForkingPickler
 from typing import Any, NamedTuple
 
 import numpy.typing as npt
@@ -58,6 +59,16 @@ class Reservoir:
     def __repr__(self) -> str:
         return f"<samplestore.Reservoir {self.name!r}>"
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        raise TypeError(
+            f"a pickle or a copy of reservoir {self.name!r} would hold none of its samples. store.checkpoint saves "
+            "them. multiprocessing passes a reservoir as it is; give other processes reservoir.shared()"
+        )
+
+    def shared(self) -> Reservoir:
+        """Returns a handle to the same reservoir that can be pickled, for another process on this machine."""
+        return _Shared(self._handle, self.name, self.schema)
+
     def __len__(self) -> int:
         """Returns the number of samples held. Their slots are numbered from 0."""
         return self.stats.held
@@ -108,3 +119,11 @@ class Reservoir:
     def resize(self, capacity: int) -> None:
         """Changes the capacity. Growing is refused once a sample was dropped, as the result would be biased."""
         self._handle.call("resize", count=capacity)
+
+
+class _Shared(Reservoir):
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Shared, (self._handle, self.name, self.schema)
+
+
+ForkingPickler.register(Reservoir, lambda reservoir: reservoir.shared().__reduce__())

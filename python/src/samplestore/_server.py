@@ -9,9 +9,10 @@ import time
 import weakref
 from collections.abc import Callable, Generator, Iterator, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, Self
 
 from samplestore._arrow import NO_BODY, Body
+from samplestore._callers import called_under
 from samplestore._connection import Connection, HungUp, Refused, when_collected
 from samplestore._errors import BY_KIND, ClosedError, Error, ServerError
 
@@ -23,7 +24,6 @@ MAX_IDLE_BODY = 256 << 20
 SOCKET_WAIT = 10
 """The seconds in which a living server makes its socket again, after a cleaner of temporary files has removed it."""
 
-T = TypeVar("T")
 Progress = Callable[[int, int], object] | None
 """Is told the bytes that are done, and their total."""
 
@@ -86,7 +86,7 @@ class Child:
 class Server:
     """The way to a child, from its parent or from any process that this was forked or pickled into."""
 
-    def __init__(self, address: str, pid: int, process: "subprocess.Popen[bytes] | None" = None) -> None:
+    def __init__(self, address: str, pid: int, process: subprocess.Popen[bytes] | None = None) -> None:
         self.address, self._pid = address, pid
         self.released: list[int] = []  # to go with the next request
         self._process = process
@@ -176,7 +176,10 @@ class Server:
     def _death(self) -> Error:
         self.hang_up()
         if self._process is None:
-            return ServerError("storectl serve has ended: it died, or the process that opened the store closed it")
+            return ServerError(
+                "storectl serve has ended: it died, or the process that opened the store closed it. A pickled "
+                "dataset, loader, reservoir or array is a handle to that process, and has no data: open the store"
+            )
         try:
             status = self._process.wait(1)
         except subprocess.TimeoutExpired:
@@ -190,7 +193,7 @@ class Server:
         )
 
 
-def _pop(shared: list[T]) -> T | None:
+def _pop[T](shared: list[T]) -> T | None:
     """Other threads take from the list too."""
     try:
         return shared.pop()
@@ -218,28 +221,39 @@ class Handle:
         if number:
             when_collected(self, server.released.append, number)
 
+    def __deepcopy__(self, _: object) -> Self:
+        return self
+
     def __getstate__(self) -> dict[str, Any]:
+        if self.number and called_under("torch.serialization"):
+            raise TypeError(
+                "torch.save would keep a handle to an open store, and none of its data. "
+                "Save the store's path and the object's name, or a loader's state_dict()"
+            )
         return {**self.__dict__, "_needs": None}
 
-    def adopt(self, number: int, *others: "Handle") -> "Handle":
+    def adopt(self, number: int, *others: Handle) -> Handle:
         """Returns the handle of an object that a call on this one has made."""
         return Handle(self.server, number, (self, *others))
 
     def parts(self, op: str, /, **args: Any) -> Generator[Reply, None, Reply]:
         return self.server.exchange({"op": op, "on": self.number, "args": args}, lasting=True)
 
+    def start(self, op: str, inputs: Inputs, /, **args: Any) -> Generator[Reply, None, Reply]:
+        return self.server.exchange({"op": op, "on": self.number, "args": args}, NO_BODY, inputs)
+
     def send(self, op: str, body: Body = NO_BODY, inputs: Inputs | None = None, /, **args: Any) -> Reply:
-        return _finish(self.server.exchange({"op": op, "on": self.number, "args": args}, body, inputs), None)
+        return finish(self.server.exchange({"op": op, "on": self.number, "args": args}, body, inputs))
 
     def call(self, op: str, /, **args: Any) -> Any:
-        return _finish(self.server.exchange({"op": op, "on": self.number, "args": args}), None).result
+        return finish(self.server.exchange({"op": op, "on": self.number, "args": args})).result
 
     def watch(self, op: str, progress: Progress, /, **args: Any) -> Any:
         """Makes a long call. An exception, such as KeyboardInterrupt, stops the server's work."""
-        return _finish(self.server.exchange({"op": op, "on": self.number, "args": args}), progress).result
+        return finish(self.server.exchange({"op": op, "on": self.number, "args": args}), progress).result
 
 
-def _finish(call: Generator[Reply, None, Reply], progress: Progress) -> Reply:
+def finish(call: Generator[Reply, None, Reply], progress: Progress = None) -> Reply:
     try:
         while True:
             try:
@@ -255,8 +269,8 @@ def _finish(call: Generator[Reply, None, Reply], progress: Progress) -> Reply:
 
 _lock = threading.RLock()  # guards _child, and keeps a fork from copying a pipe that is not yet listed
 _child: Child | None = None
-_children: "weakref.WeakSet[Child]" = weakref.WeakSet()
-_servers: "weakref.WeakSet[Server]" = weakref.WeakSet()
+_children: weakref.WeakSet[Child] = weakref.WeakSet()
+_servers: weakref.WeakSet[Server] = weakref.WeakSet()
 
 
 def acquire() -> Child:

@@ -1,14 +1,16 @@
 """What an open store keeps in this process: the positions that the trainer has reached."""
 
 import contextlib
+import itertools
 import os
 import threading
 import weakref
+from collections.abc import Iterator
 from typing import Any
 
 from samplestore import _server
-from samplestore._arrow import NO_BODY
-from samplestore._errors import ClosedError, InvalidError, ServerError
+from samplestore._background import Outcome
+from samplestore._errors import ClosedError, Error, InvalidError, ServerError
 from samplestore._position import Cursor, Place, place_of, place_to_json
 
 
@@ -20,7 +22,11 @@ class Session:
         self._named: dict[str, Cursor] = {}
         self._cursors: weakref.WeakSet[Cursor] = weakref.WeakSet()
         self._closed = False
-        self._running: dict[int, str] = {}  # the call to run that each thread is in
+        self._running: dict[int, str] = {}  # the call that each thread is in
+        self._lock = threading.Lock()
+        self._calls = itertools.count(1)
+        self._in_doubt = 0  # the number of a restore whose positions have not been taken
+        self._pending: Outcome | None = None
         self.server = self._child.server
         try:
             self._store = _server.Handle(self.server, _server.Handle(self.server).call("open", **options))
@@ -46,8 +52,41 @@ class Session:
         if name in self._named:
             self._named.pop(name).ended = f"loader {name!r} was {why}"
 
-    def run(self, op: str, inputs: _server.Inputs | None = None, /, **args: Any) -> Any:
-        """Makes a call that saves or replaces the run state."""
+    def run(self, op: str, /, **args: Any) -> Any:
+        """Makes a call that saves the run state."""
+        with self._turn(op):
+            return self._store.call(op, **self._run_args(), **args)
+
+    def restore(self, op: str, /, **args: Any) -> Any:
+        """Makes a call that replaces the run state. If it is interrupted, all of that has gone back or none."""
+        with self._turn(op):
+            run_args = self._run_args()
+            try:
+                self._in_doubt = run_args["call"]
+                result = self._store.call(op, **run_args, **args)
+                self._move(result.get("positions", {}))
+            except BaseException:
+                with contextlib.suppress(Error):  # the next call tries again
+                    self._settle()
+                raise
+            return result
+
+    def checkpoint(self, owner: object, inputs: _server.Inputs, background: bool, /, **args: Any) -> Outcome:
+        """Takes the run state now. In the background, a thread sends the inputs."""
+        with self._turn("checkpoint"):
+            call = self._store.start("checkpoint", inputs, **self._run_args(), **args)
+            outcome = Outcome(call, background, owner)
+            self._pending = outcome if background else None
+            return outcome
+
+    def await_checkpoint(self) -> None:
+        """Waits for one in the background, and raises its failure if nobody has seen that."""
+        with self._turn("checkpoint"):
+            pass
+
+    @contextlib.contextmanager
+    def _turn(self, op: str) -> Iterator[None]:
+        """Lets one call at a time read or move the positions, once all earlier calls have ended."""
         if self._closed:
             raise ClosedError("the store is closed")
         if os.getpid() != self._process:
@@ -55,24 +94,35 @@ class Session:
         self._check_not_interrupting(op)
         try:
             self._running[threading.get_ident()] = op
-            return self._run(op, inputs, args)
+            with self._lock:
+                if self._pending:
+                    self._pending.raise_if_unseen()
+                self._settle()
+                yield
         finally:
             self._running.pop(threading.get_ident(), None)
 
     def _check_not_interrupting(self, op: str) -> None:
-        """The server takes these calls in turn, and the interrupted one may be waiting for this thread."""
+        """The interrupted call has the turn, and is waiting for this thread."""
         if interrupted := self._running.get(threading.get_ident()):
             raise InvalidError(
                 f"cannot {op} in the middle of a {interrupted}; let a signal's handler set a flag for the loop"
             )
 
-    def _run(self, op: str, inputs: _server.Inputs | None, args: dict[str, Any]) -> Any:
+    def _run_args(self) -> dict[str, Any]:
         positions = {name: place_to_json(cursor.place) for name, cursor in self._named.copy().items()}
-        result = self._store.send(op, NO_BODY, inputs, positions=positions, **args).result
-        for name, position in (result or {}).get("positions", {}).items():
+        return {"call": next(self._calls), "positions": positions}
+
+    def _settle(self) -> None:
+        """Learns what became of a restore whose reply was missed."""
+        if self._in_doubt:
+            self._move(self._store.call("outcome", call=next(self._calls), of=self._in_doubt) or {})
+
+    def _move(self, positions: dict[str, Any]) -> None:
+        for name, position in positions.items():
             if name in self._named:
                 self._named[name].move(place_of(position))
-        return result
+        self._in_doubt = 0
 
     def close(self, quietly: bool = False) -> None:
         """Does nothing in a fork. If quietly, a dead server is no error. After another failure it can be repeated."""
@@ -83,7 +133,7 @@ class Session:
             try:
                 self.run("close")
             except ClosedError:  # an earlier call released the file, and this gives its outcome
-                self._store.call("close")
+                self._store.call("close", call=next(self._calls))
         except ServerError:
             self._end()
             if not quietly:
@@ -96,6 +146,8 @@ class Session:
         if self._closed or os.getpid() != self._process:
             return
         self._check_not_interrupting("abort")
+        if self._pending:
+            self._pending.wait()
         with contextlib.suppress(ServerError):
             self._store.call("abort_store")
         self._end()

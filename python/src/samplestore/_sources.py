@@ -121,7 +121,7 @@ class _Divisible(Source):
         """Returns the sequences of these rows of the dataset, as `Batch.rows` gives them, in this order."""
         return self._batch(self._read("read_rows", rows))
 
-    def subset(self, *, rows: npt.ArrayLike | range | None = None, labels: Iterable[Key] | None = None) -> "Subset":
+    def subset(self, *, rows: npt.ArrayLike | range | None = None, labels: Iterable[Key] | None = None) -> Subset:
         """Returns the sequences that are among these rows of the dataset, and have one of these labels."""
         args: dict[str, Any] = {"labels": None if labels is None else spell_all(labels, "a label")}
         inputs = {}
@@ -132,7 +132,7 @@ class _Divisible(Source):
             args["rows"], inputs["rows"] = len(listed), _arrow.number_pieces(listed, np.int64)
         return self._subset(self._handle.send("subset", _arrow.NO_BODY, inputs, **args).result)
 
-    def split(self, fraction: float, seed: int = 0) -> "tuple[Subset, Subset]":
+    def split(self, fraction: float, seed: int = 0) -> tuple[Subset, Subset]:
         """Returns a training and a validation side, which gets about this fraction.
 
         A sequence's side depends only on its key, the fraction and the seed.
@@ -140,7 +140,7 @@ class _Divisible(Source):
         training, validation = self._handle.call("split", fraction=fraction, seed=seed)
         return self._subset(training), self._subset(validation)
 
-    def _subset(self, about: dict[str, Any]) -> "Subset":
+    def _subset(self, about: dict[str, Any]) -> Subset:
         return Subset(self._handle.adopt(about["handle"]), about)
 
 

@@ -6,19 +6,19 @@ import os
 import warnings
 import weakref
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, overload
 
 import numpy.typing as npt
 
 from samplestore import _array, _arrow, _copies, _reservoir, orders
-from samplestore._checkpoint import Blob, Checkpoint, blob_pieces, reference
+from samplestore._checkpoint import Blob, Checkpoint, PendingCheckpoint, blob_pieces, frozen_pieces, reference
 from samplestore._copies import StrPath, absolute
 from samplestore._errors import InvalidError
 from samplestore._loader import Loader
 from samplestore._position import place_of
 from samplestore._ranks import Ranks
 from samplestore._schema import Schema, infer_schema, is_block, schema_to_json, tensor_schema
-from samplestore._server import Handle, Progress
+from samplestore._server import Handle, Inputs, Progress
 from samplestore._session import Session
 from samplestore._sources import Dataset, Key, Source, same_server, spell_classes
 from samplestore._stream import Stream
@@ -26,6 +26,7 @@ from samplestore._workers import left_behind
 from samplestore._writer import DatasetWriter, check_many
 
 Paths = StrPath | Iterable[StrPath]
+Blobs = Mapping[str, Blob] | None
 Shape = int | tuple[int, ...]
 
 
@@ -46,7 +47,7 @@ def open(  # noqa: A001
     must_exist: bool = False,
     keep: int | None = None,
     lock_timeout: float = 0.9,
-) -> "Store":
+) -> Store:
     """Opens the store at path, creating it unless read_only or must_exist. Use it as a context manager.
 
     keep sets how many checkpoints without a name are kept, or -1 for all. The store remembers it, and a new
@@ -75,7 +76,7 @@ class Store:
     def __reduce__(self) -> Any:
         raise TypeError("a store cannot be pickled; its datasets, loaders, reservoirs and arrays can")
 
-    def __enter__(self) -> "Store":
+    def __enter__(self) -> Store:
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
@@ -325,21 +326,42 @@ class Store:
         about = self._handle.send("array", name=name, bins=bins)
         return _array.Array(self._handle.adopt(about.result["handle"]), name, about)
 
-    def checkpoint(self, step: int = 0, blobs: Mapping[str, Blob] | None = None, *, name: str = "") -> Checkpoint:
+    @overload
+    def checkpoint(
+        self, step: int = 0, blobs: Blobs = None, *, name: str = "", background: Literal[False] = False
+    ) -> Checkpoint: ...
+
+    @overload
+    def checkpoint(
+        self, step: int = 0, blobs: Blobs = None, *, name: str = "", background: Literal[True]
+    ) -> PendingCheckpoint: ...
+
+    def checkpoint(
+        self, step: int = 0, blobs: Blobs = None, *, name: str = "", background: bool = False
+    ) -> Checkpoint | PendingCheckpoint:
         """Keeps every named loader's position and every reservoir, with the blobs, all or nothing.
 
-        It is durable when it returns. A name keeps it out of retention.
+        It is durable when it returns. A name keeps it out of retention. In the background it returns once it has
+        copied the blobs. The next call that saves or resumes waits for it, and raises a failure that was not seen.
         """
+        if not isinstance(blobs, Mapping | None):
+            raise InvalidError('each blob needs a name, as in {"model": blob}')
+        self._session.await_checkpoint()  # so that no more than one copy is held
+        pieces_of = frozen_pieces if background else blob_pieces
+        pieces = {key: pieces_of(key, blob) for key, blob in (blobs or {}).items()}
+        pending = self._begin_checkpoint(step, pieces, name, background)
+        return pending if background else pending.result()
+
+    def _begin_checkpoint(self, step: int, blobs: Inputs, name: str, background: bool) -> PendingCheckpoint:
         for loader in list(self._nameless):
             if loader.position.step or left_behind(loader):
                 raise InvalidError(
                     f"the checkpoint would lack the position of the loader of {loader.source!r}, which has no name; "
                     'give it one, as in name="main", or name="" if it need not be saved'
                 )
-        if not isinstance(blobs, Mapping | None):
-            raise InvalidError('each blob needs a name, as in {"model": blob}')
-        inputs = {f"blob {key}": blob_pieces(key, blob) for key, blob in (blobs or {}).items()}
-        return self._checkpoint(self._session.run("checkpoint", inputs, step=step, name=name, blobs=list(blobs or ())))
+        inputs = {f"blob {key}": pieces for key, pieces in blobs.items()}
+        outcome = self._session.checkpoint(self, inputs, background, step=step, name=name, blobs=list(blobs))
+        return PendingCheckpoint(outcome, self._handle)
 
     def resume(self, *, ahead: bool = False) -> Checkpoint:
         """Undoes the training that followed the newest checkpoint, and returns that. Open handles follow.
@@ -348,7 +370,7 @@ class Store:
         raises MismatchError, unless ahead keeps both. Samples that are undone are logged, and see set_aside.
         A store that has no checkpoint gets one of its present state, at step 0 with no blobs.
         """
-        checkpoint = self._checkpoint(self._session.run("resume_ahead" if ahead else "resume"))
+        checkpoint = self._checkpoint(self._session.restore("resume_ahead" if ahead else "resume"))
         if checkpoint.set_aside and checkpoint.set_aside.samples:
             logging.getLogger("samplestore").warning(
                 "%s resumes at step %d; the samples that its reservoirs were offered since, %s, are set aside as "
@@ -358,7 +380,7 @@ class Store:
 
     def rollback(self, checkpoint: Checkpoint | int | str) -> Checkpoint:
         """Appends a copy of a checkpoint, given also by id or name, resumes from the copy and returns it."""
-        return self._checkpoint(self._session.run("rollback", checkpoint=reference(checkpoint)))
+        return self._checkpoint(self._session.restore("rollback", checkpoint=reference(checkpoint)))
 
     def checkpoints(self) -> Checkpoints:
         """Returns the kept checkpoints, oldest first."""

@@ -112,7 +112,7 @@ def left_behind(loader: Loader) -> bool:
         return False
     try:
         return bool(loader._stream.handle.call("note", topic=_topic(loader)))
-    except (ClosedError, ServerError):  # a position outlasts its store
+    except ClosedError, ServerError:  # a position outlasts its store
         return False
 
 

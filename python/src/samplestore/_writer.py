@@ -31,7 +31,7 @@ class DatasetWriter:
         self._waiting_size = 0
         self._count = 0
 
-    def __enter__(self) -> "DatasetWriter":
+    def __enter__(self) -> DatasetWriter:
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:

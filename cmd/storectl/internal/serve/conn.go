@@ -154,10 +154,6 @@ func (c *conn) awaitSlots(n int) error {
 func (c *conn) pull(name string) ([]byte, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.pullLocked(name)
-}
-
-func (c *conn) pullLocked(name string) ([]byte, error) {
 	err := c.awaitSlots(partsAhead)
 	if err == nil {
 		err = c.send(reply{Need: name}, 0, body{})
@@ -175,27 +171,23 @@ func (c *conn) pullLocked(name string) ([]byte, error) {
 	return r.body.data, nil
 }
 
-// An input reads a client's stream of plain bytes. Those of one call may be read in any order.
+// An input reads a client's stream of plain bytes. It must be read to its end before another is.
 type input struct {
-	conn          *conn
-	name          string
-	piece, unread []byte
+	conn   *conn
+	name   string
+	unread []byte
 }
 
 func (in *input) Read(p []byte) (int, error) {
 	if len(in.unread) == 0 {
-		in.conn.mu.Lock()
-		defer in.conn.mu.Unlock()
-		piece, err := in.conn.pullLocked(in.name)
+		piece, err := in.conn.pull(in.name)
 		if err != nil {
 			return 0, err
 		}
 		if len(piece) == 0 {
-			in.piece = nil
 			return 0, io.EOF
 		}
-		in.piece = append(in.piece[:0], piece...)
-		in.unread = in.piece
+		in.unread = piece
 	}
 	n := copy(p, in.unread)
 	in.unread = in.unread[n:]

@@ -146,6 +146,7 @@ var operations = map[string]operation{
 	"checkpoints":       method(checkpoints),
 	"remove_checkpoint": method(removeCheckpoint),
 	"resume":            method(resume),
+	"outcome":           method(outcome),
 	"rollback":          method(rollback),
 	"blobs":             method(blobs),
 	"blob":              method(blob),

@@ -1,47 +1,13 @@
 package serve
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
-	"io"
 	"slices"
-	"sync"
 	"time"
 
-	"github.com/samplestore/samplestore/sampler"
 	"github.com/samplestore/samplestore/store"
 )
-
-// A servedStore is an open store, with the loaders whose positions a client keeps.
-type servedStore struct {
-	*store.Store
-	mu      sync.Mutex // held from setting the positions until they are saved
-	loaders map[string]*store.Loader
-}
-
-type positions map[string]sampler.Position
-
-// runArgs are the arguments of every operation that saves or replaces the run state.
-type runArgs struct {
-	Positions positions `json:"positions"`
-}
-
-// withPositions moves the named loaders to where the trainer is, and then calls f.
-func (s *servedStore) withPositions(args runArgs, f func() (any, error)) (any, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for name, at := range args.Positions {
-		if l := s.loaders[name]; l != nil {
-			state := l.State()
-			state.Position = at
-			if err := l.SetState(state); err != nil {
-				return nil, err
-			}
-		}
-	}
-	return f()
-}
 
 type openArgs struct {
 	Path        string  `json:"path"`
@@ -112,100 +78,13 @@ func remove(c *conn, s *servedStore, args removeArgs) (any, error) {
 	return true, nil
 }
 
-type checkpointResult struct {
-	*store.Checkpoint
-	Handle handle `json:"handle"`
-	// Positions are those of the open loaders, after a resume or rollback.
-	Positions positions `json:"positions,omitempty"`
-}
-
-func (c *conn) describeCheckpoint(cp *store.Checkpoint) checkpointResult {
-	return checkpointResult{Checkpoint: cp, Handle: c.handles.add(cp)}
-}
-
-type checkpointArgs struct {
-	runArgs
-	Step  int      `json:"step"`
-	Name  string   `json:"name"`
-	Blobs []string `json:"blobs"`
-}
-
-func checkpoint(c *conn, s *servedStore, args checkpointArgs) (any, error) {
-	blobs := map[string]io.Reader{}
-	for _, name := range args.Blobs {
-		blobs[name] = &input{conn: c, name: "blob " + name}
-	}
-	return s.withPositions(args.runArgs, func() (any, error) {
-		cp, err := s.Checkpoint(store.CheckpointOptions{Step: args.Step, Name: args.Name, Blobs: blobs})
-		if err != nil {
-			return nil, err
-		}
-		return c.describeCheckpoint(cp), nil
-	})
-}
-
-func checkpoints(c *conn, s *servedStore, _ none) (any, error) {
-	all := []checkpointResult{}
-	for _, cp := range s.Checkpoints() {
-		all = append(all, c.describeCheckpoint(cp))
-	}
-	return all, nil
-}
-
-// whichArgs name a checkpoint as storectl does: by id, by name or as "latest".
-type whichArgs struct {
-	runArgs
-	Checkpoint string `json:"checkpoint"`
-}
-
-func removeCheckpoint(_ *conn, s *servedStore, args whichArgs) (any, error) {
-	cp, err := s.FindCheckpoint(args.Checkpoint)
-	if err != nil {
-		return nil, err
-	}
-	return nil, s.RemoveCheckpoint(cp.ID)
-}
-
-func resume(c *conn, s *servedStore, args runArgs) (any, error) { return s.restore(c, args, s.Resume) }
-
-func rollback(c *conn, s *servedStore, args whichArgs) (any, error) {
-	cp, err := s.FindCheckpoint(args.Checkpoint)
-	if err != nil {
-		return nil, err
-	}
-	return s.restore(c, args.runArgs, func() (*store.Checkpoint, error) { return s.Rollback(cp.ID) })
-}
-
-func (s *servedStore) restore(c *conn, args runArgs, goBack func() (*store.Checkpoint, error)) (any, error) {
-	return s.withPositions(args, func() (any, error) {
-		cp, err := goBack()
-		if err != nil {
-			return nil, err
-		}
-		result := c.describeCheckpoint(cp)
-		result.Positions = positions{}
-		for name, l := range s.loaders {
-			result.Positions[name] = l.Position()
-		}
-		return result, nil
-	})
-}
-
-func blobs(_ *conn, cp *store.Checkpoint, _ none) (any, error) { return cp.Blobs() }
-
 type nameArgs struct {
 	Name string `json:"name"`
 }
 
-func blob(c *conn, cp *store.Checkpoint, args nameArgs) (any, error) {
-	r, err := cp.Blob(args.Name)
-	for more := true; err == nil && more; {
-		err = c.sendPart(true, func(memory []byte) ([]byte, error) {
-			out := bytes.NewBuffer(memory[:0])
-			n, err := io.Copy(out, io.LimitReader(r, partSize))
-			more = n == partSize
-			return out.Bytes(), err
-		})
-	}
-	return nil, err
+func abortStore(c *conn, s *servedStore, _ none) (any, error) {
+	defer c.handles.classes.Prune()
+	return nil, s.Abort()
 }
+
+func keep(_ *conn, s *servedStore, _ none) (any, error) { return s.Keep(), nil }

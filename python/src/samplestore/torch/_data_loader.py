@@ -67,7 +67,9 @@ class DataLoader:
         return True
 
     def __getitem__(self, _: object) -> Any:
-        raise TypeError("a DataLoader is no dataset. For a Trainer, give its loader to samplestore.transformers.Trainer")
+        raise TypeError(
+            "a DataLoader is no dataset. For a Trainer, give its loader to samplestore.transformers.Trainer"
+        )
 
     def __iter__(self) -> Iterator[Any]:
         driver = self._find_driver()
