@@ -44,7 +44,8 @@ func isDefault(v reflect.Value) bool {
 	return v.IsZero() || (v.Kind() == reflect.Slice || v.Kind() == reflect.Map) && v.Len() == 0
 }
 
-// describeOrder returns a text that differs for any two different orders.
+// describeOrder returns a text that differs for any two different orders. Stores keep the text and
+// compare it on resuming, so that of an existing order must never change.
 func describeOrder(o Order) string {
 	var links []string
 	for _, link := range linksOf(o) {

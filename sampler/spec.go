@@ -115,7 +115,18 @@ func (l Last) String() string {
 
 // Version returns the version of the algorithms behind the spec. Save it with a Position, which
 // means nothing under another version.
-func (Spec) Version() int { return 1 }
+func (s Spec) Version() int {
+	version := 1
+	for _, link := range s.Orders() {
+		if link != nil {
+			version += revisions[link.kind()]
+		}
+	}
+	return version
+}
+
+// revisions counts the changes to each kind of order, so that one ends no position in another. Counts only rise.
+var revisions = map[string]int{}
 
 // String returns the spec on one line, such as "pk(p=8 k=4) seed=7 epochs=3". Settings at their
 // defaults are left out, and a long table is shown as its size and hash.

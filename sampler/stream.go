@@ -15,11 +15,11 @@ const (
 )
 
 // A Position is the place of a batch in a stream. It is the same on all ranks, and the zero
-// Position is the start.
+// Position is the start. Stores keep it under the msgpack names.
 type Position struct {
-	Step   int `json:"step"`   // batches before this one, in all epochs
-	Epoch  int `json:"epoch"`  // from 0
-	Offset int `json:"offset"` // rows of the epoch before this batch
+	Step   int `json:"step" msgpack:"Step"`     // batches before this one, in all epochs
+	Epoch  int `json:"epoch" msgpack:"Epoch"`   // from 0
+	Offset int `json:"offset" msgpack:"Offset"` // rows of the epoch before this batch
 }
 
 // A Shard is one of World ranks, numbered from 0. The zero Shard takes whole batches.

@@ -40,6 +40,17 @@ func (p *part) id() uint64 {
 	return p.ID
 }
 
+// hash returns the id of a part of the state pulled. Equal pulls must get equal ids
+// from every release, so the text that is hashed never changes.
+func (p *part) hash(pulled branch) uint64 {
+	spell := func(h ondisk.Hash) string {
+		return "ondisk.Hash" + strings.TrimPrefix(fmt.Sprintf("%#v", h[:]), "[]byte")
+	}
+	const text = "store.part{ID:0x0, Within:%#x, Objects:%#v, Checkpoints:%#v, Choice:%q, NoRun:%t, Head:%s, LeftHead:%s, Spare:%d} {{} %d %d}"
+	return xxh3.HashString(fmt.Sprintf(text,
+		p.Within, p.Objects, p.Checkpoints, p.Choice, p.NoRun, spell(p.Head), spell(p.LeftHead), p.Spare, pulled.ID, pulled.Commits))
+}
+
 // A view is a saved state with its head decoded.
 type view struct {
 	savedState
@@ -157,7 +168,7 @@ func choose(local, remote replica.State, want replica.Selection, force bool, pla
 		return &v.rootManifest, nil
 	}
 	p.Head = v.Head.Hash
-	p.ID = xxh3.HashString(fmt.Sprintf("%#v %v", *p, v.id()))
+	p.ID = p.hash(v.id())
 	v.Part = p
 	plan.Root, err = v.put(plan)
 	return &v.rootManifest, err
