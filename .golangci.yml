@@ -66,8 +66,8 @@ linters:
           deny:
             - &pool {pkg: github.com/samplestore/samplestore/pool, desc: imports point down the layers}
             - &sampler {pkg: github.com/samplestore/samplestore/sampler, desc: imports point down the layers}
-            - &index {pkg: github.com/samplestore/samplestore/internal/index, desc: imports point down the layers}
-            - &migrations {pkg: github.com/samplestore/samplestore/internal/migrations, desc: imports point down the layers}
+            - &index {pkg: github.com/samplestore/samplestore/index, desc: imports point down the layers}
+            - &migrations {pkg: github.com/samplestore/samplestore/migrations, desc: imports point down the layers}
             - &store {pkg: github.com/samplestore/samplestore/store, desc: imports point down the layers}
             - &cmd {pkg: github.com/samplestore/samplestore/cmd, desc: imports point down the layers}
         pool:
@@ -77,10 +77,10 @@ linters:
           files: ["${config-path}/sampler/**", "!$test"]
           deny: [*index, *migrations, *store, *cmd]
         index:
-          files: ["${config-path}/internal/index/**", "!$test"]
+          files: ["${config-path}/index/**", "!$test"]
           deny: [*migrations, *store, *cmd]
         migrations:
-          files: ["${config-path}/internal/migrations/**", "!$test"]
+          files: ["${config-path}/migrations/**", "!$test"]
           deny: [*store, *cmd]
         store:
           files: ["${config-path}/store/**", "!$test"]
@@ -96,7 +96,7 @@ linters:
             - {pkg: github.com/spf13, desc: importing store compiles no CLI library}
             - {pkg: github.com/vbauerster, desc: importing store compiles no CLI library}
         no-io:
-          files: ["${config-path}/codec/**", "${config-path}/internal/ondisk/**", "${config-path}/internal/random/**", "${config-path}/pool/**", "${config-path}/sampler/**", "${config-path}/internal/index/**", "!$test"]
+          files: ["${config-path}/codec/**", "${config-path}/internal/ondisk/**", "${config-path}/internal/random/**", "${config-path}/pool/**", "${config-path}/sampler/**", "${config-path}/index/**", "!$test"]
           deny:
             - {pkg: os, desc: this layer does no I/O}
             - {pkg: net, desc: this layer does no I/O}

@@ -11,7 +11,7 @@ from typing import Any
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 BINARY = "src/samplestore/bin/storectl"
-GO_FOLDERS = ["cmd", "codec", "internal", "pool", "sampler", "store"]
+GO_FOLDERS = ["cmd", "codec", "index", "internal", "migrations", "pool", "sampler", "store"]
 
 
 class GoBuildHook(BuildHookInterface):

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"errors"
 
-	"github.com/samplestore/samplestore/store/internal/blocks"
+	"github.com/samplestore/samplestore/internal/blocks"
 )
 
 var errAmending = errorf(ErrInUse, "the run state is being amended")

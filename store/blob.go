@@ -9,8 +9,8 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"github.com/samplestore/samplestore/internal/blocks"
 	"github.com/samplestore/samplestore/internal/ondisk"
-	"github.com/samplestore/samplestore/store/internal/blocks"
 )
 
 // A blob is cut at fixed offsets, so the pieces that did not change are shared between checkpoints.

@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/samplestore/samplestore/internal/blocks"
 	"github.com/samplestore/samplestore/internal/ondisk"
-	"github.com/samplestore/samplestore/store/internal/blocks"
-	"github.com/samplestore/samplestore/store/internal/segments"
+	"github.com/samplestore/samplestore/internal/reservoir/segments"
 )
 
 // resumeCheckSize is how much of the end of each reservoir Resume always checks.

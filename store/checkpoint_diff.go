@@ -7,8 +7,8 @@ import (
 	"maps"
 	"reflect"
 
-	"github.com/samplestore/samplestore/store/internal/blocks"
-	"github.com/samplestore/samplestore/store/internal/segments"
+	"github.com/samplestore/samplestore/internal/blocks"
+	"github.com/samplestore/samplestore/internal/reservoir/segments"
 )
 
 // A Diff lists what differs between two checkpoints, each list by name.

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/samplestore/samplestore/codec"
-	"github.com/samplestore/samplestore/store/internal/blocks"
-	"github.com/samplestore/samplestore/store/internal/segments"
+	"github.com/samplestore/samplestore/internal/blocks"
+	"github.com/samplestore/samplestore/internal/reservoir/segments"
 )
 
 // An Origin says which call made a checkpoint.

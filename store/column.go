@@ -6,8 +6,8 @@ import (
 	"sync/atomic"
 
 	"github.com/samplestore/samplestore/codec/intarray"
+	"github.com/samplestore/samplestore/internal/blocks"
 	"github.com/samplestore/samplestore/internal/ondisk"
-	"github.com/samplestore/samplestore/store/internal/blocks"
 )
 
 const columnPage = 1 << 16

@@ -7,8 +7,8 @@ import (
 	"fmt"
 	"io/fs"
 
-	"github.com/samplestore/samplestore/internal/migrations"
-	"github.com/samplestore/samplestore/store/internal/blocks"
+	"github.com/samplestore/samplestore/internal/blocks"
+	"github.com/samplestore/samplestore/migrations"
 )
 
 // MaintenanceOptions adjust Verify, Salvage, Compact and Store.Backup.

@@ -5,9 +5,9 @@ import (
 	"context"
 	"slices"
 
-	"github.com/samplestore/samplestore/store/internal/blocks"
+	"github.com/samplestore/samplestore/internal/blocks"
+	"github.com/samplestore/samplestore/internal/reservoir/segments"
 	"github.com/samplestore/samplestore/store/internal/replica"
-	"github.com/samplestore/samplestore/store/internal/segments"
 )
 
 // A sifter copies a saved state without the samples that its reservoirs have replaced: those that

@@ -5,10 +5,10 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/samplestore/samplestore/internal/index"
+	"github.com/samplestore/samplestore/index"
+	"github.com/samplestore/samplestore/internal/blocks"
 	"github.com/samplestore/samplestore/internal/ondisk"
 	"github.com/samplestore/samplestore/sampler"
-	"github.com/samplestore/samplestore/store/internal/blocks"
 )
 
 // A Sequence is one record of a dataset.

@@ -7,9 +7,9 @@ import (
 	"sync/atomic"
 	"unsafe"
 
-	"github.com/samplestore/samplestore/internal/index"
+	"github.com/samplestore/samplestore/index"
+	"github.com/samplestore/samplestore/internal/blocks"
 	"github.com/samplestore/samplestore/internal/ondisk"
-	"github.com/samplestore/samplestore/store/internal/blocks"
 )
 
 // keyRun is one hash table of a dataset's key index.

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/samplestore/samplestore/internal/index"
+	"github.com/samplestore/samplestore/index"
 	"github.com/samplestore/samplestore/internal/ondisk"
 )
 

@@ -4,9 +4,9 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/samplestore/samplestore/internal/blocks"
 	"github.com/samplestore/samplestore/internal/ondisk"
 	"github.com/samplestore/samplestore/sampler"
-	"github.com/samplestore/samplestore/store/internal/blocks"
 )
 
 // Errors are wrapped with the object and key that they concern. Test for them with errors.Is.

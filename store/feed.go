@@ -4,8 +4,8 @@ import (
 	"context"
 	"slices"
 
+	"github.com/samplestore/samplestore/index"
 	"github.com/samplestore/samplestore/internal/feed"
-	"github.com/samplestore/samplestore/internal/index"
 	"github.com/samplestore/samplestore/sampler"
 )
 

@@ -14,9 +14,9 @@ import (
 
 	"github.com/samplestore/samplestore/codec"
 	"github.com/samplestore/samplestore/codec/intarray"
-	"github.com/samplestore/samplestore/internal/migrations"
+	"github.com/samplestore/samplestore/internal/blocks"
+	"github.com/samplestore/samplestore/migrations"
 	"github.com/samplestore/samplestore/sampler"
-	"github.com/samplestore/samplestore/store/internal/blocks"
 )
 
 var addGolden = flag.Bool("add-golden", false, "write the current format's golden store, which must not exist yet")

@@ -4,7 +4,7 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/samplestore/samplestore/store/internal/blocks"
+	"github.com/samplestore/samplestore/internal/blocks"
 )
 
 // checkpointEntry is a checkpoint as the history lists it.

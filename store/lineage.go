@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"slices"
 
+	"github.com/samplestore/samplestore/internal/blocks"
 	"github.com/samplestore/samplestore/store/internal/replica"
 )
 
@@ -27,7 +28,7 @@ func newBranch() uint64 {
 }
 
 // countCommit gives the state the next id on a branch. The older half of a full lineage moves to a page.
-func (m *rootManifest) countCommit(w replica.Writer, on uint64) error {
+func (m *rootManifest) countCommit(w blocks.ManifestWriter, on uint64) error {
 	if len(m.Lineage) >= maxLineage {
 		half := len(m.Lineage) / 2
 		page, err := w.PutManifest(m.Lineage[:half])

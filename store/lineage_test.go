@@ -7,7 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/samplestore/samplestore/store/internal/blocks"
+	"github.com/samplestore/samplestore/internal/blocks"
 	"github.com/samplestore/samplestore/store/internal/replica"
 )
 
@@ -37,7 +37,7 @@ func TestAStoreKnowsItsAncestorsAfterAnyNumberOfOpens(t *testing.T) {
 
 	old := openStore(t, copyPath, nil)
 	state := func(s *Store) replica.State {
-		return replica.State{Reader: twoFiles{st.file, old.file}, Root: s.file.Root()}
+		return replica.State{ManifestReader: twoFiles{st.file, old.file}, Root: s.file.Root()}
 	}
 	require.Equal(t, st.file.Root(), must(planPush(state(st), state(old), false, false))(t).Root)
 	require.Equal(t, st.file.Root(), must(planPull(state(old), state(st), replica.Selection{}, false))(t).Root)

@@ -6,8 +6,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/samplestore/samplestore/internal/blocks"
 	"github.com/samplestore/samplestore/sampler"
-	"github.com/samplestore/samplestore/store/internal/blocks"
 )
 
 // fitsMemory is replaced by tests.

@@ -1,8 +1,8 @@
 package store
 
 import (
+	"github.com/samplestore/samplestore/internal/blocks"
 	"github.com/samplestore/samplestore/sampler"
-	"github.com/samplestore/samplestore/store/internal/blocks"
 )
 
 // A Source is what a loader reads: a *Dataset, a *Subset or a *Mixture.

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/samplestore/samplestore/internal/blocks"
 	"github.com/samplestore/samplestore/sampler"
-	"github.com/samplestore/samplestore/store/internal/blocks"
 )
 
 // LoaderState is a position, with what gives it meaning. It is

@@ -5,9 +5,9 @@ import (
 	"math"
 	"slices"
 
-	"github.com/samplestore/samplestore/internal/index"
+	"github.com/samplestore/samplestore/index"
+	"github.com/samplestore/samplestore/internal/blocks"
 	"github.com/samplestore/samplestore/sampler"
-	"github.com/samplestore/samplestore/store/internal/blocks"
 )
 
 // A Part is one source of a Mixture. Weights need not sum to anything, and 0 is never drawn.

@@ -5,8 +5,7 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/samplestore/samplestore/store/internal/blocks"
-	"github.com/samplestore/samplestore/store/internal/replica"
+	"github.com/samplestore/samplestore/internal/blocks"
 )
 
 const entriesPerPage = 64
@@ -30,7 +29,7 @@ func pagesOf[K cmp.Ordered, T keyed[K]](sorted []T) (p paged[K, T]) {
 }
 
 // load appends stored pages.
-func (p *paged[K, T]) load(file replica.Reader, refs ...blocks.Ref) error {
+func (p *paged[K, T]) load(file blocks.ManifestReader, refs ...blocks.Ref) error {
 	for _, ref := range refs {
 		page := listPage[T]{ref: ref}
 		if err := file.Manifest(ref, &page.entries); err != nil {
@@ -45,7 +44,7 @@ func (p *paged[K, T]) load(file replica.Reader, refs ...blocks.Ref) error {
 }
 
 // put stages the changed pages, which belong to p alone, and lists all.
-func (p paged[K, T]) put(stage replica.Writer) (refs blocks.Refs, err error) {
+func (p paged[K, T]) put(stage blocks.ManifestWriter) (refs blocks.Refs, err error) {
 	refs = make(blocks.Refs, len(p))
 	for i := range p {
 		if p[i].ref.IsZero() {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/samplestore/samplestore/store/internal/blocks"
+	"github.com/samplestore/samplestore/internal/blocks"
 )
 
 func TestPagedListMatchesAMap(t *testing.T) {

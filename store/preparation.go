@@ -5,7 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/samplestore/samplestore/store/internal/blocks"
+	"github.com/samplestore/samplestore/internal/blocks"
 )
 
 // A preparation says how a head differs from the newest checkpoint through programs that were not

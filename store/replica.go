@@ -4,7 +4,7 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/samplestore/samplestore/store/internal/blocks"
+	"github.com/samplestore/samplestore/internal/blocks"
 	"github.com/samplestore/samplestore/store/internal/replica"
 )
 

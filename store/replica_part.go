@@ -9,8 +9,8 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"github.com/samplestore/samplestore/internal/blocks"
 	"github.com/samplestore/samplestore/internal/ondisk"
-	"github.com/samplestore/samplestore/store/internal/blocks"
 	"github.com/samplestore/samplestore/store/internal/replica"
 )
 
@@ -199,7 +199,7 @@ func sameCheckpoint(a, b *checkpointEntry) bool {
 
 // keepOurRun leaves the run of a store that was pulled by checkpoint
 // as it is, unless it follows the latest and the remote has a newer one, or new preparation.
-func (v *view) keepOurRun(remote replica.Reader, ours *view, p *part) error {
+func (v *view) keepOurRun(remote blocks.ManifestReader, ours *view, p *part) error {
 	choice := ours.following()
 	e := v.checkpoint(choice)
 	if !sameCheckpoint(e, ours.history.resumable()) || choice == latest && v.isPrepared() && v.Head != ours.Head {
@@ -213,7 +213,7 @@ func (v *view) keepOurRun(remote replica.Reader, ours *view, p *part) error {
 
 // keepCheckpoint makes a checkpoint the run state and the newest. Of the older ones it keeps those already held.
 // The latest comes with what was prepared on it.
-func (v *view) keepCheckpoint(remote replica.Reader, choice string, ours *view, p *part) error {
+func (v *view) keepCheckpoint(remote blocks.ManifestReader, choice string, ours *view, p *part) error {
 	e := v.checkpoint(choice)
 	switch {
 	case e == nil && choice == latest:

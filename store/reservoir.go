@@ -8,8 +8,8 @@ import (
 	"slices"
 
 	"github.com/samplestore/samplestore/codec"
-	"github.com/samplestore/samplestore/store/internal/blocks"
-	"github.com/samplestore/samplestore/store/internal/segments"
+	"github.com/samplestore/samplestore/internal/blocks"
+	"github.com/samplestore/samplestore/internal/reservoir/segments"
 )
 
 // A Policy says which samples a full reservoir keeps.

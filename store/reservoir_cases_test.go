@@ -16,8 +16,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/samplestore/samplestore/codec"
+	"github.com/samplestore/samplestore/internal/blocks"
 	"github.com/samplestore/samplestore/internal/random"
-	"github.com/samplestore/samplestore/store/internal/blocks"
 )
 
 // finishes runs work, and ends the tests if it hangs, since the store could then not be closed.

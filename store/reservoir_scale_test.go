@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/samplestore/samplestore/codec"
-	"github.com/samplestore/samplestore/store/internal/blocks"
+	"github.com/samplestore/samplestore/internal/blocks"
 )
 
 // heldSamples returns the samples of "r" in each checkpoint, and last in the run state.

@@ -7,9 +7,9 @@ import (
 
 	"golang.org/x/sys/cpu"
 
+	"github.com/samplestore/samplestore/internal/blocks"
 	"github.com/samplestore/samplestore/internal/random"
-	"github.com/samplestore/samplestore/store/internal/blocks"
-	"github.com/samplestore/samplestore/store/internal/segments"
+	"github.com/samplestore/samplestore/internal/reservoir/segments"
 )
 
 // reservoirHeader is all of a reservoir but its samples.

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/samplestore/samplestore/internal/blocks"
 	"github.com/samplestore/samplestore/sampler"
-	"github.com/samplestore/samplestore/store/internal/blocks"
 )
 
 // over returns the checkpoint's head with the prepared parts of the head now in place of its own.

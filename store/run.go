@@ -6,7 +6,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/samplestore/samplestore/store/internal/blocks"
+	"github.com/samplestore/samplestore/internal/blocks"
 )
 
 // runState is the live positions and reservoirs, by name.

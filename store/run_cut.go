@@ -5,8 +5,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/samplestore/samplestore/store/internal/blocks"
-	"github.com/samplestore/samplestore/store/internal/segments"
+	"github.com/samplestore/samplestore/internal/blocks"
+	"github.com/samplestore/samplestore/internal/reservoir/segments"
 )
 
 // A runCut is the run state at one instant, on its way to the file. It holds references and no lock.

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/samplestore/samplestore/store/internal/blocks"
-	"github.com/samplestore/samplestore/store/internal/segments"
+	"github.com/samplestore/samplestore/internal/blocks"
+	"github.com/samplestore/samplestore/internal/reservoir/segments"
 )
 
 // Salvage copies all that is intact in the store at path to a new store at out, and reports what was

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/samplestore/samplestore/internal/blocks"
 	"github.com/samplestore/samplestore/internal/ondisk"
-	"github.com/samplestore/samplestore/store/internal/blocks"
 )
 
 // When a list is lost, the manifests that it named are strays. Each sort is known by a field that only it has.

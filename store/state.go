@@ -3,8 +3,7 @@ package store
 import (
 	"cmp"
 
-	"github.com/samplestore/samplestore/store/internal/blocks"
-	"github.com/samplestore/samplestore/store/internal/replica"
+	"github.com/samplestore/samplestore/internal/blocks"
 )
 
 // rootManifest lists all that a store holds.
@@ -33,7 +32,7 @@ type savedState struct {
 	idle bool
 }
 
-func loadState(file replica.Reader, root blocks.Ref) (state savedState, err error) {
+func loadState(file blocks.ManifestReader, root blocks.Ref) (state savedState, err error) {
 	if err := file.Manifest(root, &state.rootManifest); err != nil {
 		return state, err
 	}
@@ -45,7 +44,7 @@ func loadState(file replica.Reader, root blocks.Ref) (state savedState, err erro
 }
 
 // put writes the state's manifests, and returns its root.
-func (state *savedState) put(w replica.Writer) (root blocks.Ref, err error) {
+func (state *savedState) put(w blocks.ManifestWriter) (root blocks.Ref, err error) {
 	if state.Catalog, err = state.objects.put(w); err != nil {
 		return root, err
 	}

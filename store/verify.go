@@ -13,8 +13,8 @@ import (
 
 	"golang.org/x/sys/cpu"
 
+	"github.com/samplestore/samplestore/internal/blocks"
 	"github.com/samplestore/samplestore/internal/ondisk"
-	"github.com/samplestore/samplestore/store/internal/blocks"
 )
 
 // Verify checks every checksum of the store at path and every invariant of its format, and reads the files of

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/samplestore/samplestore/codec/intarray"
-	"github.com/samplestore/samplestore/store/internal/blocks"
+	"github.com/samplestore/samplestore/internal/blocks"
 )
 
 func (v *verifier) array(ref blocks.Ref) []Damage {

@@ -8,9 +8,9 @@ import (
 	"unsafe"
 
 	"github.com/samplestore/samplestore/codec/intarray"
-	"github.com/samplestore/samplestore/internal/index"
+	"github.com/samplestore/samplestore/index"
+	"github.com/samplestore/samplestore/internal/blocks"
 	"github.com/samplestore/samplestore/internal/ondisk"
-	"github.com/samplestore/samplestore/store/internal/blocks"
 )
 
 // A datasetCheck compares a dataset's records with all that its manifest and indexes say of them.

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/samplestore/samplestore/internal/index"
+	"github.com/samplestore/samplestore/index"
 	"github.com/samplestore/samplestore/internal/ondisk"
 )
 

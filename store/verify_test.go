@@ -14,9 +14,9 @@ import (
 
 	"github.com/samplestore/samplestore/codec"
 	"github.com/samplestore/samplestore/codec/intarray"
-	"github.com/samplestore/samplestore/internal/index"
+	"github.com/samplestore/samplestore/index"
+	"github.com/samplestore/samplestore/internal/blocks"
 	"github.com/samplestore/samplestore/internal/ondisk"
-	"github.com/samplestore/samplestore/store/internal/blocks"
 )
 
 // doomedStore returns a store that is not verified at the end. It has dataset "d" of 100 rows, array "a" of three

@@ -3,7 +3,7 @@ package store
 import (
 	"slices"
 
-	"github.com/samplestore/samplestore/internal/index"
+	"github.com/samplestore/samplestore/index"
 	"github.com/samplestore/samplestore/sampler"
 )
 

@@ -14,8 +14,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/stretchr/testify/require"
 
-	"github.com/samplestore/samplestore/internal/migrations"
 	"github.com/samplestore/samplestore/internal/storetest/offline"
+	"github.com/samplestore/samplestore/migrations"
 	"github.com/samplestore/samplestore/store"
 )
 

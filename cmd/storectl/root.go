@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/samplestore/samplestore/internal/migrations"
+	"github.com/samplestore/samplestore/migrations"
 )
 
 // release is the version of this program. A build may set it with -ldflags "-X main.release=...".

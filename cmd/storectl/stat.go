@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/samplestore/samplestore/internal/migrations"
+	"github.com/samplestore/samplestore/migrations"
 	"github.com/samplestore/samplestore/store"
 )
 

@@ -7,8 +7,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/samplestore/samplestore/internal/blocks"
 	"github.com/samplestore/samplestore/internal/ondisk"
-	"github.com/samplestore/samplestore/store/internal/blocks"
 	"github.com/samplestore/samplestore/store/internal/replica"
 )
 
@@ -118,7 +118,7 @@ type tree struct {
 }
 
 func (t tree) state(root blocks.Ref) replica.State {
-	return replica.State{Reader: t, Root: root, File: t.local}
+	return replica.State{ManifestReader: t, Root: root, File: t.local}
 }
 
 // read passes manifests to use, and fetches together those that are not at hand.
@@ -152,7 +152,7 @@ func (t tree) read(refs []blocks.Ref, use func(blocks.Ref, []byte) error) error 
 	})
 }
 
-// Manifest implements replica.Reader.
+// Manifest implements blocks.ManifestReader.
 func (t tree) Manifest(ref blocks.Ref, body any) error {
 	if ref.IsZero() {
 		return nil

@@ -13,7 +13,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/samplestore/samplestore/store/internal/blocks"
+	"github.com/samplestore/samplestore/internal/blocks"
 )
 
 // A folder is a backend on a file system that has hard links.

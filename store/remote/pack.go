@@ -9,9 +9,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samplestore/samplestore/internal/blocks"
 	"github.com/samplestore/samplestore/internal/ondisk"
 	"github.com/samplestore/samplestore/store"
-	"github.com/samplestore/samplestore/store/internal/blocks"
 )
 
 // maxBlockSize is above the largest block of a store: one record of store.MaxDataSize.

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/samplestore/samplestore/store/internal/blocks"
+	"github.com/samplestore/samplestore/internal/blocks"
 )
 
 // Packs under a smallPacks-th of the usual size are joined once there are that many.

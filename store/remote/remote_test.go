@@ -16,9 +16,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/samplestore/samplestore/internal/migrations"
+	"github.com/samplestore/samplestore/internal/blocks"
+	"github.com/samplestore/samplestore/migrations"
 	"github.com/samplestore/samplestore/store"
-	"github.com/samplestore/samplestore/store/internal/blocks"
 )
 
 var errInjected = errors.New("the network is down")

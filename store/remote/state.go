@@ -11,10 +11,10 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/samplestore/samplestore/internal/migrations"
+	"github.com/samplestore/samplestore/internal/blocks"
 	"github.com/samplestore/samplestore/internal/ondisk"
+	"github.com/samplestore/samplestore/migrations"
 	"github.com/samplestore/samplestore/store"
-	"github.com/samplestore/samplestore/store/internal/blocks"
 	"github.com/samplestore/samplestore/store/internal/replica"
 )
 

@@ -14,8 +14,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/samplestore/samplestore/codec"
+	"github.com/samplestore/samplestore/internal/blocks"
 	"github.com/samplestore/samplestore/store"
-	"github.com/samplestore/samplestore/store/internal/blocks"
 )
 
 const (

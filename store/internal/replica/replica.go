@@ -5,25 +5,15 @@ package replica
 import (
 	"errors"
 
-	"github.com/samplestore/samplestore/store/internal/blocks"
+	"github.com/samplestore/samplestore/internal/blocks"
 )
 
 // ErrConflict means that a copy would overwrite work that its source does not have.
 var ErrConflict = errors.New("the store and the remote have diverged")
 
-// A Reader decodes manifests. The zero Ref leaves body as it is.
-type Reader interface {
-	Manifest(ref blocks.Ref, body any) error
-}
-
-// A Writer keeps manifests.
-type Writer interface {
-	PutManifest(body any) (blocks.Ref, error)
-}
-
 // A State is a saved state, here or on a remote. Its Root is zero if nothing was saved.
 type State struct {
-	Reader
+	blocks.ManifestReader
 	Root blocks.Ref
 	// File is the local store, or nil.
 	File *blocks.File

@@ -3,7 +3,7 @@ package blocks
 import (
 	bolt "go.etcd.io/bbolt"
 
-	"github.com/samplestore/samplestore/internal/migrations"
+	"github.com/samplestore/samplestore/migrations"
 )
 
 // migrate takes the file from the surveyed version to the current one, a transaction for each step.

@@ -4,8 +4,8 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/samplestore/samplestore/internal/migrations"
 	"github.com/samplestore/samplestore/internal/ondisk"
+	"github.com/samplestore/samplestore/migrations"
 )
 
 // memory is a store in a map, whose transactions cannot fail.

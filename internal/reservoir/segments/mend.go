@@ -5,8 +5,8 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/samplestore/samplestore/internal/blocks"
 	"github.com/samplestore/samplestore/internal/ondisk"
-	"github.com/samplestore/samplestore/store/internal/blocks"
 )
 
 // A Mender copies the intact samples of damaged lists to another file. The lists

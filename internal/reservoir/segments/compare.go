@@ -3,7 +3,7 @@ package segments
 import (
 	"iter"
 
-	"github.com/samplestore/samplestore/store/internal/blocks"
+	"github.com/samplestore/samplestore/internal/blocks"
 )
 
 // Unshared yields, in order, the slots filled in both sets whose record is not the very same stored

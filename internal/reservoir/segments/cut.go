@@ -1,8 +1,8 @@
 package segments
 
 import (
+	"github.com/samplestore/samplestore/internal/blocks"
 	"github.com/samplestore/samplestore/pool"
-	"github.com/samplestore/samplestore/store/internal/blocks"
 )
 
 // A Cut saves a set as it was at one instant, while puts and reads go on. Its steps

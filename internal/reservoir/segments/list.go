@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/samplestore/samplestore/internal/blocks"
+
 	"github.com/samplestore/samplestore/codec/intarray"
 	"github.com/samplestore/samplestore/internal/ondisk"
-	"github.com/samplestore/samplestore/store/internal/blocks"
-	"github.com/samplestore/samplestore/store/internal/replica"
 )
 
 // An Entry is a stored segment.
@@ -77,7 +77,7 @@ func (p Page) decode(dst []Entry) error {
 }
 
 // List reads the pages. Beside the error of a page that cannot be read, it returns the list with zero entries in that place.
-func (v Saved) List(file replica.Reader) (l List, err error) {
+func (v Saved) List(file blocks.ManifestReader) (l List, err error) {
 	if l.Live, err = decodeInts(nil, v.Live); err != nil {
 		return List{}, err
 	}
@@ -101,7 +101,7 @@ func (v Saved) List(file replica.Reader) (l List, err error) {
 }
 
 // Save writes the pages of a new list, but for those that an earlier one has. Something must still hold these.
-func (l *List) Save(w replica.Writer, earlier List) (v Saved, err error) {
+func (l *List) Save(w blocks.ManifestWriter, earlier List) (v Saved, err error) {
 	known := make(map[blocks.Ref]storedPage, len(earlier.pages))
 	for _, p := range earlier.pages {
 		known[p.entries[len(p.entries)-1].Slots] = p

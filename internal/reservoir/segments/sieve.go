@@ -4,8 +4,8 @@ import (
 	"math/big"
 	"slices"
 
+	"github.com/samplestore/samplestore/internal/blocks"
 	"github.com/samplestore/samplestore/internal/ondisk"
-	"github.com/samplestore/samplestore/store/internal/blocks"
 )
 
 // A Sieve copies segments to another file without the records that

@@ -9,8 +9,8 @@ import (
 	"os"
 	"time"
 
-	"github.com/samplestore/samplestore/internal/migrations"
 	"github.com/samplestore/samplestore/internal/ondisk"
+	"github.com/samplestore/samplestore/migrations"
 )
 
 // A lease is what a reader has in place of a lock. Once it lapses, a writer may reuse the

@@ -19,19 +19,29 @@ import (
 // Refs is a list of blocks in a manifest's body.
 type Refs []Ref
 
-type manifestWriter struct {
+// A ManifestReader decodes manifests. The zero Ref leaves body as it is.
+type ManifestReader interface {
+	Manifest(ref Ref, body any) error
+}
+
+// A ManifestWriter keeps manifests.
+type ManifestWriter interface {
+	PutManifest(body any) (Ref, error)
+}
+
+type bodyWriter struct {
 	bytes.Buffer
 	list []byte
 }
 
-type manifestReader struct {
+type bodyReader struct {
 	bytes.Reader
 	list Refs
 }
 
 // EncodeMsgpack implements msgpack.CustomEncoder, inside a manifest.
 func (refs Refs) EncodeMsgpack(enc *msgpack.Encoder) error {
-	w, ok := enc.Writer().(*manifestWriter)
+	w, ok := enc.Writer().(*bodyWriter)
 	if !ok {
 		return fmt.Errorf("a block reference outside a manifest")
 	}
@@ -48,7 +58,7 @@ func (refs *Refs) DecodeMsgpack(dec *msgpack.Decoder) error {
 	if err := dec.Decode(&span); err != nil {
 		return err
 	}
-	r, ok := dec.Buffered().(*manifestReader)
+	r, ok := dec.Buffered().(*bodyReader)
 	from, to := int(span[0]), int(span[0])+int(span[1])
 	if !ok || to > len(r.list) {
 		return fmt.Errorf("references %d to %d are not listed", from, to)
@@ -81,7 +91,7 @@ func (r *Ref) DecodeMsgpack(dec *msgpack.Decoder) error {
 // EncodeManifest returns the sealed manifest of body. Equal bodies give equal
 // bytes, as long as their only maps are from string to string.
 func EncodeManifest(body any) ([]byte, error) {
-	var w manifestWriter
+	var w bodyWriter
 	enc := msgpack.NewEncoder(&w)
 	enc.SetSortMapKeys(true)
 	enc.UseCompactInts(true)
@@ -100,7 +110,7 @@ func DecodeManifest(payload []byte, body any) (Refs, error) {
 	if len(payload) < 4 || int(le.Uint32(payload)) > (len(payload)-4)/refSize {
 		return nil, corrupt("manifest of %d bytes is shorter than its list", len(payload))
 	}
-	r := manifestReader{list: make(Refs, le.Uint32(payload))}
+	r := bodyReader{list: make(Refs, le.Uint32(payload))}
 	for i := range r.list {
 		r.list[i] = parseRef(payload[4+i*refSize:])
 	}

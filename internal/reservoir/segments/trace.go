@@ -7,8 +7,8 @@ import (
 	"iter"
 	"slices"
 
+	"github.com/samplestore/samplestore/internal/blocks"
 	"github.com/samplestore/samplestore/internal/ondisk"
-	"github.com/samplestore/samplestore/store/internal/blocks"
 )
 
 // A Tracer finds the last record that names each slot, in one saved list of a reservoir after

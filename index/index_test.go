@@ -9,7 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/samplestore/samplestore/internal/index"
+	"github.com/samplestore/samplestore/index"
 )
 
 func TestPlacesFindEveryRow(t *testing.T) {

@@ -14,9 +14,9 @@ import (
 	"sync/atomic"
 	"unsafe"
 
+	"github.com/samplestore/samplestore/internal/blocks"
 	"github.com/samplestore/samplestore/internal/ondisk"
 	"github.com/samplestore/samplestore/pool"
-	"github.com/samplestore/samplestore/store/internal/blocks"
 )
 
 // MaxSlots is the largest capacity: a location must be able to name every record, dead ones included.

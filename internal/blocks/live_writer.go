@@ -6,8 +6,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/samplestore/samplestore/internal/migrations"
 	"github.com/samplestore/samplestore/internal/ondisk"
+	"github.com/samplestore/samplestore/migrations"
 )
 
 // A writer sends each reader that connects
