@@ -1,6 +1,9 @@
-// Package index holds the structures that find a dataset's sequences: by row ([Places]),
-// by chunk ([Chunker]) and by key ([KeyBuffer], [KeyRun]), and the [Entry] that each
-// sequence carries beside its data. It does no I/O; package store keeps them in the file.
+// Package index finds records in a long list that is kept elsewhere. It does no I/O.
+//
+//   - [Places] maps a row to the file, block or other group that holds it, in constant time.
+//   - [Chunker] cuts a stream of records into groups of bounded size.
+//   - [KeyBuffer] builds a [KeyRun]: a hash table from keys to rows, in pages of bytes that the caller
+//     stores. It takes 15 bytes a key, and a lookup with [Probe] reads one place in one page.
 package index
 
 import "encoding/binary"

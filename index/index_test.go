@@ -1,7 +1,6 @@
 package index_test
 
 import (
-	"fmt"
 	"math/rand/v2"
 	"slices"
 	"strconv"
@@ -106,21 +105,4 @@ func TestCollidingHashesAndHugeRows(t *testing.T) {
 	run := merge(t, &b)
 	require.Equal(t, rows, run.rows(0))
 	require.Equal(t, rows, run.rows(^index.KeyHash(0xff)))
-}
-
-func FuzzEntry(f *testing.F) {
-	f.Add("", uint32(0), uint32(1))
-	f.Add("key", uint32(300), uint32(70000))
-	f.Fuzz(func(t *testing.T, key string, class, samples uint32) {
-		index.ParseEntry([]byte(key))
-		e := index.ParseEntry(index.AppendEntry(nil, key, int(class)-1, int(samples)))
-		require.Equal(t, e.Class, index.ClassOf(index.AppendEntry(nil, key, e.Class, e.Samples)))
-		require.Equal(t, []any{key, int(class) - 1, int(samples)}, []any{string(e.Key), e.Class, e.Samples})
-	})
-}
-
-func ExamplePlaces() {
-	places := index.NewPlaces([]uint32{3, 5})
-	fmt.Println(places.Find(4))
-	// Output: 1 1
 }

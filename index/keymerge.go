@@ -62,14 +62,14 @@ func (s *KeySource) take(dst []KeySlot, partition int) (_ []KeySlot, err error) 
 	}
 }
 
-// Merge empties the buffer into a new run, together with stored runs, oldest first. It shows inspect
+// Merge empties the buffer into a new run, together with stored runs, oldest first. It shows inspect, if set,
 // every key, in batches sorted by hash and then row, and gives emit each page. Neither may keep its argument.
 func (b *KeyBuffer) Merge(sources []KeySource, inspect func([]KeySlot) error, emit func(page []byte) error) (KeyRun, error) {
 	total := b.count
 	for _, s := range sources {
 		total += s.Keys
 	}
-	w := pageWriter{run: PlanKeyRun(total), emit: emit}
+	w := pageWriter{run: planKeyRun(total), emit: emit}
 	var mixed []KeySlot
 	var sorter slotSorter
 	var err error
@@ -85,8 +85,10 @@ func (b *KeyBuffer) Merge(sources []KeySource, inspect func([]KeySlot) error, em
 		}
 		b.full[p], b.open[p] = nil, nil
 		sorted := sorter.sort(mixed)
-		if err := inspect(sorted); err != nil {
-			return KeyRun{}, err
+		if inspect != nil {
+			if err := inspect(sorted); err != nil {
+				return KeyRun{}, err
+			}
 		}
 		if err := w.write(sorted); err != nil {
 			return KeyRun{}, err

@@ -1,6 +1,7 @@
 package index
 
 import (
+	"iter"
 	"math/bits"
 
 	"github.com/zeebo/xxh3"
@@ -44,9 +45,9 @@ type KeyRun struct {
 	Homes int `msgpack:"homes"` // slots in a page, before any overflow
 }
 
-// PlanKeyRun sizes a run of at least one key, four fifths full.
-func PlanKeyRun(keys int) KeyRun {
-	pages := (keys + keysPerPage - 1) / keysPerPage
+// planKeyRun sizes a run to be four fifths full.
+func planKeyRun(keys int) KeyRun {
+	pages := max(1, (keys+keysPerPage-1)/keysPerPage)
 	return KeyRun{keys, pages, keys*5/4/pages + 1}
 }
 
@@ -69,4 +70,15 @@ func Probe(slots []byte, h KeyHash) (row int, rest []byte) {
 		}
 	}
 	return -1, nil
+}
+
+// KeysOf yields the row and hash of each key in a checked page.
+func KeysOf(page []byte) iter.Seq2[int, KeyHash] {
+	return func(yield func(int, KeyHash) bool) {
+		for ; len(page) >= keySlotSize; page = page[keySlotSize:] {
+			if s := parseKeySlot(page); s.Row() >= 0 && !yield(s.Row(), s.Hash()) {
+				return
+			}
+		}
+	}
 }

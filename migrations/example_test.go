@@ -4,7 +4,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/samplestore/samplestore/internal/ondisk"
+	"github.com/samplestore/samplestore/internal/errs"
 	"github.com/samplestore/samplestore/migrations"
 )
 
@@ -25,7 +25,7 @@ func ExampleApply() {
 	fmt.Println(version == migrations.Current, errors.Join(err, versionErr))
 
 	_, err = migrations.Version([]byte("not a version"))
-	fmt.Println(errors.Is(err, ondisk.ErrCorrupt))
+	fmt.Println(errors.Is(err, errs.ErrCorrupt))
 	// Output:
 	// true <nil>
 	// true

@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"fmt"
 
+	"github.com/samplestore/samplestore/internal/errs"
 	"github.com/samplestore/samplestore/internal/ondisk"
 )
 
@@ -42,19 +43,19 @@ func createBuckets(tx Tx) error {
 	return nil
 }
 
-// Version decodes the value stored under FormatKey. A version above Current is ondisk.ErrVersion.
+// Version decodes the value stored under FormatKey. A version above Current is ErrVersion.
 func Version(value []byte) (int, error) {
 	payload, err := ondisk.Open(ondisk.KindFormat, value)
 	if err != nil {
 		return 0, fmt.Errorf("format version: %w", err)
 	}
 	if len(payload) != 4 {
-		return 0, fmt.Errorf("format version of %d bytes: %w", len(payload), ondisk.ErrCorrupt)
+		return 0, fmt.Errorf("format version of %d bytes: %w", len(payload), errs.ErrCorrupt)
 	}
 	version := int(binary.LittleEndian.Uint32(payload))
 	if version > Current {
 		return version, fmt.Errorf("the store has format %d, and this release reads up to %d; upgrade samplestore: %w",
-			version, Current, ondisk.ErrVersion)
+			version, Current, errs.ErrVersion)
 	}
 	return version, nil
 }

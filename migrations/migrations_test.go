@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/samplestore/samplestore/internal/errs"
 	"github.com/samplestore/samplestore/internal/ondisk"
 )
 
@@ -65,8 +66,8 @@ func TestInterruptionAtEveryOperation(t *testing.T) {
 func TestNewerVersionIsToldFromDamage(t *testing.T) {
 	value := ondisk.Wrap(ondisk.KindFormat, []byte{Current + 1, 0, 0, 0})
 	_, err := Version(value)
-	require.ErrorIs(t, err, ondisk.ErrVersion)
+	require.ErrorIs(t, err, errs.ErrVersion)
 	value[ondisk.HeaderSize]++
 	_, err = Version(value)
-	require.ErrorIs(t, err, ondisk.ErrCorrupt)
+	require.ErrorIs(t, err, errs.ErrCorrupt)
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"sort"
 
+	"github.com/samplestore/samplestore/internal/errs"
 	"github.com/samplestore/samplestore/internal/random"
 )
 
@@ -17,7 +18,7 @@ func (Sequential) kind() string { return "sequential" }
 
 func (o Sequential) bind(data Data, _ random.Key) (plan, error) {
 	if o.Start < 0 || o.Start >= data.Len() {
-		return plan{}, invalid("sequential start is %d; give a row from 0 to %d", o.Start, data.Len()-1)
+		return plan{}, errs.Invalidf("sequential start is %d; give a row from 0 to %d", o.Start, data.Len()-1)
 	}
 	length, err := capped(o, o.Count, data.Len()-o.Start)
 	return plan{walker: &sequentialWalker{data: data, start: o.Start, length: length}, length: length, static: true}, err
@@ -111,12 +112,12 @@ func (List) kind() string { return "list" }
 
 func (o List) bind(data Data, k random.Key) (plan, error) {
 	if len(o.Rows) == 0 {
-		return plan{}, invalid("the list is empty; give at least one row")
+		return plan{}, errs.Invalidf("the list is empty; give at least one row")
 	}
 	rows := data.Len()
 	for i, row := range o.Rows {
 		if row < 0 || row >= rows {
-			return plan{}, invalid("item %d of the list is %d; give rows from 0 to %d", i, row, rows-1)
+			return plan{}, errs.Invalidf("item %d of the list is %d; give rows from 0 to %d", i, row, rows-1)
 		}
 	}
 	p := pointwisePlan(len(o.Rows), k, func(places []int, _ random.Key) error {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/samplestore/samplestore/codec/intarray"
+	"github.com/samplestore/samplestore/internal/errs"
 	"github.com/samplestore/samplestore/internal/random"
 )
 
@@ -38,7 +39,7 @@ type budget struct {
 
 func newBudget(spec Spec, order walker, data Data, k random.Key) (*budget, error) {
 	if data.Len() > maxTabled {
-		return nil, invalid("max samples takes at most %d rows, and the data has %d; use a subset", maxTabled, data.Len())
+		return nil, errs.Invalidf("max samples takes at most %d rows, and the data has %d; use a subset", maxTabled, data.Len())
 	}
 	samples := make([]uint32, data.Len())
 	if err := data.ReadSamples(samples, 0); err != nil {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"reflect"
 
+	"github.com/samplestore/samplestore/internal/errs"
 	"github.com/samplestore/samplestore/internal/random"
 )
 
@@ -49,7 +50,7 @@ func (c Chain) bind(data Data, k random.Key) (plan, error) {
 		return plan{}, errNoOrder
 	}
 	if len(links) > maxLinks {
-		return plan{}, invalid("the chain has %d orders; use at most %d", len(links), maxLinks)
+		return plan{}, errs.Invalidf("the chain has %d orders; use at most %d", len(links), maxLinks)
 	}
 	p, err := bind(links[0], data, k)
 	base := &columns{Data: data}
@@ -163,7 +164,7 @@ func (o *output) table() ([]int, error) {
 		return o.rows, nil
 	}
 	if o.length > maxTabled {
-		return nil, invalid("an order that feeds another has %d rows an epoch; give it a count of at most %d", o.length, maxTabled)
+		return nil, errs.Invalidf("an order that feeds another has %d rows an epoch; give it a count of at most %d", o.length, maxTabled)
 	}
 	rows := resize(o.rows, o.length)
 	for from := 0; from < len(rows); from += fillSize {

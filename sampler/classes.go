@@ -3,6 +3,8 @@ package sampler
 import (
 	"fmt"
 	"math"
+
+	"github.com/samplestore/samplestore/internal/errs"
 )
 
 // maxTabled bounds the rows of the orders that keep a table of them.
@@ -10,7 +12,7 @@ const maxTabled = math.MaxUint32
 
 func checkTabled(o Order, rows int) error {
 	if rows > maxTabled {
-		return invalid("%s takes at most %d rows, and the data has %d; use a subset", o.kind(), maxTabled, rows)
+		return errs.Invalidf("%s takes at most %d rows, and the data has %d; use a subset", o.kind(), maxTabled, rows)
 	}
 	return nil
 }
@@ -31,7 +33,7 @@ func readClassLists(o Order, data Data) (*classLists, error) {
 	if err != nil {
 		return nil, err
 	}
-	noLabels := invalid("%s needs labels, and no row has one; import the data with labels, or use another order", o.kind())
+	noLabels := errs.Invalidf("%s needs labels, and no row has one; import the data with labels, or use another order", o.kind())
 	if len(labels) == 0 {
 		return nil, noLabels
 	}

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math/bits"
 
+	"github.com/samplestore/samplestore/internal/errs"
 	"github.com/samplestore/samplestore/internal/random"
 )
 
@@ -24,9 +25,9 @@ func (m *Mixture) bindParts(o Order, k random.Key) (plan, error) {
 		case err != nil:
 			return plan{}, fmt.Errorf("part %d of the mixture: %w", i, err)
 		case p.uneven:
-			return plan{}, invalid("a mixture needs epochs of one length, which %s may not have; use another order", describeOrder(o))
+			return plan{}, errs.Invalidf("a mixture needs epochs of one length, which %s may not have; use another order", describeOrder(o))
 		case p.length > maxLength-w.length:
-			return plan{}, invalid("an epoch of the mixture has more than %d rows; lower the count", maxLength)
+			return plan{}, errs.Invalidf("an epoch of the mixture has more than %d rows; lower the count", maxLength)
 		}
 		w.length, w.batch, group = w.length+p.length, p.batch, p.group
 		w.parts = append(w.parts, &strand{weight: weights[i], plan: p, first: m.starts[i], epoch: -1})
@@ -96,7 +97,7 @@ func (m *Mixture) divideClasses(o Weighted) ([]map[string]float64, error) {
 			}
 		}
 		if len(divided[part]) == 0 && !o.Balanced && m.weights[part] > 0 {
-			return nil, invalid("part %d of the mixture has none of the weighted classes; give its labels weights, or leave it out", part)
+			return nil, errs.Invalidf("part %d of the mixture has none of the weighted classes; give its labels weights, or leave it out", part)
 		}
 	}
 	return divided, nil

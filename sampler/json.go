@@ -9,6 +9,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/samplestore/samplestore/internal/errs"
 )
 
 // decoders has a decoder for the settings of each kind of order but Chain, which is a JSON array.
@@ -35,7 +37,7 @@ func decodeStrictly(text []byte, v any) error {
 	decoder.DisallowUnknownFields()
 	err := decoder.Decode(v)
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		return invalid("%s is a JSON %s; give a plain %s", cmp.Or(strings.TrimPrefix(wrong.Field, "plainSpec."), "it"), wrong.Value, wrong.Type.Kind())
+		return errs.Invalidf("%s is a JSON %s; give a plain %s", cmp.Or(strings.TrimPrefix(wrong.Field, "plainSpec."), "it"), wrong.Value, wrong.Type.Kind())
 	}
 	return err
 }
@@ -76,12 +78,12 @@ func (o *orderJSON) UnmarshalJSON(text []byte) (err error) {
 func decodeLink(text []byte) (Order, error) {
 	var byKind map[string]json.RawMessage
 	if err := json.Unmarshal(text, &byKind); err != nil || len(byKind) != 1 {
-		return nil, invalid(`write an order as one kind with its settings, such as {"shuffle": {}}`)
+		return nil, errs.Invalidf(`write an order as one kind with its settings, such as {"shuffle": {}}`)
 	}
 	kind := slices.Collect(maps.Keys(byKind))[0]
 	decode, ok := decoders[kind]
 	if !ok {
-		return nil, invalid("no order is called %q; use one of %s", kind, strings.Join(slices.Sorted(maps.Keys(decoders)), ", "))
+		return nil, errs.Invalidf("no order is called %q; use one of %s", kind, strings.Join(slices.Sorted(maps.Keys(decoders)), ", "))
 	}
 	o, err := decode(byKind[kind])
 	if err != nil {

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+
+	"github.com/samplestore/samplestore/internal/errs"
 )
 
 // A Part is one source of a Mixture. A weight of 0 is never drawn.
@@ -32,12 +34,12 @@ type Mixture struct {
 // Mix returns the mixture of parts.
 func Mix(parts ...Part) (*Mixture, error) {
 	if len(parts) == 0 {
-		return nil, invalid("the mixture has no parts; give at least one")
+		return nil, errs.Invalidf("the mixture has no parts; give at least one")
 	}
 	m := &Mixture{starts: []int{0}}
 	for i, part := range parts {
 		if part.Data == nil || part.Data.Len() > maxLength-m.Len() {
-			return nil, invalid("part %d of the mixture is missing or too long; mix at most %d rows", i, maxLength)
+			return nil, errs.Invalidf("part %d of the mixture is missing or too long; mix at most %d rows", i, maxLength)
 		}
 		m.parts, m.weights = append(m.parts, part.Data), append(m.weights, part.Weight)
 		m.starts = append(m.starts, m.Len()+part.Data.Len())

@@ -1,24 +1,14 @@
 package sampler
 
 import (
-	"errors"
-	"fmt"
-
+	"github.com/samplestore/samplestore/internal/errs"
 	"github.com/samplestore/samplestore/internal/random"
 )
 
 // ErrInvalid marks a spec, position or shard that is impossible, in itself or for the data.
-var ErrInvalid = errors.New("invalid input")
+var ErrInvalid = errs.ErrInvalid
 
-var errNoOrder = invalid("no order is given; use Shuffle{}, for example")
-
-// invalidError is a message that is complete without ErrInvalid's text.
-type invalidError string
-
-func (e invalidError) Error() string { return string(e) }
-func (invalidError) Unwrap() error   { return ErrInvalid }
-
-func invalid(format string, args ...any) error { return invalidError(fmt.Sprintf(format, args...)) }
+var errNoOrder = errs.Invalidf("no order is given; use Shuffle{}, for example")
 
 // An Order says which rows make an epoch, and in what sequence. This package has all of them.
 type Order interface {
@@ -70,9 +60,9 @@ func bind(o Order, data Data, k random.Key) (plan, error) {
 	case o == nil:
 		return plan{}, errNoOrder
 	case data == nil || data.Len() < 1:
-		return plan{}, invalid("the data has no rows; add some, or widen the subset")
+		return plan{}, errs.Invalidf("the data has no rows; add some, or widen the subset")
 	case data.Len() > maxLength:
-		return plan{}, invalid("the data has %d rows; use at most %d", data.Len(), maxLength)
+		return plan{}, errs.Invalidf("the data has %d rows; use at most %d", data.Len(), maxLength)
 	}
 	if m, ok := data.(mixed); ok {
 		return m.bindParts(o, k)
@@ -123,7 +113,7 @@ func resize[T any](s []T, n int) []T {
 // capped applies an order's Count, of which 0 means all, to the rows that it has.
 func capped(o Order, count, rows int) (int, error) {
 	if count < 0 {
-		return 0, invalid("%s count is %d; give a positive count, or 0 for the default", o.kind(), count)
+		return 0, errs.Invalidf("%s count is %d; give a positive count, or 0 for the default", o.kind(), count)
 	}
 	if count == 0 {
 		return rows, nil

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/samplestore/samplestore/internal/errs"
 	"github.com/samplestore/samplestore/internal/random"
 )
 
@@ -25,11 +26,11 @@ func (PK) kind() string { return "pk" }
 func (o PK) check() error {
 	switch {
 	case o.P < 1 || o.K < 1:
-		return invalid("pk has p=%d and k=%d; give at least 1 class a batch (p) and 1 row a class (k)", o.P, o.K)
+		return errs.Invalidf("pk has p=%d and k=%d; give at least 1 class a batch (p) and 1 row a class (k)", o.P, o.K)
 	case o.P > maxBatch/o.K:
-		return invalid("pk has p=%d and k=%d, and a batch holds at most %d rows; lower one of them", o.P, o.K, maxBatch)
+		return errs.Invalidf("pk has p=%d and k=%d, and a batch holds at most %d rows; lower one of them", o.P, o.K, maxBatch)
 	case o.Batches < 0 || o.Batches > maxLength/(o.P*o.K):
-		return invalid("pk batches is %d; give a number from 1 to %d, or 0 for the default", o.Batches, maxLength/(o.P*o.K))
+		return errs.Invalidf("pk batches is %d; give a number from 1 to %d, or 0 for the default", o.Batches, maxLength/(o.P*o.K))
 	}
 	return nil
 }
@@ -43,7 +44,7 @@ func (o PK) bind(data Data, k random.Key) (plan, error) {
 		return plan{}, err
 	}
 	if o.P > lists.len() {
-		return plan{}, invalid("pk asks for %d classes a batch, and the data has %d; lower p", o.P, lists.len())
+		return plan{}, errs.Invalidf("pk asks for %d classes a batch, and the data has %d; lower p", o.P, lists.len())
 	}
 	batch := o.P * o.K
 	w := &pkWalker{k: o.K, lists: lists, rowKey: k.Child(1), length: batch * cmp.Or(o.Batches, (data.Len()+batch-1)/batch)}
@@ -138,7 +139,7 @@ func (o PerClass) bind(data Data, k random.Key) (plan, error) {
 		return plan{}, err
 	}
 	if o.K < 1 || o.K > maxLength/lists.len() {
-		return plan{}, invalid("per-class k is %d; give a number from 1 to %d", o.K, maxLength/lists.len())
+		return plan{}, errs.Invalidf("per-class k is %d; give a number from 1 to %d", o.K, maxLength/lists.len())
 	}
 	length, err := capped(o, o.Count, o.K*lists.len())
 	if err != nil {

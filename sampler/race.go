@@ -5,6 +5,7 @@ import (
 	"math/bits"
 	"sync"
 
+	"github.com/samplestore/samplestore/internal/errs"
 	"github.com/samplestore/samplestore/internal/random"
 )
 
@@ -34,7 +35,7 @@ const (
 
 func racePlan(entrants []entrant, length int, k random.Key) (plan, error) {
 	if length > len(entrants) {
-		return plan{}, invalid("%d distinct draws are asked of %d rows with a positive weight; lower the count, or draw with replacement",
+		return plan{}, errs.Invalidf("%d distinct draws are asked of %d rows with a positive weight; lower the count, or draw with replacement",
 			length, len(entrants))
 	}
 	if length == 0 {

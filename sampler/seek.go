@@ -1,5 +1,7 @@
 package sampler
 
+import "github.com/samplestore/samplestore/internal/errs"
+
 // maxCounted bounds the steps that Seek counts one by one.
 const maxCounted = 1 << 28
 
@@ -23,7 +25,7 @@ func (s *Stream) fixedSteps(length int) int {
 // otherwise counts the batches before the step, up to 2^28 of them. A saved Position needs no Seek.
 func (s *Stream) Seek(step int) (Position, error) {
 	if step < 0 {
-		return Position{}, invalid("step is %d; steps count from 0", step)
+		return Position{}, errs.Invalidf("step is %d; steps count from 0", step)
 	}
 	steps := s.StepsPerEpoch()
 	if steps == 0 {
@@ -34,18 +36,18 @@ func (s *Stream) Seek(step int) (Position, error) {
 		return Position{}, pastTheEnd(step, steps*s.spec.Epochs)
 	}
 	if at.Epoch >= maxLength/s.plan.length {
-		return Position{}, invalid("step %d is outside the stream; give an earlier one", step)
+		return Position{}, errs.Invalidf("step %d is outside the stream; give an earlier one", step)
 	}
 	return at, nil
 }
 
 func pastTheEnd(step, steps int) error {
-	return invalid("step %d is past the end, which comes after %d steps; give an earlier step or more epochs", step, steps)
+	return errs.Invalidf("step %d is past the end, which comes after %d steps; give an earlier step or more epochs", step, steps)
 }
 
 func (s *Stream) walkTo(step int) (Position, error) {
 	if step > maxCounted {
-		return Position{}, invalid("step %d is too far: these batches have to be counted, which is done up to step %d; "+
+		return Position{}, errs.Invalidf("step %d is too far: these batches have to be counted, which is done up to step %d; "+
 			"give an earlier step, or continue from a saved position", step, maxCounted)
 	}
 	var at Position

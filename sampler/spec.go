@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/samplestore/samplestore/internal/errs"
 )
 
 // A Spec defines a stream of batches over any data.
@@ -56,20 +58,20 @@ func (s Spec) check() error {
 			return err
 		}
 		if s.Batch != o.P*o.K || s.MaxSamples != 0 {
-			return invalid("a pk batch has p*k = %d rows; leave out batch and max samples", o.P*o.K)
+			return errs.Invalidf("a pk batch has p*k = %d rows; leave out batch and max samples", o.P*o.K)
 		}
 	}
 	switch {
 	case s.Epochs < 0:
-		return invalid("epochs is %d; give a positive number, or 0 for no end", s.Epochs)
+		return errs.Invalidf("epochs is %d; give a positive number, or 0 for no end", s.Epochs)
 	case s.MaxSamples < 0 || s.MaxSamples > maxBudget:
-		return invalid("max samples is %d; give a number from 1 to %d", s.MaxSamples, maxBudget)
+		return errs.Invalidf("max samples is %d; give a number from 1 to %d", s.MaxSamples, maxBudget)
 	case s.Batch < 0 || s.Batch > maxBatch || s.Batch == 0 && s.MaxSamples == 0:
-		return invalid("batch is %d; give a size from 1 to %d, or set max samples", s.Batch, maxBatch)
+		return errs.Invalidf("batch is %d; give a size from 1 to %d, or set max samples", s.Batch, maxBatch)
 	case s.MaxSamples > 0 && s.Last != Short:
-		return invalid("batches cut by max samples have no fixed size to %s to; leave out last", s.Last)
+		return errs.Invalidf("batches cut by max samples have no fixed size to %s to; leave out last", s.Last)
 	case s.GroupByLength && s.MaxSamples == 0:
-		return invalid("grouping by length needs a budget; set max samples")
+		return errs.Invalidf("grouping by length needs a budget; set max samples")
 	}
 	return nil
 }
@@ -91,7 +93,7 @@ var lastNames = []string{Short: "short", Drop: "drop", Pad: "pad"}
 // MarshalText returns "short", "drop" or "pad".
 func (l Last) MarshalText() ([]byte, error) {
 	if l < Short || l > Pad {
-		return nil, invalid("last is %d; use Short, Drop or Pad", int(l))
+		return nil, errs.Invalidf("last is %d; use Short, Drop or Pad", int(l))
 	}
 	return []byte(lastNames[l]), nil
 }
@@ -100,7 +102,7 @@ func (l Last) MarshalText() ([]byte, error) {
 func (l *Last) UnmarshalText(text []byte) error {
 	i := slices.Index(lastNames, strings.ToLower(string(text)))
 	if i < 0 {
-		return invalid("last is %q; use short, drop or pad", text)
+		return errs.Invalidf("last is %q; use short, drop or pad", text)
 	}
 	*l = Last(i)
 	return nil

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 
+	"github.com/samplestore/samplestore/internal/errs"
 	"github.com/samplestore/samplestore/internal/random"
 )
 
@@ -92,7 +93,7 @@ func (s *Stream) usable(length int) (int, error) {
 		return length, nil
 	}
 	if length < s.spec.Batch {
-		return 0, invalid("an epoch has %d rows, so dropping a short batch of %d leaves nothing; lower the batch or keep the last one",
+		return 0, errs.Invalidf("an epoch has %d rows, so dropping a short batch of %d leaves nothing; lower the batch or keep the last one",
 			length, s.spec.Batch)
 	}
 	return length - length%s.spec.Batch, nil
@@ -101,7 +102,7 @@ func (s *Stream) usable(length int) (int, error) {
 // checkEpoch refuses an epoch whose rows, counted from the start of the stream, might overflow.
 func checkEpoch(epoch, length int) error {
 	if epoch < 0 || epoch >= maxLength/length {
-		return invalid("epoch %d is outside the stream; give an earlier position", epoch)
+		return errs.Invalidf("epoch %d is outside the stream; give an earlier position", epoch)
 	}
 	return nil
 }
@@ -133,11 +134,11 @@ func (s *Stream) CheckShard(shard Shard) error {
 	world := cmp.Or(shard.World, 1)
 	switch {
 	case shard.Rank < 0 || shard.Rank >= world:
-		return invalid("there is no rank %d in a world of %d; ranks run from 0 to world-1", shard.Rank, world)
+		return errs.Invalidf("there is no rank %d in a world of %d; ranks run from 0 to world-1", shard.Rank, world)
 	case s.plan.group > 0 && world > s.spec.Batch/s.plan.group:
-		return invalid("%d classes a batch cannot feed %d ranks, which get whole classes; raise p", s.spec.Batch/s.plan.group, world)
+		return errs.Invalidf("%d classes a batch cannot feed %d ranks, which get whole classes; raise p", s.spec.Batch/s.plan.group, world)
 	case s.spec.Batch > 0 && world > s.spec.Batch:
-		return invalid("a batch of %d cannot feed %d ranks; batch counts the rows of all ranks together, so raise it", s.spec.Batch, world)
+		return errs.Invalidf("a batch of %d cannot feed %d ranks; batch counts the rows of all ranks together, so raise it", s.spec.Batch, world)
 	}
 	return nil
 }
@@ -157,7 +158,7 @@ func (s *Stream) Check(at Position, shard Shard) error {
 }
 
 func noBatchAt(epoch, offset int) error {
-	return invalid("no batch starts at offset %d of epoch %d; get a position from Seek or Next", offset, epoch)
+	return errs.Invalidf("no batch starts at offset %d of epoch %d; get a position from Seek or Next", offset, epoch)
 }
 
 // Next fills dst with the shard's share of the batch at a position, and returns the position after

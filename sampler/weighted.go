@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/samplestore/samplestore/internal/errs"
 	"github.com/samplestore/samplestore/internal/random"
 )
 
@@ -31,7 +32,7 @@ func (Weighted) kind() string { return "weighted" }
 
 func (o Weighted) bind(data Data, k random.Key) (plan, error) {
 	if byClass := len(o.Classes) > 0 || o.Balanced; byClass == (len(o.Rows) > 0) {
-		return plan{}, invalid("weighted needs one kind of weights; give them by row, or by class, or ask for balanced classes")
+		return plan{}, errs.Invalidf("weighted needs one kind of weights; give them by row, or by class, or ask for balanced classes")
 	}
 	length, err := capped(o, cmp.Or(o.Count, data.Len()), maxLength)
 	if err != nil {
@@ -45,7 +46,7 @@ func (o Weighted) bind(data Data, k random.Key) (plan, error) {
 
 func (o Weighted) checkRows(rows int) error {
 	if len(o.Rows) != rows {
-		return invalid("there are %d weights for %d rows; give one for each row", len(o.Rows), rows)
+		return errs.Invalidf("there are %d weights for %d rows; give one for each row", len(o.Rows), rows)
 	}
 	return nil
 }
@@ -125,13 +126,13 @@ func (o Weighted) classWeights(lists *classLists) ([]float64, error) {
 		return nil, noSuchLabel(unmatched)
 	}
 	if unweighted >= 0 && !o.Balanced {
-		return nil, invalid("class %q has no weight; give it one, 0 to leave it out, or set balanced to give the others 1", lists.labels[unweighted])
+		return nil, errs.Invalidf("class %q has no weight; give it one, 0 to leave it out, or set balanced to give the others 1", lists.labels[unweighted])
 	}
 	return weights, checkWeights(weights, func(i int) string { return fmt.Sprintf("class %q", lists.labels[i]) })
 }
 
 func noSuchLabel(unmatched map[string]float64) error {
-	return invalid("there is a weight for %q, which is no label of the data; check its spelling", slices.Min(slices.Collect(maps.Keys(unmatched))))
+	return errs.Invalidf("there is a weight for %q, which is no label of the data; check its spelling", slices.Min(slices.Collect(maps.Keys(unmatched))))
 }
 
 // raceClasses divides each class's weight among its rows.
@@ -155,7 +156,7 @@ func (o Weighted) raceClasses(lists *classLists, weights []float64, k random.Key
 func isWeight(weight float64) bool { return weight >= 0 && weight <= math.MaxFloat64 }
 
 func badWeight(of string, weight float64) error {
-	return invalid("the weight of %s is %v; give a finite number, 0 or more", of, weight)
+	return errs.Invalidf("the weight of %s is %v; give a finite number, 0 or more", of, weight)
 }
 
 // checkWeights refuses weights from which nothing can be drawn.
@@ -168,7 +169,7 @@ func checkWeights(weights []float64, name func(i int) string) error {
 		positive = positive || weight > 0
 	}
 	if !positive {
-		return invalid("all weights are 0; make at least one positive")
+		return errs.Invalidf("all weights are 0; make at least one positive")
 	}
 	return nil
 }

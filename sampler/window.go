@@ -6,6 +6,7 @@ import (
 	"math/bits"
 	"slices"
 
+	"github.com/samplestore/samplestore/internal/errs"
 	"github.com/samplestore/samplestore/internal/random"
 )
 
@@ -24,7 +25,7 @@ func (Window) kind() string { return "window" }
 
 func (o Window) bind(data Data, k random.Key) (plan, error) {
 	if o.Chunks < 0 || o.Samples < 0 || o.Chunks > 0 && o.Samples > 0 {
-		return plan{}, invalid("the window is %d chunks and %d samples; give one positive size, or none for the default", o.Chunks, o.Samples)
+		return plan{}, errs.Invalidf("the window is %d chunks and %d samples; give one positive size, or none for the default", o.Chunks, o.Samples)
 	}
 	all, err := data.Chunks()
 	if err != nil {

@@ -5,9 +5,10 @@ import (
 	"errors"
 
 	"github.com/samplestore/samplestore/internal/blocks"
+	"github.com/samplestore/samplestore/internal/errs"
 )
 
-var errAmending = errorf(ErrInUse, "the run state is being amended")
+var errAmending = errs.Errorf(errs.ErrInUse, "the run state is being amended")
 
 // An amendment is a call of Amend whose change is running.
 type amendment struct {
@@ -102,7 +103,7 @@ func (s *Store) undo(head blocks.Ref) error {
 	}
 	for name, c := range s.run.cursors {
 		if l := m.loader(name); l == nil || l.State.match(c.snapshot()) != nil {
-			c.end(errorf(ErrClosed, "the change that opened it failed"))
+			c.end(errs.Errorf(errs.ErrClosed, "the change that opened it failed"))
 			delete(s.run.cursors, name)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/samplestore/samplestore/codec/intarray"
+	"github.com/samplestore/samplestore/internal/errs"
 )
 
 type arrayManifest struct {
@@ -53,7 +54,7 @@ func (s *Store) Array(name string) (*Array, error) {
 	}
 	a.values = columnReader{column: a.m.Values, file: s.file}
 	if n := len(a.m.Values.Pages); a.Len() < 0 || n != (a.Len()+columnPage-1)/columnPage {
-		return nil, a.about(errorf(ErrCorrupt, "it claims %d values in %d pages", a.Len(), n))
+		return nil, a.about(errs.Corruptf("it claims %d values in %d pages", a.Len(), n))
 	}
 	a.slots = make([]pageSlot, len(a.m.Values.Pages))
 	a.lastRead.Store(-1)
@@ -69,14 +70,14 @@ func (s *Store) BinnedArray(name string, maxBins int) (*Array, error) {
 	case err != nil:
 		return nil, err
 	case a.m.MaxBins == 0:
-		return nil, errorf(ErrMismatch, "array %q is not binned; store the column again with %d bins", name, maxBins)
+		return nil, errs.Mismatchf("array %q is not binned; store the column again with %d bins", name, maxBins)
 	case a.m.MaxBins != maxBins:
-		return nil, errorf(ErrMismatch, "array %q was stored with %d bins, not %d; store the column again to change that", name, a.m.MaxBins, maxBins)
+		return nil, errs.Mismatchf("array %q was stored with %d bins, not %d; store the column again to change that", name, a.m.MaxBins, maxBins)
 	}
 	return a, nil
 }
 
-func (a *Array) about(err error) error { return about(KindArray, a.name, err) }
+func (a *Array) about(err error) error { return errs.About(KindArray, a.name, err) }
 
 // Name returns the array's name.
 func (a *Array) Name() string { return a.name }
@@ -121,7 +122,7 @@ func (a *Array) page(number int) (intarray.Array, error) {
 	defer runtime.KeepAlive(a.pin)
 	page, err := a.values.page(number)
 	if want := min(columnPage, a.Len()-number*columnPage); err == nil && page.Len() != want {
-		return intarray.Array{}, a.about(errorf(ErrCorrupt, "page %d has %d values, not %d", number, page.Len(), want))
+		return intarray.Array{}, a.about(errs.Corruptf("page %d has %d values, not %d", number, page.Len(), want))
 	}
 	return page, a.about(err)
 }
@@ -168,7 +169,7 @@ func (a *Array) Load() (intarray.Array, error) {
 // is ErrNotFound, and a value that does not fit T is [intarray.ErrOverflow].
 func DecodeArrayRange[T intarray.Integer](dst []T, a *Array, from, to int) ([]T, error) {
 	if from < 0 || to < from || to > a.Len() {
-		return dst, errorf(ErrNotFound, "array %q has no rows [%d, %d); its length is %d", a.name, from, to, a.Len())
+		return dst, errs.NotFoundf("array %q has no rows [%d, %d); its length is %d", a.name, from, to, a.Len())
 	}
 	out := slices.Grow(dst, to-from)
 	for from < to {
@@ -201,7 +202,7 @@ func GatherArray[T intarray.Integer](dst []T, a *Array, rows []int) ([]T, error)
 	placeBits := bits.Len(uint(len(rows)))
 	for place, row := range rows {
 		if row < 0 || row >= a.Len() {
-			return dst, errorf(ErrNotFound, "array %q has no row %d; its length is %d", a.name, row, a.Len())
+			return dst, errs.NotFoundf("array %q has no row %d; its length is %d", a.name, row, a.Len())
 		}
 		if kept := a.slots[row/columnPage].kept.Load(); kept == nil {
 			waiting = append(waiting, uint64(row/columnPage)<<placeBits|uint64(place))

@@ -14,6 +14,7 @@ import (
 	"slices"
 
 	"github.com/samplestore/samplestore/codec/intarray"
+	"github.com/samplestore/samplestore/internal/errs"
 )
 
 // binSample is how many values a BinWriter holds in memory, and finds edges from.
@@ -51,12 +52,12 @@ func (s *Store) CreateBinnedArray(name string, options *BinOptions) (*BinWriter,
 	o := cmp.Or(options, &BinOptions{})
 	switch {
 	case o.MaxBins < 0 || o.MaxBins > intarray.MaxBins:
-		return nil, errorf(ErrInvalid, "%d bins are not possible; the limits are 1 and %d", o.MaxBins, intarray.MaxBins)
+		return nil, errs.Invalidf("%d bins are not possible; the limits are 1 and %d", o.MaxBins, intarray.MaxBins)
 	case o.Edges == nil:
 	case len(o.Edges) > intarray.MaxBins || !ascendToInfinity(o.Edges):
-		return nil, errorf(ErrInvalid, "bin edges must ascend without repeats, end with +Inf, and number at most %d", intarray.MaxBins)
+		return nil, errs.Invalidf("bin edges must ascend without repeats, end with +Inf, and number at most %d", intarray.MaxBins)
 	case o.MaxBins != 0 && o.MaxBins < len(o.Edges):
-		return nil, errorf(ErrInvalid, "%d edges are more than %d bins", len(o.Edges), o.MaxBins)
+		return nil, errs.Invalidf("%d edges are more than %d bins", len(o.Edges), o.MaxBins)
 	}
 	array, err := s.CreateArray(name, nil)
 	if err != nil {
@@ -190,7 +191,7 @@ func (w *BinWriter) binWaiting(ctx context.Context) (err error) {
 
 func (w *BinWriter) fail(err error) error {
 	if !errors.Is(err, w.array.err) {
-		err = about(KindArray, w.array.name, err)
+		err = errs.About(KindArray, w.array.name, err)
 	}
 	_ = w.Abort()
 	w.array.err = err

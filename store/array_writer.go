@@ -8,6 +8,7 @@ import (
 
 	"github.com/samplestore/samplestore/codec/intarray"
 	"github.com/samplestore/samplestore/internal/blocks"
+	"github.com/samplestore/samplestore/internal/errs"
 	"github.com/samplestore/samplestore/internal/ondisk"
 )
 
@@ -35,7 +36,7 @@ type ArrayWriter struct {
 func (s *Store) CreateArray(name string, options *ArrayOptions) (*ArrayWriter, error) {
 	form := cmp.Or(options, &ArrayOptions{}).Form
 	if form >= intarray.Mixed {
-		return nil, errorf(ErrInvalid, "an array cannot be given the form %s", form)
+		return nil, errs.Invalidf("an array cannot be given the form %s", form)
 	}
 	stage, err := s.beginObject(name)
 	if err != nil {
@@ -59,7 +60,7 @@ func AppendArray[T intarray.Integer](w *ArrayWriter, values []T) error {
 	}
 	signed, unsigned := w.m.Signed || union < 0, w.unsigned || union > 0 && uint64(union) > math.MaxInt64
 	if signed && unsigned {
-		return errorf(ErrInvalid, "array %q cannot hold both negative values and values above %d", w.name, int64(math.MaxInt64))
+		return errs.Invalidf("array %q cannot hold both negative values and values above %d", w.name, int64(math.MaxInt64))
 	}
 	w.m.Signed, w.unsigned = signed, unsigned
 	for len(values) > 0 {
@@ -134,13 +135,13 @@ func (w *ArrayWriter) CommitContext(ctx context.Context) error {
 
 func (w *ArrayWriter) fail(err error) error {
 	_ = w.Abort()
-	w.err = about(KindArray, w.name, err)
+	w.err = errs.About(KindArray, w.name, err)
 	return w.err
 }
 
 // Abort drops the values and ends the writer. After Commit it does nothing, so it can be deferred.
 func (w *ArrayWriter) Abort() error {
 	w.stage.Release()
-	w.err = errorf(ErrClosed, "the writer of array %q has ended", w.name)
+	w.err = errs.Errorf(errs.ErrClosed, "the writer of array %q has ended", w.name)
 	return nil
 }

@@ -100,17 +100,17 @@ func (b *Batch) Bytes() []byte {
 	return b.gather.Data(0, b.Len())
 }
 
-func (b *Batch) entry(i int) index.Entry {
+func (b *Batch) entry(i int) ondisk.Entry {
 	if b.isMixed() {
 		return b.mixedEntry(i)
 	}
-	return index.ParseEntry(b.gather.Meta(i))
+	return ondisk.ParseEntry(b.gather.Meta(i))
 }
 
 // Key returns the key of sequence i, as a new string.
 func (b *Batch) Key(i int) string { return keyOf(b.entry(i), b.rows[i]) }
 
-func keyOf(e index.Entry, row int) string {
+func keyOf(e ondisk.Entry, row int) string {
 	if len(e.Key) > 0 {
 		return string(e.Key)
 	}
@@ -118,7 +118,7 @@ func keyOf(e index.Entry, row int) string {
 }
 
 // hasKey reports whether keyOf would give key.
-func hasKey(e index.Entry, row int, key string) bool {
+func hasKey(e ondisk.Entry, row int, key string) bool {
 	if len(e.Key) > 0 {
 		return string(e.Key) == key
 	}
@@ -149,7 +149,7 @@ func (b *Batch) entryClass(i int) int {
 	if b.isMixed() {
 		return b.mixedEntry(i).Class
 	}
-	return index.ClassOf(b.gather.Meta(i))
+	return ondisk.ClassOf(b.gather.Meta(i))
 }
 
 // Label returns the label of sequence i, or "".

@@ -10,6 +10,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/samplestore/samplestore/internal/blocks"
+	"github.com/samplestore/samplestore/internal/errs"
 	"github.com/samplestore/samplestore/internal/ondisk"
 )
 
@@ -33,14 +34,14 @@ func putBlobs(stage *blocks.Stage, readers map[string]io.Reader) (blocks.Ref, er
 			return blocks.Ref{}, err
 		}
 		blob := savedBlob{Name: name}
-		if isNil(readers[name]) {
-			return blocks.Ref{}, errorf(ErrInvalid, "the reader of blob %q is nil", name)
+		if errs.IsNil(readers[name]) {
+			return blocks.Ref{}, errs.Invalidf("the reader of blob %q is nil", name)
 		}
 		if err := blob.put(stage, readers[name]); err != nil {
 			return blocks.Ref{}, fmt.Errorf("blob %q: %w", name, err)
 		}
 		if blob.Size == 0 {
-			return blocks.Ref{}, errorf(ErrInvalid, "blob %q is empty; was its reader already read?", name)
+			return blocks.Ref{}, errs.Invalidf("blob %q is empty; was its reader already read?", name)
 		}
 		list = append(list, blob)
 	}
@@ -110,7 +111,7 @@ func (c *Checkpoint) Blob(name string) (io.Reader, error) {
 			for i, b := range list {
 				names[i] = b.Name
 			}
-			return errorf(ErrNotFound, "it has no blob %q; it has %s", name, firstFew(names))
+			return errs.NotFoundf("it has no blob %q; it has %s", name, errs.FirstFew(names))
 		}
 		r = &blobReader{savedBlob: list[i], pin: c.store.pin(c.blobs)}
 		return nil

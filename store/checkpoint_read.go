@@ -7,6 +7,7 @@ import (
 
 	"github.com/samplestore/samplestore/codec"
 	"github.com/samplestore/samplestore/internal/blocks"
+	"github.com/samplestore/samplestore/internal/errs"
 	"github.com/samplestore/samplestore/internal/reservoir/segments"
 )
 
@@ -51,7 +52,7 @@ func (s *Store) entry(id int) (*checkpointEntry, error) {
 	if e := s.saved.history.get(id); e != nil {
 		return e, nil
 	}
-	return nil, errorf(ErrNotFound, "%s has no checkpoint %d", s.path, id)
+	return nil, errs.NotFoundf("%s has no checkpoint %d", s.path, id)
 }
 
 // Checkpoints lists the kept checkpoints, oldest first.
@@ -76,7 +77,7 @@ func (s *Store) RemoveCheckpoint(id int) error {
 		return err
 	}
 	if e == s.saved.history.resumable() {
-		return errorf(ErrInUse, "checkpoint %d is where the run resumes; roll back to another first", id)
+		return errs.Errorf(errs.ErrInUse, "checkpoint %d is where the run resumes; roll back to another first", id)
 	}
 	stage := s.file.Stage()
 	defer stage.Release()
@@ -144,7 +145,7 @@ func (c *Checkpoint) Reservoirs() (map[string]ReservoirStats, error) {
 		for _, r := range head.Reservoirs {
 			var m reservoirManifest
 			if err := c.store.file.Manifest(r.Manifest, &m); err != nil {
-				return about(KindReservoir, r.Name, err)
+				return errs.About(KindReservoir, r.Name, err)
 			}
 			stats[r.Name] = m.Header.stats()
 		}
@@ -157,13 +158,13 @@ func (c *Checkpoint) Reservoirs() (map[string]ReservoirStats, error) {
 func OpenReservoirAt[T any](c *Checkpoint, name string, sampleCodec codec.Codec[T]) (*Reservoir[T], error) {
 	codecName, err := nameOf(sampleCodec)
 	if err != nil {
-		return nil, about(KindReservoir, name, err)
+		return nil, errs.About(KindReservoir, name, err)
 	}
 	var r *reservoir
 	err = c.readHead(func(head headManifest) (err error) {
 		ref := head.reservoir(name)
 		if ref.IsZero() {
-			return errorf(ErrNotFound, "it has no reservoir %q", name)
+			return errs.NotFoundf("it has no reservoir %q", name)
 		}
 		if r, err = c.store.loadReadOnly(name, ref); err != nil {
 			return err

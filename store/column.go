@@ -7,6 +7,7 @@ import (
 
 	"github.com/samplestore/samplestore/codec/intarray"
 	"github.com/samplestore/samplestore/internal/blocks"
+	"github.com/samplestore/samplestore/internal/errs"
 	"github.com/samplestore/samplestore/internal/ondisk"
 )
 
@@ -53,7 +54,7 @@ func (r *columnReader) page(number int) (values intarray.Array, err error) {
 // readColumn fills dst with the values that start at from.
 func readColumn[T intarray.Integer](r *columnReader, dst []T, from int) error {
 	if from < 0 || from > r.Len-len(dst) {
-		return errorf(ErrNotFound, "rows %d to %d are not all among the %d", from, from+len(dst)-1, r.Len)
+		return errs.NotFoundf("rows %d to %d are not all among the %d", from, from+len(dst)-1, r.Len)
 	}
 	for len(dst) > 0 {
 		values, err := r.page(from / columnPage)

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 
 	"github.com/samplestore/samplestore/internal/blocks"
+	"github.com/samplestore/samplestore/internal/errs"
 	"github.com/samplestore/samplestore/migrations"
 )
 
@@ -41,7 +42,7 @@ func (s *Store) Backup(ctx context.Context, path string, options *MaintenanceOpt
 func buildStore(path string, fill func(*blocks.File) error) error {
 	err := blocks.Build(path, fill)
 	if errors.Is(err, fs.ErrExist) {
-		return errorf(ErrExists, "%s already exists", path)
+		return errs.Errorf(errs.ErrExists, "%s already exists", path)
 	}
 	return err
 }
@@ -77,9 +78,9 @@ func aboutFile(doing, path string, err error) error {
 	case err == nil:
 		return nil
 	case errors.Is(err, fs.ErrNotExist):
-		return errorf(ErrNotFound, "there is no store at %s", path)
+		return errs.NotFoundf("there is no store at %s", path)
 	case errors.Is(err, blocks.ErrNotStore) && !errors.Is(err, ErrCorrupt):
-		return errorf(ErrInvalid, "%s %s: %v", doing, path, err)
+		return errs.Invalidf("%s %s: %v", doing, path, err)
 	}
 	return fmt.Errorf("%s %s: %w", doing, path, adviseSalvage(err))
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/samplestore/samplestore/internal/blocks"
+	"github.com/samplestore/samplestore/internal/errs"
 	"github.com/samplestore/samplestore/internal/reservoir/segments"
 	"github.com/samplestore/samplestore/store/internal/replica"
 )
@@ -92,7 +93,7 @@ func loadSegments(file *blocks.File, ref blocks.Ref) (m reservoirManifest, list 
 		list, err = m.Segments.List(file)
 	}
 	if err == nil && (m.Header.Seen < 0 || m.Header.check() != nil) {
-		err = errorf(ErrCorrupt, "its header is impossible")
+		err = errs.Corruptf("its header is impossible")
 	}
 	return m, list, err
 }
@@ -142,7 +143,7 @@ func (s *sifter) reservoirs(ctx context.Context, versions []savedReservoir, adva
 		if err == nil {
 			err = sieve.Note(list, m.Header.held())
 		}
-		if err := cmp.Or(ctx.Err(), about(KindReservoir, r.Name, err)); err != nil {
+		if err := cmp.Or(ctx.Err(), errs.About(KindReservoir, r.Name, err)); err != nil {
 			return err
 		}
 	}
@@ -159,7 +160,7 @@ func (s *sifter) reservoirs(ctx context.Context, versions []savedReservoir, adva
 			}
 			last = sifted
 		}
-		if err := cmp.Or(ctx.Err(), about(KindReservoir, r.Name, err)); err != nil {
+		if err := cmp.Or(ctx.Err(), errs.About(KindReservoir, r.Name, err)); err != nil {
 			return err
 		}
 	}

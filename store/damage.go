@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/samplestore/samplestore/internal/errs"
 )
 
 // The numbered invariants of docs/format.md.
@@ -78,7 +80,7 @@ func (d Damage) String() string {
 		ids = append(ids, "checkpoint "+strconv.Itoa(id))
 	}
 	if ids != nil {
-		places = append(places, firstFew(ids))
+		places = append(places, errs.FirstFew(ids))
 	}
 	if places != nil {
 		parts = []string{strings.Join(append(parts, strings.Join(places, ", ")), " in ")}

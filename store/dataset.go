@@ -7,6 +7,7 @@ import (
 
 	"github.com/samplestore/samplestore/index"
 	"github.com/samplestore/samplestore/internal/blocks"
+	"github.com/samplestore/samplestore/internal/errs"
 	"github.com/samplestore/samplestore/internal/ondisk"
 	"github.com/samplestore/samplestore/sampler"
 )
@@ -114,7 +115,7 @@ func (d *Dataset) open() error {
 	return d.openBlocks()
 }
 
-func (d *Dataset) about(err error) error { return about(KindDataset, d.name, err) }
+func (d *Dataset) about(err error) error { return errs.About(KindDataset, d.name, err) }
 
 func (d *Dataset) openBlocks() error {
 	var layout [3][]uint32

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/samplestore/samplestore/internal/errs"
 )
 
 // A ClassGuard keeps a program from using two ids for one label of related datasets, which those of
@@ -115,7 +117,7 @@ func (w *watchedSource) compare(ids map[string]int32, other *watchedSource) erro
 			}
 			for _, label := range b.labels {
 				if _, shared := own[label]; shared && ids[label] != otherIDs[label] {
-					return errorf(ErrMismatch, "the label %.80q has class id %d in %v, but %d in %v", label, ids[label], w, otherIDs[label], other)
+					return errs.Mismatchf("the label %.80q has class id %d in %v, but %d in %v", label, ids[label], w, otherIDs[label], other)
 				}
 			}
 		}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/samplestore/samplestore/index"
 	"github.com/samplestore/samplestore/internal/blocks"
+	"github.com/samplestore/samplestore/internal/errs"
 	"github.com/samplestore/samplestore/internal/ondisk"
 )
 
@@ -139,7 +140,7 @@ func (d *Dataset) rowOf(key string) (int, error) {
 			return row, nil
 		}
 	}
-	return 0, errorf(ErrNotFound, "dataset %q has no key %q", d.name, key)
+	return 0, errs.NotFoundf("dataset %q has no key %q", d.name, key)
 }
 
 // candidates appends every row that has the hash h in these runs.
@@ -189,7 +190,7 @@ func (k *keyWriter) add(key string, row int) error {
 		}
 	}
 	if k.buffer.Len() == maxBufferedKeys {
-		run, err := k.merge(nil, func([]index.KeySlot) error { return nil })
+		run, err := k.merge(nil, nil)
 		if err != nil {
 			return err
 		}

@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 	"unicode/utf8"
+
+	"github.com/samplestore/samplestore/internal/errs"
 )
 
 // ClassesAttr is the attribute in which a schema from Dataset.SchemaWithClasses holds the class ids.
@@ -55,17 +57,17 @@ func (s Schema) withNumbering(n numbering) Schema {
 
 func checkClasses(classes []string) error {
 	if len(classes) == 0 {
-		return errorf(ErrInvalid, "the list of classes is empty")
+		return errs.Invalidf("the list of classes is empty")
 	}
 	ids := idsOf(classes)
 	for id, label := range classes {
 		switch {
 		case label == "":
-			return errorf(ErrInvalid, "class %d is empty, which stands for no label", id)
+			return errs.Invalidf("class %d is empty, which stands for no label", id)
 		case len(label) > MaxLabelSize || !utf8.ValidString(label):
-			return errorf(ErrInvalid, "class %d is %.80q, and a label is at most %d bytes of UTF-8", id, label, MaxLabelSize)
+			return errs.Invalidf("class %d is %.80q, and a label is at most %d bytes of UTF-8", id, label, MaxLabelSize)
 		case int(ids[label]) != id:
-			return errorf(ErrInvalid, "classes %d and %d are both %.80q", id, ids[label], label)
+			return errs.Invalidf("classes %d and %d are both %.80q", id, ids[label], label)
 		}
 	}
 	return nil
@@ -165,7 +167,7 @@ func (d *Dataset) WithClasses(classes []string) (*Dataset, error) {
 		return nil, err
 	}
 	if len(all) > len(classes) {
-		return nil, d.about(errorf(ErrInvalid, "it has the label %.80q, which is not among the given classes", all[len(classes)]))
+		return nil, d.about(errs.Invalidf("it has the label %.80q, which is not among the given classes", all[len(classes)]))
 	}
 	return view, nil
 }
@@ -181,7 +183,7 @@ func (o *DatasetOptions) numbering() (numbering, error) {
 	}
 	n, err := numberingOf(o.Schema)
 	if err != nil {
-		return n, errorf(ErrInvalid, "%v", err)
+		return n, errs.Invalidf("%v", err)
 	}
 	return n, nil
 }

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/samplestore/samplestore/index"
+	"github.com/samplestore/samplestore/internal/errs"
 	"github.com/samplestore/samplestore/internal/ondisk"
 )
 
@@ -44,7 +44,7 @@ func (d *Dataset) read(b *Batch, choose func() []int, gather func(*Batch) error)
 func (d *Dataset) gather(b *Batch) error {
 	for _, row := range b.rows {
 		if uint(row) >= uint(d.m.Rows) {
-			return errorf(ErrNotFound, "there is no row %d among the %d", row, d.m.Rows)
+			return errs.NotFoundf("there is no row %d among the %d", row, d.m.Rows)
 		}
 		i, place := d.places.Find(row)
 		block := &d.blocks[i]
@@ -116,7 +116,7 @@ func (d *Dataset) readOne(seq *Sequence, key string, row int) (ok bool) {
 		}
 		d.warmth.Read(record.Bytes, func() {
 			meta, data := record.Parts()
-			e := index.ParseEntry(meta)
+			e := ondisk.ParseEntry(meta)
 			if key == "" {
 				key = keyOf(e, row)
 			} else if !hasKey(e, row, key) {

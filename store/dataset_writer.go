@@ -10,6 +10,7 @@ import (
 
 	"github.com/samplestore/samplestore/index"
 	"github.com/samplestore/samplestore/internal/blocks"
+	"github.com/samplestore/samplestore/internal/errs"
 	"github.com/samplestore/samplestore/internal/ondisk"
 	"github.com/samplestore/samplestore/pool"
 )
@@ -72,11 +73,11 @@ type DatasetWriter struct {
 func (s *Store) CreateDataset(name string, options *DatasetOptions) (*DatasetWriter, error) {
 	o := cmp.Or(options, &DatasetOptions{})
 	if o.ChunkSize < 0 {
-		return nil, errorf(ErrInvalid, "chunk size %d is negative", o.ChunkSize)
+		return nil, errs.Invalidf("chunk size %d is negative", o.ChunkSize)
 	}
 	n, err := o.numbering()
 	if err != nil {
-		return nil, about(KindDataset, name, err)
+		return nil, errs.About(KindDataset, name, err)
 	}
 	stage, err := s.beginObject(name)
 	if err != nil {
@@ -127,7 +128,7 @@ func (w *DatasetWriter) start() (*DatasetWriter, error) {
 		w.labels.start(w.stage, ondisk.KindIndex, m.Labels))
 	if err != nil {
 		_ = w.Abort()
-		return nil, about(KindDataset, w.name, err)
+		return nil, errs.About(KindDataset, w.name, err)
 	}
 	w.reopenLastBlock()
 	return w, nil
@@ -178,7 +179,7 @@ func (w *DatasetWriter) append(seq *Sequence, extents []extent) error {
 		return w.err
 	}
 	if err := w.check(seq); err != nil {
-		return about(KindDataset, w.name, err)
+		return errs.About(KindDataset, w.name, err)
 	}
 	row, samples, size := w.m.Rows, max(seq.Samples, 1), len(seq.Data)
 	if seq.Key != "" && seq.Key[0] <= '9' && seq.Key == string(strconv.AppendInt(w.scratch[:0], int64(row), 10)) {
@@ -188,7 +189,7 @@ func (w *DatasetWriter) append(seq *Sequence, extents []extent) error {
 		return w.fail(err)
 	}
 	class := w.classes.idOf(seq.Label)
-	w.scratch = index.AppendEntry(w.scratch[:0], seq.Key, class, samples)
+	w.scratch = ondisk.AppendEntry(w.scratch[:0], seq.Key, class, samples)
 	stored, full := seq.Data, false
 	if w.m.InPlace {
 		stored, full = w.locator.next(len(w.m.Files)-1, w.scratch, seq.Data, extents)
@@ -222,21 +223,21 @@ func (w *DatasetWriter) append(seq *Sequence, extents []extent) error {
 func (w *DatasetWriter) check(seq *Sequence) error {
 	switch row := w.m.Rows; {
 	case len(seq.Data) > MaxDataSize:
-		return errorf(ErrInvalid, "row %d has %d bytes of data, and the limit is %d", row, len(seq.Data), MaxDataSize)
+		return errs.Invalidf("row %d has %d bytes of data, and the limit is %d", row, len(seq.Data), MaxDataSize)
 	case len(seq.Key) > MaxKeySize:
-		return errorf(ErrInvalid, "row %d has a key of %d bytes, and the limit is %d", row, len(seq.Key), MaxKeySize)
+		return errs.Invalidf("row %d has a key of %d bytes, and the limit is %d", row, len(seq.Key), MaxKeySize)
 	case len(seq.Label) > MaxLabelSize:
-		return errorf(ErrInvalid, "row %d has a label of %d bytes, and the limit is %d", row, len(seq.Label), MaxLabelSize)
+		return errs.Invalidf("row %d has a label of %d bytes, and the limit is %d", row, len(seq.Label), MaxLabelSize)
 	case seq.Key != "" && !utf8.ValidString(seq.Key):
-		return errorf(ErrInvalid, "row %d has the key %.80q, which is not UTF-8", row, seq.Key)
+		return errs.Invalidf("row %d has the key %.80q, which is not UTF-8", row, seq.Key)
 	case seq.Label != "" && !utf8.ValidString(seq.Label):
-		return errorf(ErrInvalid, "row %d has the label %.80q, which is not UTF-8", row, seq.Label)
+		return errs.Invalidf("row %d has the label %.80q, which is not UTF-8", row, seq.Label)
 	case !w.allows(seq.Label):
-		return errorf(ErrInvalid, "row %d has the label %.80q, which is not among the given classes", row, seq.Label)
+		return errs.Invalidf("row %d has the label %.80q, which is not among the given classes", row, seq.Label)
 	case uint(seq.Samples) > math.MaxUint32:
-		return errorf(ErrInvalid, "row %d has %d samples, outside 1 to %d", row, seq.Samples, math.MaxUint32)
+		return errs.Invalidf("row %d has %d samples, outside 1 to %d", row, seq.Samples, math.MaxUint32)
 	case row == index.MaxRows:
-		return errorf(ErrInvalid, "a dataset holds at most %d rows", index.MaxRows)
+		return errs.Invalidf("a dataset holds at most %d rows", index.MaxRows)
 	case w.tensor.value != 0:
 		return w.fitTensor(seq)
 	}
@@ -289,7 +290,7 @@ func (w *DatasetWriter) CommitContext(ctx context.Context) error {
 	if err == nil && w.base != nil && w.m.Classes > classesPerPage {
 		w.store.spareClasses.Store(w.classes)
 	}
-	return about(KindDataset, w.name, err)
+	return errs.About(KindDataset, w.name, err)
 }
 
 func (w *DatasetWriter) commitManifest() error {
@@ -321,7 +322,7 @@ func (w *DatasetWriter) finishManifest() (err error) {
 
 func (w *DatasetWriter) fail(err error) error {
 	_ = w.Abort()
-	w.err = about(KindDataset, w.name, err)
+	w.err = errs.About(KindDataset, w.name, err)
 	return w.err
 }
 
@@ -332,7 +333,7 @@ func (w *DatasetWriter) Abort() error {
 	if w.base != nil {
 		w.base.pin.release()
 	}
-	w.err = errorf(ErrClosed, "the writer of dataset %q has ended", w.name)
+	w.err = errs.Errorf(errs.ErrClosed, "the writer of dataset %q has ended", w.name)
 	w.keys, w.classes, w.loan = keyWriter{}, nil, pool.Buffer[byte]{}
 	return nil
 }

@@ -4,8 +4,8 @@ import (
 	"context"
 	"slices"
 
-	"github.com/samplestore/samplestore/index"
 	"github.com/samplestore/samplestore/internal/feed"
+	"github.com/samplestore/samplestore/internal/ondisk"
 	"github.com/samplestore/samplestore/sampler"
 )
 
@@ -93,7 +93,7 @@ func (b *Batch) appendTo(c *feed.Columns) {
 	n := b.Len()
 	rows, samples, classes, parts := extend(&c.Rows, n), extend(&c.Samples, n), extend(&c.Classes, n), extend(&c.Parts, n)
 	keyEnds, sizes, keys := extend(&c.KeyEnds, n), extend(&c.Sizes, n), c.Keys
-	set := func(i int, e index.Entry) {
+	set := func(i int, e ondisk.Entry) {
 		classes[i], samples[i], keys = int32(renumber(b.classIDs, e.Class)), int64(e.Samples), append(keys, e.Key...)
 	}
 	mixed := b.isMixed()
@@ -106,7 +106,7 @@ func (b *Batch) appendTo(c *feed.Columns) {
 		} else {
 			classes[i], samples[i] = -1, 1
 			if meta := b.gather.Meta(i); len(meta) > 0 {
-				set(i, index.ParseEntry(meta))
+				set(i, ondisk.ParseEntry(meta))
 			}
 			sizes[i] = int64(len(b.gather.Data(i, i+1)))
 		}

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/samplestore/samplestore/internal/blocks"
+	"github.com/samplestore/samplestore/internal/errs"
 	"github.com/samplestore/samplestore/internal/ondisk"
 	"github.com/samplestore/samplestore/store/internal/inplace"
 )
@@ -27,11 +28,11 @@ func (w *DatasetWriter) useFile(path string) error {
 		return w.err
 	}
 	if !w.m.InPlace && (w.base != nil || w.m.Rows > 0) {
-		return errorf(ErrInvalid, "dataset %q holds its own data, so nothing can be added to it in place", w.name)
+		return errs.Invalidf("dataset %q holds its own data, so nothing can be added to it in place", w.name)
 	}
 	file, err := w.store.describeSource(path)
 	if err != nil {
-		return about(KindDataset, w.name, err)
+		return errs.About(KindDataset, w.name, err)
 	}
 	w.m.InPlace, w.m.Files = true, append(w.m.Files, file)
 	return nil
@@ -40,12 +41,12 @@ func (w *DatasetWriter) useFile(path string) error {
 // appendInPlace is [inplace.Append].
 func (w *DatasetWriter) appendInPlace(seq Sequence, extents []extent) error {
 	if len(w.m.Files) == 0 {
-		return errorf(ErrInvalid, "no file was named for the data")
+		return errs.Invalidf("no file was named for the data")
 	}
 	at, file := 0, &w.m.Files[len(w.m.Files)-1]
 	for _, e := range extents {
 		if e.At < at || e.Size < 0 || e.Size > len(seq.Data)-e.At || e.Offset < 0 || e.Offset > file.Size-int64(e.Size) {
-			return errorf(ErrInvalid, "extent %+v is out of order, or outside the data or the %d bytes of %s", e, file.Size, file.Absolute)
+			return errs.Invalidf("extent %+v is out of order, or outside the data or the %d bytes of %s", e, file.Size, file.Absolute)
 		}
 		at = e.At + e.Size
 	}

@@ -12,6 +12,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"weak"
+
+	"github.com/samplestore/samplestore/internal/errs"
 )
 
 // A sourceFile is a user's file that a dataset in place reads. It is looked for
@@ -48,7 +50,7 @@ func (s *Store) describeSource(path string) (sourceFile, error) {
 	}
 	// A descriptor's name may stand for a regular file now, but will not in the next process.
 	if !info.Mode().IsRegular() || path == "/dev/stdin" || filepath.Dir(path) == "/dev/fd" {
-		return sourceFile{}, errorf(ErrInvalid, "%s is not a regular file", path)
+		return sourceFile{}, errs.Invalidf("%s is not a regular file", path)
 	}
 	if path, err = realPath(path); err != nil {
 		return sourceFile{}, err
@@ -105,11 +107,11 @@ func (s *openSource) open() (*os.File, error) {
 	info, err := os.Stat(path)
 	switch {
 	case errors.Is(err, os.ErrNotExist):
-		return nil, errorf(ErrCorrupt, "its data is in %s, which is missing; if the file has moved, relink the dataset", path)
+		return nil, errs.Corruptf("its data is in %s, which is missing; if the file has moved, relink the dataset", path)
 	case err != nil:
 		return nil, err
 	case info.Size() < s.Size || !info.Mode().IsRegular():
-		return nil, errorf(ErrCorrupt, "%s has %d bytes, and had %d when it was indexed; restore it, or import it again", path, info.Size(), s.Size)
+		return nil, errs.Corruptf("%s has %d bytes, and had %d when it was indexed; restore it, or import it again", path, info.Size(), s.Size)
 	}
 	return os.Open(path)
 }
@@ -138,7 +140,7 @@ func (s *openSource) readAt(dst []byte, offset int64, row int) (err error) {
 }
 
 func (s *openSource) changed(row int) error {
-	return errorf(ErrCorrupt, "row %d: %s has changed since it was indexed; restore it, or import it again", row, s.path())
+	return errs.Corruptf("row %d: %s has changed since it was indexed; restore it, or import it again", row, s.path())
 }
 
 // openFiles closes files that are still open, without keeping them so.
@@ -189,7 +191,7 @@ func (s *Store) Relink(ctx context.Context, name string, paths ...string) error 
 	}
 	defer d.pin.release()
 	if len(d.m.Files) == 0 {
-		return errorf(ErrInvalid, "dataset %q holds its own data, so it has no files to relink", name)
+		return errs.Invalidf("dataset %q holds its own data, so it has no files to relink", name)
 	}
 	if err := s.moveSources(d.m.Files, paths); err != nil {
 		return d.about(err)
@@ -211,7 +213,7 @@ func (s *Store) moveSources(files []sourceFile, paths []string) error {
 	for _, path := range paths {
 		info, err := os.Stat(path)
 		if err != nil {
-			return errorf(ErrNotFound, "%v", err)
+			return errs.NotFoundf("%v", err)
 		}
 		used := false
 		for i, old := range before {
@@ -234,7 +236,7 @@ func (s *Store) moveSources(files []sourceFile, paths []string) error {
 			}
 		}
 		if !used {
-			return errorf(ErrNotFound, "none of its files, such as %s, is at %s", filepath.Base(files[0].Absolute), path)
+			return errs.NotFoundf("none of its files, such as %s, is at %s", filepath.Base(files[0].Absolute), path)
 		}
 	}
 	return nil

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/samplestore/samplestore/internal/errs"
 	"github.com/samplestore/samplestore/sampler"
 )
 
@@ -56,15 +57,15 @@ func (s *Store) Loader(name string, source Source, spec sampler.Spec, options *L
 	if o.Prefetch == 0 {
 		l.prefetchSize = defaultPrefetchSize
 	}
-	if isNil(source) {
-		return nil, l.about(errorf(ErrInvalid, "the source is nil; give a dataset, a subset or a mixture"))
+	if errs.IsNil(source) {
+		return nil, l.about(errs.Invalidf("the source is nil; give a dataset, a subset or a mixture"))
 	}
 	var err error
 	if l.stream, err = sampler.New(spec, source); err != nil {
 		return nil, l.about(err)
 	}
 	if spec.MaxSamples > 0 && !slices.ContainsFunc(source.datasets(), func(d *Dataset) bool { return d.m.Samples > d.m.Rows }) {
-		return nil, l.about(errorf(ErrInvalid, "every sequence counts as 1 sample, so max samples would only count sequences; "+
+		return nil, l.about(errs.Invalidf("every sequence counts as 1 sample, so max samples would only count sequences; " +
 			"store them with their sample counts (import --samples, or --data with a list of numbers), or give a batch size instead"))
 	}
 	if err := l.stream.CheckShard(l.shard); err != nil {
@@ -93,7 +94,7 @@ func (l *Loader) about(err error) error {
 	if l.name == "" {
 		return err
 	}
-	return about(KindLoader, l.name, err)
+	return errs.About(KindLoader, l.name, err)
 }
 
 // Position returns the place of the next batch.
@@ -126,7 +127,7 @@ func (l *Loader) Seek(step int) error {
 	return l.about(err)
 }
 
-var errNestedLoop = errorf(ErrInvalid, "a loop over it, inside this one, took all the batches that were left; "+
+var errNestedLoop = errs.Invalidf("a loop over it, inside this one, took all the batches that were left; " +
 	"to evaluate on the same data, open another loader with the name \"\"")
 
 // Batches yields the batches that follow the loader's position, and stops after an error. A batch is

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/samplestore/samplestore/internal/errs"
 	"github.com/samplestore/samplestore/sampler"
 )
 
@@ -33,12 +34,12 @@ func (s *Store) CopyLoader(name string, data *Store, options *LoaderOptions, mor
 	c := s.run.cursors[name]
 	if c == nil {
 		s.mu.Unlock()
-		return nil, errorf(ErrNotFound, "%s has no loader %q", s.path, name)
+		return nil, errs.NotFoundf("%s has no loader %q", s.path, name)
 	}
 	saved := s.toCopy(savedLoader{name, c.snapshot(), c.recipe})
 	s.mu.Unlock()
 	l, err := s.copyLoader(saved, append([]*Store{data}, more...), options)
-	return l, about(KindLoader, name, err)
+	return l, errs.About(KindLoader, name, err)
 }
 
 // CopyLoader is Store.CopyLoader for a loader as it was at the checkpoint.
@@ -47,7 +48,7 @@ func (c *Checkpoint) CopyLoader(name string, data *Store, options *LoaderOptions
 	err := c.readHead(func(head headManifest) error {
 		l := head.loader(name)
 		if l == nil {
-			return errorf(ErrNotFound, "it has no loader %q", name)
+			return errs.NotFoundf("it has no loader %q", name)
 		}
 		saved = c.store.toCopy(*l)
 		return nil
@@ -56,7 +57,7 @@ func (c *Checkpoint) CopyLoader(name string, data *Store, options *LoaderOptions
 		return nil, err
 	}
 	l, err := c.store.copyLoader(saved, append([]*Store{data}, more...), options)
-	return l, about(KindLoader, name, err)
+	return l, errs.About(KindLoader, name, err)
 }
 
 func (s *Store) copyLoader(saved loaderToCopy, stores []*Store, options *LoaderOptions) (*Loader, error) {
@@ -99,7 +100,7 @@ func (s *Store) remake(saved loaderToCopy, stores []*Store) (_ Source, spec samp
 		spec, err = attachTables(spec, tables)
 	}
 	if err != nil {
-		return nil, spec, errorf(ErrCorrupt, "the saved spec cannot be read: %v", err)
+		return nil, spec, errs.Corruptf("the saved spec cannot be read: %v", err)
 	}
 	r.Source.Fingerprint, _ = strconv.ParseUint(saved.state.Fingerprint, 16, 64) // if it is 0, SetState still compares it
 	source, err := r.Source.open(s.file, append(stores, s))

@@ -8,6 +8,7 @@ import (
 	"github.com/RoaringBitmap/roaring/v2"
 
 	"github.com/samplestore/samplestore/internal/blocks"
+	"github.com/samplestore/samplestore/internal/errs"
 	"github.com/samplestore/samplestore/internal/ondisk"
 	"github.com/samplestore/samplestore/sampler"
 )
@@ -125,7 +126,7 @@ func (r sourceRecipe) find(file *blocks.File, stores []*Store) (_ Source, failur
 func (r sourceRecipe) check(source Source) error {
 	sum, err := source.fingerprint()
 	if err == nil && r.Fingerprint != 0 && sum != r.Fingerprint {
-		return errorf(ErrMismatch, "dataset %q has other contents than when the position was saved", r.Dataset)
+		return errs.Mismatchf("dataset %q has other contents than when the position was saved", r.Dataset)
 	}
 	return err
 }
@@ -136,7 +137,7 @@ func (r sourceRecipe) openIn(file *blocks.File, data *Store) (Source, error) {
 	case err != nil:
 		return nil, err
 	case d.Len() < r.Rows:
-		return nil, errorf(ErrMismatch, "dataset %q had %d rows or more when the position was saved, and has %d", r.Dataset, r.Rows, d.Len())
+		return nil, errs.Mismatchf("dataset %q had %d rows or more when the position was saved, and has %d", r.Dataset, r.Rows, d.Len())
 	case len(r.Bitmap) == 0 && d.Len() == r.Rows:
 		return d, nil
 	case len(r.Bitmap) == 0:

@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/samplestore/samplestore/internal/blocks"
+	"github.com/samplestore/samplestore/internal/errs"
 	"github.com/samplestore/samplestore/sampler"
 )
 
@@ -67,7 +68,7 @@ func newLoaderState(source Source, spec sampler.Spec) (state LoaderState, tables
 // match says why a saved position means nothing to a loader with the state now, if it does not.
 func (saved LoaderState) match(now LoaderState) error {
 	mismatch := func(format string, args ...any) error {
-		return errorf(ErrMismatch, format+"; to start again at step 0, use Restart (--restart) or another name", args...)
+		return errs.Mismatchf(format+"; to start again at step 0, use Restart (--restart) or another name", args...)
 	}
 	if !bytes.Equal(saved.Spec, now.Spec) || saved.Order != now.Order {
 		var was, is sampler.Spec
@@ -139,7 +140,7 @@ func (s *Store) openCursor(l *Loader, state LoaderState, restart bool, tables []
 		return nil, err
 	}
 	if c != nil && restart {
-		c.end(errorf(ErrClosed, "it was restarted through another handle"))
+		c.end(errs.Errorf(errs.ErrClosed, "it was restarted through another handle"))
 	}
 	if c == nil || restart {
 		c = &cursor{state: state, restarted: restart}
@@ -181,7 +182,7 @@ func (s *Store) LoaderState(name string) (LoaderState, error) {
 	defer s.mu.Unlock()
 	c := s.run.cursors[name]
 	if c == nil {
-		return LoaderState{}, errorf(ErrNotFound, "%s has no loader %q", s.path, name)
+		return LoaderState{}, errs.NotFoundf("%s has no loader %q", s.path, name)
 	}
 	return c.snapshot(), nil
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/vmihailenco/msgpack/v5"
 
 	"github.com/samplestore/samplestore/codec/intarray"
+	"github.com/samplestore/samplestore/internal/errs"
 	"github.com/samplestore/samplestore/sampler"
 )
 
@@ -83,7 +84,7 @@ func attachTables(s sampler.Spec, tables []byte) (sampler.Spec, error) {
 	}
 	links := s.Orders()
 	if len(list) != len(links) {
-		return s, errorf(ErrInvalid, "the tables are for %d orders, and the spec has %d", len(list), len(links))
+		return s, errs.Invalidf("the tables are for %d orders, and the spec has %d", len(list), len(links))
 	}
 	for i, t := range list {
 		var err error

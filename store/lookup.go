@@ -3,6 +3,8 @@ package store
 import (
 	"strconv"
 	"strings"
+
+	"github.com/samplestore/samplestore/internal/errs"
 )
 
 const latest = "latest"
@@ -11,9 +13,9 @@ const latest = "latest"
 func checkCheckpointName(name string) error {
 	switch {
 	case name == latest:
-		return errorf(ErrInvalid, "a checkpoint cannot be named %q, which always means the newest; leave the name out", name)
+		return errs.Invalidf("a checkpoint cannot be named %q, which always means the newest; leave the name out", name)
 	case strings.Trim(name, "0123456789") == "":
-		return errorf(ErrInvalid, "the checkpoint name %.80q would be taken for an id; add a word, as in \"step-%.80s\"", name, name)
+		return errs.Invalidf("the checkpoint name %.80q would be taken for an id; add a word, as in \"step-%.80s\"", name, name)
 	}
 	return checkName(name)
 }
@@ -37,12 +39,12 @@ func (s *Store) FindCheckpoint(ref string) (*Checkpoint, error) {
 		return s.describe(e), nil
 	}
 	if h.empty() {
-		return nil, errorf(ErrNotFound, "%s has no checkpoints", s.path)
+		return nil, errs.NotFoundf("%s has no checkpoints", s.path)
 	}
 	if e = h.find(func(e *checkpointEntry) bool { return strconv.Itoa(e.Step) == ref && e.Origin != OriginAutomatic }); e != nil {
-		return nil, errorf(ErrNotFound, "%s has no checkpoint %s; the one at step %[2]s has id %d", s.path, ref, e.ID)
+		return nil, errs.NotFoundf("%s has no checkpoint %s; the one at step %[2]s has id %d", s.path, ref, e.ID)
 	}
-	return nil, errorf(ErrNotFound, "%s has no checkpoint with id or name %q", s.path, ref)
+	return nil, errs.NotFoundf("%s has no checkpoint with id or name %q", s.path, ref)
 }
 
 // RemoveLoader deletes a loader's position. It stays in the checkpoints that have it.
@@ -58,7 +60,7 @@ func (s *Store) RemoveLoader(name string) error {
 		return s.run.damage
 	}
 	if s.run.cursors[name] == nil {
-		return errorf(ErrNotFound, "%s has no loader %q", s.path, name)
+		return errs.NotFoundf("%s has no loader %q", s.path, name)
 	}
 	return removePart(s.run.cursors, name, s.flush)
 }

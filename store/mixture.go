@@ -5,8 +5,9 @@ import (
 	"math"
 	"slices"
 
-	"github.com/samplestore/samplestore/index"
 	"github.com/samplestore/samplestore/internal/blocks"
+	"github.com/samplestore/samplestore/internal/errs"
+	"github.com/samplestore/samplestore/internal/ondisk"
 	"github.com/samplestore/samplestore/sampler"
 )
 
@@ -34,7 +35,7 @@ func Mix(parts ...Part) (*Mixture, error) {
 	all := m.datasets()
 	for _, d := range all {
 		if a, b := &all[0].m.Schema, &d.m.Schema; a.DType != b.DType || !slices.Equal(a.Shape, b.Shape) {
-			return nil, errorf(ErrInvalid, "datasets %q and %q cannot share a batch, since their schemas differ: one holds %s, and the other %s",
+			return nil, errs.Invalidf("datasets %q and %q cannot share a batch, since their schemas differ: one holds %s, and the other %s",
 				all[0].name, d.name, a.elements(), b.elements())
 		}
 	}
@@ -51,8 +52,8 @@ func (s Schema) elements() string {
 func mix(parts []Part) (*Mixture, error) {
 	data := make([]sampler.Part, len(parts))
 	for i, part := range parts {
-		if isNil(part.Source) {
-			return nil, errorf(ErrInvalid, "the source of part %d of the mixture is nil; give a dataset, a subset or a mixture", i)
+		if errs.IsNil(part.Source) {
+			return nil, errs.Invalidf("the source of part %d of the mixture is nil; give a dataset, a subset or a mixture", i)
 		}
 		data[i] = sampler.Part{Data: part.Source, Weight: part.Weight}
 	}
@@ -92,7 +93,7 @@ func (m *Mixture) readRows(b *Batch, rows []int) error {
 	}
 	for _, row := range rows {
 		if uint(row) >= uint(m.Len()) {
-			return errorf(ErrNotFound, "there is no index %d among the mixture's %d", row, m.Len())
+			return errs.NotFoundf("there is no index %d among the mixture's %d", row, m.Len())
 		}
 		part, row := m.Locate(row)
 		mixed.picks = append(mixed.picks, pick{part, len(mixed.rows[part])})
@@ -182,7 +183,7 @@ func (b *Batch) mixedData(i int) []byte {
 	return b.mixed.parts[p.part].Data(p.place)
 }
 
-func (b *Batch) mixedEntry(i int) index.Entry {
+func (b *Batch) mixedEntry(i int) ondisk.Entry {
 	p := b.mixed.picks[i]
 	part := b.mixed.parts[p.part]
 	e := part.entry(p.place)

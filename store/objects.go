@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/samplestore/samplestore/internal/blocks"
+	"github.com/samplestore/samplestore/internal/errs"
 )
 
 // Kind is the kind of a named object.
@@ -43,7 +44,7 @@ type catalog = paged[string, object]
 
 func checkName(name string) error {
 	if name == "" || len(name) > MaxNameSize || !utf8.ValidString(name) || strings.ContainsFunc(name, unicode.IsControl) {
-		return errorf(ErrInvalid, "bad name %.80q: a name is 1 to %d bytes of UTF-8 with no control characters", name, MaxNameSize)
+		return errs.Invalidf("bad name %.80q: a name is 1 to %d bytes of UTF-8 with no control characters", name, MaxNameSize)
 	}
 	return nil
 }
@@ -65,16 +66,16 @@ func (s *Store) checkKind(kind Kind, name string) error {
 	case kind:
 		return nil
 	case "":
-		return errorf(ErrNotFound, "%s has no %s %q", s.path, kind, name)
+		return errs.NotFoundf("%s has no %s %q", s.path, kind, name)
 	default:
-		return errorf(ErrNotFound, "%s has no %s %q, but one of kind %s", s.path, kind, name, found)
+		return errs.NotFoundf("%s has no %s %q, but one of kind %s", s.path, kind, name, found)
 	}
 }
 
 // checkFree says why a new dataset, array or reservoir cannot have this name, if it cannot.
 func (s *Store) checkFree(name string) error {
 	if kind := s.kindOf(name); kind != "" {
-		return errorf(ErrExists, "%s %q already exists", kind, name)
+		return errs.Errorf(errs.ErrExists, "%s %q already exists", kind, name)
 	}
 	if s.file.ReadOnly() {
 		return ErrReadOnly
@@ -105,7 +106,7 @@ func (s *Store) openObject(kind Kind, name string, manifest any) (*pin, error) {
 	}
 	ref := s.saved.objects.get(name).Manifest
 	if err := s.file.Manifest(ref, manifest); err != nil {
-		return nil, about(kind, name, err)
+		return nil, errs.About(kind, name, err)
 	}
 	return s.pin(ref), nil
 }
@@ -125,7 +126,7 @@ func (s *Store) commitObject(stage *blocks.Stage, kind Kind, name string, manife
 			return err
 		}
 	} else if o := s.saved.objects.get(name); o == nil || o.Manifest != old {
-		return errorf(ErrMismatch, "it was changed or removed while this writer was open")
+		return errs.Mismatchf("it was changed or removed while this writer was open")
 	}
 	next := s.saved
 	next.objects = next.objects.with(object{name, kind, ref})
@@ -173,14 +174,14 @@ func (s *Store) Remove(name string, options *RemoveOptions) error {
 	case s.run.reservoirs[name] != nil:
 		return removePart(s.run.reservoirs, name, s.flush)
 	case s.run.cursors[name] != nil:
-		return errorf(ErrNotFound, "%q is a loader, which RemoveLoader removes", name)
+		return errs.NotFoundf("%q is a loader, which RemoveLoader removes", name)
 	default:
-		return errorf(ErrNotFound, "%s has nothing named %q", s.path, name)
+		return errs.NotFoundf("%s has nothing named %q", s.path, name)
 	}
 	if options == nil || !options.Force {
 		for cp := range s.saved.history.newestFirst() {
 			if slices.Contains(cp.Datasets, name) {
-				return errorf(ErrInUse, "checkpoint %d has a loader that reads dataset %q; force the removal if it need not resume", cp.ID, name)
+				return errs.Errorf(errs.ErrInUse, "checkpoint %d has a loader that reads dataset %q; force the removal if it need not resume", cp.ID, name)
 			}
 		}
 	}

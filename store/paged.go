@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/samplestore/samplestore/internal/blocks"
+	"github.com/samplestore/samplestore/internal/errs"
 )
 
 const entriesPerPage = 64
@@ -36,7 +37,7 @@ func (p *paged[K, T]) load(file blocks.ManifestReader, refs ...blocks.Ref) error
 			return err
 		}
 		if len(page.entries) == 0 {
-			return errorf(ErrCorrupt, "%v is an empty page", ref)
+			return errs.Corruptf("%v is an empty page", ref)
 		}
 		*p = append(*p, page)
 	}

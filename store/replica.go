@@ -5,11 +5,12 @@ import (
 	"slices"
 
 	"github.com/samplestore/samplestore/internal/blocks"
+	"github.com/samplestore/samplestore/internal/errs"
 	"github.com/samplestore/samplestore/store/internal/replica"
 )
 
 func init() {
-	replica.Pin, replica.Errorf, replica.AboutFile = pinRoot, errorf, aboutFile
+	replica.Pin, replica.AboutFile = pinRoot, aboutFile
 	replica.PlanPush, replica.PlanPull, replica.InPlace = planPush, planPull, inPlaceDatasets
 }
 
@@ -65,7 +66,9 @@ func (s *Store) sameReservoirs(old []savedReservoir, c *runCut) bool {
 	return true
 }
 
-func conflictf(format string, args ...any) error { return errorf(replica.ErrConflict, format, args...) }
+func conflictf(format string, args ...any) error {
+	return errs.Errorf(errs.ErrConflict, format, args...)
+}
 
 // divergence describes two states that each have work that the other lacks.
 func divergence(ours, theirs *descent) string {
@@ -90,7 +93,7 @@ func inPlaceDatasets(state replica.State) (names []string, err error) {
 		}
 		if o.Kind == KindDataset {
 			if err := state.Manifest(o.Manifest, &m); err != nil {
-				return nil, about(o.Kind, o.Name, err)
+				return nil, errs.About(o.Kind, o.Name, err)
 			}
 		}
 		if m.InPlace {

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -10,6 +9,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/samplestore/samplestore/internal/blocks"
+	"github.com/samplestore/samplestore/internal/errs"
 	"github.com/samplestore/samplestore/internal/ondisk"
 	"github.com/samplestore/samplestore/store/internal/replica"
 )
@@ -96,15 +96,15 @@ func (v *view) lacks(want replica.Selection) error {
 		for e := range v.history.newestFirst() {
 			kept = append(kept, fmt.Sprintf("%d (step %d)", e.ID, e.Step))
 		}
-		return errorf(ErrInvalid, "it has no checkpoint %q; it has %s", want.Checkpoint, firstFew(kept))
+		return errs.Invalidf("it has no checkpoint %q; it has %s", want.Checkpoint, errs.FirstFew(kept))
 	case !e.resumes():
-		return errorf(ErrInvalid, "its checkpoint %d is %s, so no run resumes from it; pull everything, and roll back to it", e.ID, e.Origin)
+		return errs.Invalidf("its checkpoint %d is %s, so no run resumes from it; pull everything, and roll back to it", e.ID, e.Origin)
 	}
 	names := v.names()
 	held := setOf(names)
 	for _, name := range want.Objects {
 		if !held[name] {
-			return errorf(ErrInvalid, "it has nothing named %q; it has %s", name, firstFew(names))
+			return errs.Invalidf("it has nothing named %q; it has %s", name, errs.FirstFew(names))
 		}
 	}
 	return nil
@@ -116,14 +116,6 @@ func setOf[T comparable](items []T) map[T]bool {
 		set[item] = true
 	}
 	return set
-}
-
-func firstFew(items []string) string {
-	const few = 10
-	if len(items) > few {
-		return fmt.Sprintf("%s and %d more", strings.Join(items[:few], ", "), len(items)-few)
-	}
-	return cmp.Or(strings.Join(items, ", "), "none")
 }
 
 // choose narrows the plan to the wanted part of the remote, and what the local store already has.

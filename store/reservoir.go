@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"fmt"
 	"iter"
-	"reflect"
 	"slices"
 
 	"github.com/samplestore/samplestore/codec"
 	"github.com/samplestore/samplestore/internal/blocks"
+	"github.com/samplestore/samplestore/internal/errs"
 	"github.com/samplestore/samplestore/internal/reservoir/segments"
 )
 
@@ -42,7 +42,7 @@ func (o ReservoirOptions) header(codec string) reservoirHeader {
 // match says how a saved reservoir differs from what is asked for, if it does.
 func (o ReservoirOptions) match(codec string, saved reservoirHeader) error {
 	differs := func(what string, was, is any) error {
-		return errorf(ErrMismatch, "it was made with %s %v, not %v", what, was, is)
+		return errs.Mismatchf("it was made with %s %v, not %v", what, was, is)
 	}
 	switch h := o.header(codec); {
 	case saved.Codec != codec && codec != anyCodec:
@@ -74,7 +74,7 @@ type Reservoir[T any] struct {
 func OpenReservoir[T any](s *Store, name string, c codec.Codec[T], options ReservoirOptions) (*Reservoir[T], error) {
 	codecName, err := nameOf(c)
 	if err != nil {
-		return nil, about(KindReservoir, name, err)
+		return nil, errs.About(KindReservoir, name, err)
 	}
 	r, err := s.openReservoir(name, codecName, options)
 	if err != nil {
@@ -87,19 +87,13 @@ func OpenReservoir[T any](s *Store, name string, c codec.Codec[T], options Reser
 const anyCodec = ""
 
 func nameOf[T any](c codec.Codec[T]) (string, error) {
-	if isNil(c) {
-		return "", errorf(ErrInvalid, "the codec is nil")
+	if errs.IsNil(c) {
+		return "", errs.Invalidf("the codec is nil")
 	}
 	if _, raw := any(c).(codec.Raw); c.Name() == anyCodec && !raw {
-		return "", errorf(ErrInvalid, "codec %T has an empty name", c)
+		return "", errs.Invalidf("codec %T has an empty name", c)
 	}
 	return c.Name(), nil
-}
-
-// isNil also finds a nil pointer inside an interface.
-func isNil(x any) bool {
-	v := reflect.ValueOf(x)
-	return x == nil || (v.Kind() == reflect.Pointer || v.Kind() == reflect.Func) && v.IsNil()
 }
 
 func (s *Store) openReservoir(name, codec string, o ReservoirOptions) (*reservoir, error) {
@@ -116,11 +110,11 @@ func (s *Store) openReservoir(name, codec string, o ReservoirOptions) (*reservoi
 		case o == ReservoirOptions{}:
 			return nil, err
 		case codec == anyCodec:
-			return nil, errorf(ErrInvalid, "reservoir %q is new, so its codec needs a name", name)
+			return nil, errs.Invalidf("reservoir %q is new, so its codec needs a name", name)
 		}
 		h := o.header(codec)
 		if err := h.check(); err != nil {
-			return nil, about(KindReservoir, name, err)
+			return nil, errs.About(KindReservoir, name, err)
 		}
 		return s.addReservoir(name, s.emptyContents(h))
 	}
@@ -175,7 +169,7 @@ func (r *Reservoir[T]) ReadSlots(b *Batch, slots []int) error {
 	held := r.set.Len()
 	for _, slot := range slots {
 		if uint(slot) >= uint(held) && r.ended == nil {
-			return errorf(ErrNotFound, "reservoir %q has no slot %d among the %d filled", r.name, slot, held)
+			return errs.NotFoundf("reservoir %q has no slot %d among the %d filled", r.name, slot, held)
 		}
 	}
 	b.rows = append(b.rows, slots...)
@@ -191,11 +185,11 @@ func (r *Reservoir[T]) ReadRandom(b *Batch, n int) error {
 	held := r.set.Len()
 	switch {
 	case n < 0 || n > MaxCapacity:
-		return errorf(ErrInvalid, "cannot draw %d samples from reservoir %q", n, r.name)
+		return errs.Invalidf("cannot draw %d samples from reservoir %q", n, r.name)
 	case r.ended != nil:
 		return r.about(r.ended)
 	case held == 0:
-		return errorf(ErrNotFound, "reservoir %q is empty", r.name)
+		return errs.NotFoundf("reservoir %q is empty", r.name)
 	}
 	b.rows = slices.Grow(b.rows, n)[:n]
 	r.choices.Draw(b.rows, int(r.draws.Add(int64(n)))-n, held)

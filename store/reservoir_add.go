@@ -4,6 +4,7 @@ import (
 	"sync"
 
 	"github.com/samplestore/samplestore/codec"
+	"github.com/samplestore/samplestore/internal/errs"
 )
 
 // An intake is the scratch space of an add: the samples that are kept, and where they go.
@@ -32,7 +33,7 @@ func (in *intake) encoded(i int) []byte {
 
 func checkSampleSize(size int) error {
 	if size > MaxDataSize {
-		return errorf(ErrInvalid, "a sample has %d bytes, and the limit is %d", size, MaxDataSize)
+		return errs.Invalidf("a sample has %d bytes, and the limit is %d", size, MaxDataSize)
 	}
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/samplestore/samplestore/codec"
+	"github.com/samplestore/samplestore/internal/errs"
 )
 
 // fill appends a sample to contents that are being built.
@@ -53,7 +54,7 @@ func (r *reservoir) resized(ctx context.Context, old reservoirHeader, capacity i
 		return contents{}, err
 	}
 	if h.held() > old.held() {
-		return contents{}, errorf(ErrInvalid, "it cannot grow to %d, because it has dropped samples: it holds %d of %d", capacity, old.held(), old.Seen)
+		return contents{}, errs.Invalidf("it cannot grow to %d, because it has dropped samples: it holds %d of %d", capacity, old.held(), old.Seen)
 	}
 	kept := h.slots().Pick(old.Seen, old.held(), h.held())
 	if h.Policy == Newest {
@@ -81,12 +82,12 @@ func (r *reservoir) resized(ctx context.Context, old reservoirHeader, capacity i
 // that has dropped samples, or to merge inputs with one seed and stream id, whose choices are the same.
 func MergeReservoirs[T any](ctx context.Context, s *Store, name string, options ReservoirOptions, inputs ...*Reservoir[T]) (*Reservoir[T], error) {
 	if len(inputs) == 0 {
-		return nil, errorf(ErrInvalid, "there is nothing to merge into reservoir %q", name)
+		return nil, errs.Invalidf("there is nothing to merge into reservoir %q", name)
 	}
 	cores := make([]*reservoir, len(inputs))
 	for i, in := range inputs {
 		if in == nil {
-			return nil, errorf(ErrInvalid, "input %d of reservoir %q is nil", i+1, name)
+			return nil, errs.Invalidf("input %d of reservoir %q is nil", i+1, name)
 		}
 		cores[i] = in.reservoir
 	}
@@ -110,7 +111,7 @@ func buildReservoir[T any](s *Store, name string, codec codec.Codec[T], build fu
 		if c.set != nil {
 			c.set.Release()
 		}
-		return nil, about(KindReservoir, name, err)
+		return nil, errs.About(KindReservoir, name, err)
 	}
 	defer s.mu.Unlock()
 	r, err := s.addReservoir(name, c)
@@ -152,11 +153,11 @@ func mergedHeader(h reservoirHeader, inputs []reservoirHeader) (reservoirHeader,
 	for i, in := range inputs {
 		switch {
 		case in.Policy != Uniform || h.Policy != Uniform:
-			return h, errorf(ErrInvalid, "only uniform reservoirs can be merged")
+			return h, errs.Invalidf("only uniform reservoirs can be merged")
 		case in.Codec != h.Codec:
-			return h, errorf(ErrMismatch, "input %d has codec %s, not %s", i+1, in.Codec, h.Codec)
+			return h, errs.Mismatchf("input %d has codec %s, not %s", i+1, in.Codec, h.Codec)
 		case in.Seen > in.Capacity && h.Capacity > in.Capacity:
-			return h, errorf(ErrInvalid, "input %d has dropped samples, so the capacity can be at most its %d, not %d", i+1, in.Capacity, h.Capacity)
+			return h, errs.Invalidf("input %d has dropped samples, so the capacity can be at most its %d, not %d", i+1, in.Capacity, h.Capacity)
 		}
 		streams := slices.Clip(in.Merged)
 		if in.Seen > in.Inherited {
@@ -166,7 +167,7 @@ func mergedHeader(h reservoirHeader, inputs []reservoirHeader) (reservoirHeader,
 			if first, ok := owner[stream]; !ok {
 				owner[stream], h.Merged = i, append(h.Merged, stream)
 			} else if first != i {
-				return h, errorf(ErrInvalid, "inputs %d and %d both have seed %d and stream id %d, so they kept the same places "+
+				return h, errs.Invalidf("inputs %d and %d both have seed %d and stream id %d, so they kept the same places "+
 					"of their streams; give each worker its own stream id", first+1, i+1, stream[0], stream[1])
 			}
 		}

@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sys/cpu"
 
 	"github.com/samplestore/samplestore/internal/blocks"
+	"github.com/samplestore/samplestore/internal/errs"
 	"github.com/samplestore/samplestore/internal/random"
 	"github.com/samplestore/samplestore/internal/reservoir/segments"
 )
@@ -38,9 +39,9 @@ func (h reservoirHeader) emptied() reservoirHeader {
 func (h reservoirHeader) check() error {
 	switch {
 	case h.Capacity < 1 || h.Capacity > MaxCapacity:
-		return errorf(ErrInvalid, "capacity %d is outside 1 to %d", h.Capacity, MaxCapacity)
+		return errs.Invalidf("capacity %d is outside 1 to %d", h.Capacity, MaxCapacity)
 	case h.Policy != Uniform && h.Policy != Newest:
-		return errorf(ErrInvalid, "policy %q is neither %s nor %s", h.Policy, Uniform, Newest)
+		return errs.Invalidf("policy %q is neither %s nor %s", h.Policy, Uniform, Newest)
 	}
 	return nil
 }
@@ -91,7 +92,7 @@ func (s *Store) newReservoir(name string, ref blocks.Ref) *reservoir {
 
 func byRank(a, b *reservoir) int { return cmp.Compare(a.rank, b.rank) }
 
-func (r *reservoir) about(err error) error { return about(KindReservoir, r.name, err) }
+func (r *reservoir) about(err error) error { return errs.About(KindReservoir, r.name, err) }
 
 // contents is a state that a reservoir can be set to.
 type contents struct {

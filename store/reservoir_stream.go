@@ -10,6 +10,7 @@ import (
 	"io"
 
 	"github.com/samplestore/samplestore/codec"
+	"github.com/samplestore/samplestore/internal/errs"
 	"github.com/samplestore/samplestore/internal/ondisk"
 )
 
@@ -84,7 +85,7 @@ type frameReader struct {
 }
 
 func badStream(format string, args ...any) error {
-	return errorf(ErrInvalid, "not a sound reservoir export: %s", fmt.Sprintf(format, args...))
+	return errs.Invalidf("not a sound reservoir export: %s", fmt.Sprintf(format, args...))
 }
 
 // more appends n bytes of the stream to the frame, which grows only as they arrive.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/samplestore/samplestore/internal/blocks"
+	"github.com/samplestore/samplestore/internal/errs"
 )
 
 // Resume undoes the training that followed the newest checkpoint, and returns the checkpoint that the run state
@@ -66,7 +67,7 @@ func (s *Store) startRun() (*Checkpoint, error) {
 	partial := s.saved.history.find(func(e *checkpointEntry) bool { return e.Origin == OriginSalvaged })
 	switch {
 	case partial != nil: // starting again at step 0 would pass for a resume
-		return nil, errorf(ErrCorrupt, "no checkpoint was salvaged whole; roll back to what is left of one, such as checkpoint %d, or remove them", partial.ID)
+		return nil, errs.Corruptf("no checkpoint was salvaged whole; roll back to what is left of one, such as checkpoint %d, or remove them", partial.ID)
 	case s.run.damage != nil:
 		return nil, s.run.damage
 	case s.file.ReadOnly():

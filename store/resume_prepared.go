@@ -8,6 +8,7 @@ import (
 	"strconv"
 
 	"github.com/samplestore/samplestore/internal/blocks"
+	"github.com/samplestore/samplestore/internal/errs"
 	"github.com/samplestore/samplestore/sampler"
 )
 
@@ -63,9 +64,9 @@ func (s *Store) putPrepared(stage *blocks.Stage, base *checkpointEntry, ahead bo
 	_ = s.file.Manifest(s.saved.Head, &now) // a damaged head has no preparation to keep
 	p := now.preparedOn(base)
 	if refused := s.settle(p, was, now); len(refused) > 0 && base.hasModel() && !ahead {
-		return head, ref, errorf(ErrMismatch, "reservoir %s was changed by a program that had not resumed, and also holds samples of "+
+		return head, ref, errs.Mismatchf("reservoir %s was changed by a program that had not resumed, and also holds samples of "+
 			"training that followed checkpoint %d (step %d), so it is ahead of that model; to set all of that aside, roll back to checkpoint %[2]d "+
-			"(storectl rollback), or to keep it, use ResumeAhead (storectl resume --ahead)", firstFew(refused), base.ID, base.Step)
+			"(storectl rollback), or to keep it, use ResumeAhead (storectl resume --ahead)", errs.FirstFew(refused), base.ID, base.Step)
 	}
 	if len(p.Reservoirs)+len(p.Loaders) == 0 {
 		return was, base.Head, nil
@@ -128,7 +129,7 @@ func (s *Store) putPreparedReservoirs(stage *blocks.Stage, p *preparation, head 
 			r.Manifest, err = stage.PutManifest(m)
 		}
 		if err != nil {
-			return about(KindReservoir, r.Name, err)
+			return errs.About(KindReservoir, r.Name, err)
 		}
 		head.Reservoirs = slices.DeleteFunc(head.Reservoirs, func(other savedReservoir) bool { return other.Name == r.Name })
 		head.Reservoirs = append(head.Reservoirs, r)

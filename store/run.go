@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/samplestore/samplestore/internal/blocks"
+	"github.com/samplestore/samplestore/internal/errs"
 )
 
 // runState is the live positions and reservoirs, by name.
@@ -91,7 +92,7 @@ func (run *runState) end(why error) {
 	}
 }
 
-var errRemoved = errorf(ErrClosed, "it was removed")
+var errRemoved = errs.Errorf(errs.ErrClosed, "it was removed")
 
 func (c *cursor) retire() { c.end(errRemoved) }
 
@@ -137,14 +138,14 @@ func (s *Store) loadHead(head headManifest) (*restoration, error) {
 		p.loaders[l.Name] = l
 		if c := s.run.cursors[l.Name]; c != nil && c.open {
 			if err := l.State.match(c.snapshot()); err != nil {
-				return p, about(KindLoader, l.Name, err)
+				return p, errs.About(KindLoader, l.Name, err)
 			}
 		}
 	}
 	for _, r := range head.Reservoirs {
 		p.refs[r.Name] = r.Manifest
 		if s.saved.objects.get(r.Name) != nil {
-			return p, errorf(ErrExists, "the name of reservoir %q is now another object's; remove that first", r.Name)
+			return p, errs.Errorf(errs.ErrExists, "the name of reservoir %q is now another object's; remove that first", r.Name)
 		}
 	}
 	for name, r := range s.run.reservoirs {

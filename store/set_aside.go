@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/samplestore/samplestore/internal/blocks"
+	"github.com/samplestore/samplestore/internal/errs"
 )
 
 // SetAside is what Resume, Rollback or Amend took out of the run state, and no earlier checkpoint had.
@@ -36,7 +37,7 @@ func (a *SetAside) String() string {
 	for _, name := range sortedKeys(a.Steps) {
 		parts = append(parts, fmt.Sprintf("loader %q at step %d", name, a.Steps[name]))
 	}
-	return fmt.Sprintf("set aside as checkpoint %d: %s", a.Checkpoint, firstFew(parts))
+	return fmt.Sprintf("set aside as checkpoint %d: %s", a.Checkpoint, errs.FirstFew(parts))
 }
 
 // setAside keeps the head replaced as an automatic checkpoint of next, if it has samples or positions that the head kept lacks.

@@ -8,6 +8,7 @@ import (
 	"github.com/RoaringBitmap/roaring/v2"
 
 	"github.com/samplestore/samplestore/internal/blocks"
+	"github.com/samplestore/samplestore/internal/errs"
 	"github.com/samplestore/samplestore/sampler"
 )
 
@@ -28,7 +29,7 @@ type Subset struct {
 // Subset returns the rows that pass every filter.
 func (d *Dataset) Subset(filters ...Filter) (*Subset, error) {
 	if d.Len() > math.MaxUint32 {
-		return nil, d.about(errorf(ErrInvalid, "it has %d rows, and a subset can be taken of at most %d", d.Len(), math.MaxUint32))
+		return nil, d.about(errs.Invalidf("it has %d rows, and a subset can be taken of at most %d", d.Len(), math.MaxUint32))
 	}
 	all := roaring.New()
 	all.AddRange(0, uint64(d.Len()))
@@ -40,7 +41,7 @@ func (s *Subset) Subset(filters ...Filter) (*Subset, error) {
 	rows := s.rows.Clone()
 	for _, filter := range filters {
 		if filter.rowsOf == nil {
-			return nil, errorf(ErrInvalid, "a filter is empty; make it with ByRange or its like")
+			return nil, errs.Invalidf("a filter is empty; make it with ByRange or its like")
 		}
 		passed, err := filter.rowsOf(s.dataset)
 		if err != nil {
@@ -90,7 +91,7 @@ func (s *Subset) ReadSamples(dst []uint32, from int) error {
 
 func readSubsetColumn[T any](s *Subset, dst []T, from int, read func([]T, int) error) error {
 	if from < 0 || from > s.len-len(dst) {
-		return errorf(ErrNotFound, "rows %d to %d are not all among the subset's %d", from, from+len(dst)-1, s.len)
+		return errs.NotFoundf("rows %d to %d are not all among the subset's %d", from, from+len(dst)-1, s.len)
 	}
 	if s.isRange() {
 		return read(dst, s.first+from)
@@ -152,7 +153,7 @@ func (s *Subset) ReadRows(b *Batch, rows []int) error {
 	for _, row := range rows {
 		if row < s.first || row >= s.end || !s.rows.ContainsInt(row) {
 			b.reset(nil, nil, nil)
-			return errorf(ErrNotFound, "row %d of dataset %q is not in the subset; to count the subset's own sequences from 0, use ReadIndexes", row, s.dataset.name)
+			return errs.NotFoundf("row %d of dataset %q is not in the subset; to count the subset's own sequences from 0, use ReadIndexes", row, s.dataset.name)
 		}
 	}
 	return s.dataset.ReadRows(b, rows)
@@ -171,7 +172,7 @@ func (s *Subset) ReadIndexes(b *Batch, indexes []int) (err error) {
 func (s *Subset) pick(dst, rows []int) ([]int, error) {
 	for _, row := range rows {
 		if uint(row) >= uint(s.len) {
-			return dst, errorf(ErrNotFound, "there is no index %d among the subset's %d", row, s.len)
+			return dst, errs.NotFoundf("there is no index %d among the subset's %d", row, s.len)
 		}
 	}
 	if !s.isRange() {

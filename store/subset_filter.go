@@ -14,6 +14,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/samplestore/samplestore/index"
+	"github.com/samplestore/samplestore/internal/errs"
 	"github.com/samplestore/samplestore/internal/ondisk"
 )
 
@@ -26,7 +27,7 @@ type Filter struct {
 func ByRange(from, to int) Filter {
 	return Filter{func(d *Dataset) (*roaring.Bitmap, error) {
 		if from < 0 || from > to || to > d.Len() {
-			return nil, d.about(errorf(ErrInvalid, "%d to %d is no range of its rows; give one within 0 to %d", from, to, d.Len()))
+			return nil, d.about(errs.Invalidf("%d to %d is no range of its rows; give one within 0 to %d", from, to, d.Len()))
 		}
 		rows := roaring.New()
 		rows.AddRange(uint64(from), uint64(to))
@@ -52,7 +53,7 @@ func ByRows(rows ...int) Filter {
 func ByBitmap(rows *roaring.Bitmap) Filter {
 	return Filter{func(d *Dataset) (*roaring.Bitmap, error) {
 		if rows == nil {
-			return nil, errorf(ErrInvalid, "the bitmap is nil; give a set of rows")
+			return nil, errs.Invalidf("the bitmap is nil; give a set of rows")
 		}
 		if !rows.IsEmpty() && int(rows.Maximum()) >= d.Len() {
 			return nil, d.noRow(int(rows.Maximum()))
@@ -62,7 +63,7 @@ func ByBitmap(rows *roaring.Bitmap) Filter {
 }
 
 func (d *Dataset) noRow(row int) error {
-	return d.about(errorf(ErrInvalid, "there is no row %d among its %d", row, d.Len()))
+	return d.about(errs.Invalidf("there is no row %d among its %d", row, d.Len()))
 }
 
 // ByLabel keeps the rows that have one of these labels. A label that the dataset lacks is an error.
@@ -104,7 +105,7 @@ func (d *Dataset) classesAmong(labels []string) ([]bool, error) {
 		delete(unmatched, label)
 	}
 	if len(unmatched) > 0 {
-		return nil, d.about(errorf(ErrInvalid, "no row has the label %q; check its spelling", slices.Min(slices.Collect(maps.Keys(unmatched)))))
+		return nil, d.about(errs.Invalidf("no row has the label %q; check its spelling", slices.Min(slices.Collect(maps.Keys(unmatched)))))
 	}
 	return among, nil
 }
@@ -132,7 +133,7 @@ func (d *Dataset) Split(fraction float64, seed uint64) (training, validation *Su
 // Split is Dataset.Split within s. To split a side again is independent of the first split, even with the same seed.
 func (s *Subset) Split(fraction float64, seed uint64) (training, validation *Subset, err error) {
 	if !(fraction > 0 && fraction < 1) {
-		return nil, nil, errorf(ErrInvalid, "the validation fraction is %v; give a number between 0 and 1, such as 0.1", fraction)
+		return nil, nil, errs.Invalidf("the validation fraction is %v; give a number between 0 and 1, such as 0.1", fraction)
 	}
 	limit, marks := uint64(math.Ldexp(fraction, 53)), newRowMarks(s.dataset)
 	var lot [24]byte
@@ -168,7 +169,7 @@ func (d *Dataset) eachKeyHash(visit func(row int, hash index.KeyHash)) (err erro
 			}
 			for row, hash := range index.KeysOf(block[ondisk.HeaderSize:]) {
 				if row >= d.Len() {
-					return d.about(errorf(ErrCorrupt, "the key index names row %d of %d", row, d.Len()))
+					return d.about(errs.Corruptf("the key index names row %d of %d", row, d.Len()))
 				}
 				visit(row, hash)
 			}

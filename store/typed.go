@@ -8,6 +8,7 @@ import (
 	"unsafe"
 
 	"github.com/samplestore/samplestore/codec"
+	"github.com/samplestore/samplestore/internal/errs"
 )
 
 const tensorFormat = "tensor"
@@ -29,16 +30,16 @@ func tensorLayoutOf(s Schema) (tensorLayout, error) {
 	case s.DType == "" && s.Format != tensorFormat:
 		return tensorLayout{}, nil
 	case value == 0:
-		return tensorLayout{}, errorf(ErrInvalid, "the DType %q is none of %v", s.DType, slices.Sorted(maps.Keys(valueSizes)))
+		return tensorLayout{}, errs.Invalidf("the DType %q is none of %v", s.DType, slices.Sorted(maps.Keys(valueSizes)))
 	case s.Format != tensorFormat:
-		return tensorLayout{}, errorf(ErrInvalid, "the format %q cannot have a DType", s.Format)
+		return tensorLayout{}, errs.Invalidf("the format %q cannot have a DType", s.Format)
 	case slices.Equal(s.Shape, []int{-1}):
 		return tensorLayout{value, -1}, nil
 	}
 	record := value
 	for _, extent := range s.Shape {
 		if extent < 0 || extent > MaxDataSize/max(record, 1) {
-			return tensorLayout{}, errorf(ErrInvalid, "the shape %v is neither [-1] nor that of up to %d bytes", s.Shape, MaxDataSize)
+			return tensorLayout{}, errs.Invalidf("the shape %v is neither [-1] nor that of up to %d bytes", s.Shape, MaxDataSize)
 		}
 		record *= extent
 	}
@@ -49,10 +50,10 @@ func tensorLayoutOf(s Schema) (tensorLayout, error) {
 func (w *DatasetWriter) fitTensor(seq *Sequence) error {
 	switch t, s, size := w.tensor, &w.m.Schema, len(seq.Data); {
 	case t.record >= 0 && size != t.record:
-		return errorf(ErrInvalid, "row %d has %d bytes, and %s of shape %v takes %d; the shape [-1] allows any length",
+		return errs.Invalidf("row %d has %d bytes, and %s of shape %v takes %d; the shape [-1] allows any length",
 			w.m.Rows, size, s.DType, s.Shape, t.record)
 	case size%t.value != 0:
-		return errorf(ErrInvalid, "row %d has %d bytes, which is not a whole number of %s", w.m.Rows, size, s.DType)
+		return errs.Invalidf("row %d has %d bytes, which is not a whole number of %s", w.m.Rows, size, s.DType)
 	case t.record < 0 && seq.Samples == 0:
 		seq.Samples = size / t.value
 	}
@@ -71,11 +72,11 @@ func TensorsOf[T codec.Number](schema Schema) (Tensors[T], error) {
 	want := reflect.TypeFor[T]().Kind().String()
 	switch have := schema.DType; {
 	case have == "":
-		return Tensors[T]{}, errorf(ErrInvalid, "the dataset holds no typed values, so it cannot be read as %s", want)
+		return Tensors[T]{}, errs.Invalidf("the dataset holds no typed values, so it cannot be read as %s", want)
 	case have != want && (have != "bool" || want != "uint8") && (have != "float16" || want != "uint16"):
-		return Tensors[T]{}, errorf(ErrInvalid, "the dataset holds %s, and not %s", have, want)
+		return Tensors[T]{}, errs.Invalidf("the dataset holds %s, and not %s", have, want)
 	case binary.NativeEndian.Uint16([]byte{1, 0}) != 1:
-		return Tensors[T]{}, errorf(ErrInvalid, "typed access needs a little-endian processor")
+		return Tensors[T]{}, errs.Invalidf("typed access needs a little-endian processor")
 	}
 	return Tensors[T]{schema.clone().Shape}, nil
 }

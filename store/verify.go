@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/cpu"
 
 	"github.com/samplestore/samplestore/internal/blocks"
+	"github.com/samplestore/samplestore/internal/errs"
 	"github.com/samplestore/samplestore/internal/ondisk"
 )
 
@@ -26,7 +27,7 @@ func Verify(ctx context.Context, path string, options *MaintenanceOptions) (*Rep
 		return nil, aboutFile("verifying", path, err)
 	}
 	if len(report.Damage) > 0 {
-		return report, errorf(ErrCorrupt, "%s is damaged: %.300s", path, report.Damage[0])
+		return report, errs.Corruptf("%s is damaged: %.300s", path, report.Damage[0])
 	}
 	return report, nil
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/samplestore/samplestore/codec/intarray"
 	"github.com/samplestore/samplestore/internal/blocks"
+	"github.com/samplestore/samplestore/internal/errs"
 )
 
 func (v *verifier) array(ref blocks.Ref) []Damage {
@@ -46,7 +47,7 @@ func (v *verifier) arrayPage(ref blocks.Ref) (intarray.Array, error) {
 	}
 	page, err := intarray.Parse(payload)
 	if err != nil {
-		err = errorf(ErrCorrupt, "%v", err)
+		err = errs.Corruptf("%v", err)
 	}
 	return page, err
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/samplestore/samplestore/codec/intarray"
 	"github.com/samplestore/samplestore/index"
 	"github.com/samplestore/samplestore/internal/blocks"
+	"github.com/samplestore/samplestore/internal/errs"
 	"github.com/samplestore/samplestore/internal/ondisk"
 )
 
@@ -78,13 +79,13 @@ func (v *verifier) dataset(ref blocks.Ref) []Damage {
 func (v *verifier) openRemains(m datasetManifest) (*Dataset, error) {
 	d := &Dataset{file: v.file, m: m}
 	if slices.ContainsFunc(m.Keys, func(run keyRun) bool { return run.Pages != len(run.Blocks) }) {
-		return nil, errorf(ErrCorrupt, "its key index lacks pages")
+		return nil, errs.Corruptf("its key index lacks pages")
 	}
 	if err := d.open(); err != nil {
 		return nil, err
 	}
 	if d.places.Rows() != m.Rows {
-		return nil, errorf(ErrCorrupt, "its blocks have %d rows, not %d", d.places.Rows(), m.Rows)
+		return nil, errs.Corruptf("its blocks have %d rows, not %d", d.places.Rows(), m.Rows)
 	}
 	v.nameClasses(d)
 	return d, nil
@@ -194,7 +195,7 @@ func (c *datasetCheck) transcribe(r *blockResult, block *ondisk.Records, first i
 	var keySum uint64
 	for i := range samples {
 		meta, _ := block.Unchecked(i)
-		e := index.ParseEntry(meta)
+		e := ondisk.ParseEntry(meta)
 		samples[i], classes[i] = uint32(e.Samples), int32(e.Class)
 		if indexed && len(e.Key) == 0 {
 			e.Key = strconv.AppendInt(digits[:0], int64(first+i), 10)
@@ -219,7 +220,7 @@ func (c *datasetCheck) noteRow(to *Damage, row int) {
 	if i, place := d.places.Find(row); d.blocks[i].Len() > 0 {
 		_ = d.file.Guard(func() error {
 			meta, _ := d.blocks[i].Unchecked(place)
-			guesses = append(guesses, string(index.ParseEntry(meta).Key))
+			guesses = append(guesses, string(ondisk.ParseEntry(meta).Key))
 			return nil
 		})
 	}

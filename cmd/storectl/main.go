@@ -5,7 +5,6 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"os/signal"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/samplestore/samplestore/internal/errs"
 	"github.com/samplestore/samplestore/store"
 )
 
@@ -100,20 +100,5 @@ func exitStatus(err error) int {
 	return exitFailure
 }
 
-// A statusError is a message that is complete without the text of the sentinel that gives its status.
-type statusError struct {
-	sentinel error
-	message  string
-}
-
-func (e statusError) Error() string { return e.message }
-func (e statusError) Unwrap() error { return e.sentinel }
-
 // usagef reports bad usage or bad input.
-func usagef(format string, args ...any) error {
-	return statusError{store.ErrInvalid, fmt.Sprintf(format, args...)}
-}
-
-func notFoundf(format string, args ...any) error {
-	return statusError{store.ErrNotFound, fmt.Sprintf(format, args...)}
-}
+func usagef(format string, args ...any) error { return errs.Invalidf(format, args...) }

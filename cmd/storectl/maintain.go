@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/samplestore/samplestore/internal/errs"
 	"github.com/samplestore/samplestore/store"
 )
 
@@ -56,8 +57,8 @@ is then 5. It works while a training job has the store open.`,
 			summary := "No damage"
 			if err != nil {
 				summary = counted(len(report.Damage), "fault")
-				err = statusError{store.ErrCorrupt, args[0] + ` fails its checks; "storectl salvage" copies what is intact, ` +
-					`and "storectl relink" follows the moved files of a dataset in place`}
+				err = errs.Corruptf(`%s fails its checks; "storectl salvage" copies what is intact, `+
+					`and "storectl relink" follows the moved files of a dataset in place`, args[0])
 			}
 			summary += fmt.Sprintf(" in %s, %s", counted(report.Blocks, "block"), byteSize(report.Bytes))
 			if err != nil && report.Checkpoint != 0 {
@@ -93,7 +94,7 @@ rollback to it. If anything was lost, OUT is written and the exit status is 5.`,
 			summary := "Wrote " + args[1] + "; nothing was lost"
 			if slices.ContainsFunc(report.Damage, func(d store.Damage) bool { return d.Lost }) {
 				summary = "Wrote " + args[1] + ", without what is listed above as lost"
-				err = statusError{store.ErrCorrupt, "not all of " + args[0] + " could be salvaged"}
+				err = errs.Corruptf("not all of %s could be salvaged", args[0])
 			}
 			if report.Checkpoint != 0 {
 				summary += fmt.Sprintf("; a job resumes from checkpoint %d", report.Checkpoint)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/samplestore/samplestore/internal/errs"
 	"github.com/samplestore/samplestore/store"
 )
 
@@ -102,7 +103,7 @@ func findKind(st *store.Store, kind store.Kind, name, at string) (object, error)
 		}
 		place = "checkpoint " + at + " of " + place
 	}
-	return object{}, notFoundf("%s has no %s %q%s", place, cmp.Or(kind, "object"), name, alternatives(others))
+	return object{}, errs.NotFoundf("%s has no %s %q%s", place, cmp.Or(kind, "object"), name, alternatives(others))
 }
 
 // alternatives ends a message that a name was not found.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/samplestore/samplestore/internal/errs"
 	"github.com/samplestore/samplestore/store"
 )
 
@@ -83,7 +84,7 @@ func locateInput(target *store.Store, spec string) (path, name string, err error
 			return spec[:end], strings.TrimPrefix(spec[end:], ":"), nil
 		}
 	}
-	return "", "", notFoundf("input %q is neither a reservoir of %s, nor a store, nor STORE:NAME", spec, target.Path())
+	return "", "", errs.NotFoundf("input %q is neither a reservoir of %s, nor a store, nor STORE:NAME", spec, target.Path())
 }
 
 func reservoirNames(st *store.Store) (names []string, err error) {

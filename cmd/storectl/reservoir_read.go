@@ -8,6 +8,7 @@ import (
 	"strconv"
 
 	"github.com/samplestore/samplestore/codec"
+	"github.com/samplestore/samplestore/internal/errs"
 	"github.com/samplestore/samplestore/internal/formats"
 	"github.com/samplestore/samplestore/internal/random"
 	"github.com/samplestore/samplestore/store"
@@ -151,7 +152,7 @@ func (a *app) sampleReservoir(o object, d draws) error {
 	case min(d.steps, d.epochs, d.fromStep) < 0:
 		return usagef("--steps, --epochs and --from-step cannot be negative")
 	case s.Held == 0:
-		return notFoundf("reservoir %q is empty", o.name)
+		return errs.NotFoundf("reservoir %q is empty", o.name)
 	}
 	choices, drawn := random.NewSlots(s.Seed, s.Stream), s.Draws
 	if d.seed != nil {

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/zeebo/xxh3"
+
+	"github.com/samplestore/samplestore/internal/errs"
 )
 
 // Build makes a store at path with what fill commits, or else nothing. It is
@@ -52,7 +54,7 @@ func Compact(path string, timeout time.Duration, copyTo func(to, from *File) err
 	}
 	return build(path, fill, func() error {
 		if !isAt(old.file, path) {
-			return fmt.Errorf("%w: another process replaced it", ErrLocked)
+			return fmt.Errorf("%w: another process replaced it", errs.ErrLocked)
 		}
 		if runtime.GOOS == "windows" { // it renames over no open file, which also keeps a new writer safe
 			return old.Close()
@@ -203,7 +205,7 @@ func createPartial(name string) (*File, error) {
 	return f.opened(f.lock())
 }
 
-var errBeingBuilt = fmt.Errorf("%w: another process is making it", ErrLocked)
+var errBeingBuilt = fmt.Errorf("%w: another process is making it", errs.ErrLocked)
 
 // removeAbandoned removes a partial file, if there is one and its builder is gone.
 func removeAbandoned(name string) error {

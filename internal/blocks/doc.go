@@ -15,15 +15,5 @@ package blocks
 
 import "errors"
 
-var (
-	// ErrLocked means that another process holds the file.
-	ErrLocked = errors.New("store is locked")
-	// ErrClosed means that the file was closed.
-	ErrClosed = errors.New("store is closed")
-	// ErrReadOnly means that the file was not opened for writing.
-	ErrReadOnly = errors.New("store is open read-only")
-	// ErrChanged means that a writer has reused space that a reader with no lock still needed.
-	ErrChanged = errors.New("the store has changed since it was opened; open it again")
-	// ErrNotStore means that a file is of some other kind.
-	ErrNotStore = errors.New("not a samplestore file")
-)
+// ErrNotStore means that a file is of some other kind.
+var ErrNotStore = errors.New("not a samplestore file")

@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 	bolt "go.etcd.io/bbolt"
 
+	"github.com/samplestore/samplestore/internal/errs"
 	"github.com/samplestore/samplestore/internal/ondisk"
 	"github.com/samplestore/samplestore/migrations"
 )
@@ -68,7 +69,7 @@ func TestEitherMetaPageHasTheLastCommit(t *testing.T) {
 
 		reader := open(t, killed, readOnly)
 		require.Equal(t, f.Root(), reader.Root())
-		require.ErrorIs(t, reader.CheckPages(0), ondisk.ErrCorrupt)
+		require.ErrorIs(t, reader.CheckPages(0), errs.ErrCorrupt)
 		require.NoError(t, reader.Close())
 		require.NoError(t, open(t, killed, Options{}).CheckPages(0), "a writer mends it")
 	}
@@ -94,7 +95,7 @@ func TestADamagedBlockIsWrittenAgainAndItsPagesComeBack(t *testing.T) {
 	ref := commit(t, f, 9000, "text")[0]
 	flip(t, path, offsetOf(f, ref)+100)
 	flip(t, path, offsetOf(f, ref)-blockOffset+12) // the count of pages that bbolt would free
-	require.ErrorIs(t, f.Check(ref), ondisk.ErrCorrupt)
+	require.ErrorIs(t, f.Check(ref), errs.ErrCorrupt)
 	commit(t, f, 9000, "text", "more")
 	require.NoError(t, f.Check(ref))
 	require.NoError(t, f.Close())
@@ -135,9 +136,9 @@ func TestOtherFilesAreRefusedAndLeftAlone(t *testing.T) {
 		"text":            {[]byte("a,b\n1,2\n"), ErrNotStore},
 		"zeros":           {make([]byte, 1<<16), ErrNotStore},
 		"another's bbolt": {must(os.ReadFile(path + ".other"))(t), ErrNotStore},
-		"one page":        {whole[:pageSize], ondisk.ErrCorrupt},
-		"half":            {whole[:len(whole)/2], ondisk.ErrCorrupt},
-		"newer":           {must(os.ReadFile(path))(t), ondisk.ErrVersion},
+		"one page":        {whole[:pageSize], errs.ErrCorrupt},
+		"half":            {whole[:len(whole)/2], errs.ErrCorrupt},
+		"newer":           {must(os.ReadFile(path))(t), errs.ErrVersion},
 	} {
 		path := filepath.Join(t.TempDir(), "file")
 		require.NoError(t, os.WriteFile(path, c.contents, 0o600))
@@ -150,7 +151,7 @@ func TestOtherFilesAreRefusedAndLeftAlone(t *testing.T) {
 		require.Equal(t, string(c.contents), string(must(os.ReadFile(path))(t)), name)
 	}
 	_, err := Scavenge(t.Context(), path, 0)
-	require.ErrorIs(t, err, ondisk.ErrVersion)
+	require.ErrorIs(t, err, errs.ErrVersion)
 	_, err = Open(t.TempDir(), Options{Create: true})
 	require.ErrorIs(t, err, ErrNotStore)
 }
@@ -163,7 +164,7 @@ func TestAWriterMigratesAndAReaderDoesNot(t *testing.T) {
 		return errors.Join(meta.Put([]byte(migrations.FormatKey), ondisk.Wrap(ondisk.KindFormat, make([]byte, 4))), putRoot(tx, Ref{}, 1))
 	})
 	_, err := Open(path, readOnly)
-	require.ErrorIs(t, err, ondisk.ErrVersion)
+	require.ErrorIs(t, err, errs.ErrVersion)
 	f := open(t, path, Options{})
 	require.Zero(t, f.Version())
 	commit(t, f, 10, "text")
@@ -178,7 +179,7 @@ func TestABuildLeavesAWholeStoreOrNothing(t *testing.T) {
 	require.ErrorIs(t, Build(path, func(f *File) error {
 		commit(t, f, 100, "text")
 		require.NoFileExists(t, path)
-		require.ErrorIs(t, Build(path, nil), ErrLocked)
+		require.ErrorIs(t, Build(path, nil), errs.ErrLocked)
 		return failure
 	}), failure)
 	require.Empty(t, must(os.ReadDir(dir))(t))
@@ -208,12 +209,12 @@ func TestAWriterNeverGetsAFileThatWasReplaced(t *testing.T) {
 		t.Skip("an open file cannot be replaced")
 	}
 	f, path := newWriter(t)
-	require.ErrorIs(t, Compact(path, 0, copyAll), ErrLocked)
+	require.ErrorIs(t, Compact(path, 0, copyAll), errs.ErrLocked)
 	require.NoError(t, f.Close())
 	late := must(openRegular(path, os.O_RDWR))(t)
 	require.NoError(t, Compact(path, 0, copyAll))
 	_, err := late.opened(late.lock())
-	require.ErrorIs(t, err, ErrLocked)
+	require.ErrorIs(t, err, errs.ErrLocked)
 }
 
 func TestAWriterWaitsOutAReader(t *testing.T) {
@@ -235,7 +236,7 @@ func TestAFileCutShortUnderAReaderIsAnError(t *testing.T) {
 	require.NoError(t, f.Close())
 	reader := open(t, path, readOnly)
 	require.NoError(t, os.Truncate(path, 2*pageSize))
-	require.ErrorIs(t, reader.Check(ref), ondisk.ErrCorrupt)
+	require.ErrorIs(t, reader.Check(ref), errs.ErrCorrupt)
 }
 
 func copyAll(to, from *File) error { return to.CopyRoot(context.Background(), from, from.Root(), nil) }

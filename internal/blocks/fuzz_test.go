@@ -10,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/samplestore/samplestore/internal/errs"
 	"github.com/samplestore/samplestore/internal/ondisk"
 )
 
@@ -54,7 +55,7 @@ func FuzzWalker(f *testing.F) {
 
 		s, err := surveyFile(source, true)
 		if err != nil {
-			require.ErrorIs(t, err, ondisk.ErrCorrupt)
+			require.ErrorIs(t, err, errs.ErrCorrupt)
 			return
 		}
 		require.Equal(t, root, s.root)
@@ -86,7 +87,7 @@ func FuzzManifest(f *testing.F) {
 		var body testBody
 		listed, err := DecodeManifest(payload, &body)
 		if err != nil {
-			require.ErrorIs(t, err, ondisk.ErrCorrupt)
+			require.ErrorIs(t, err, errs.ErrCorrupt)
 			return
 		}
 		require.Subset(t, listed, body.Many)

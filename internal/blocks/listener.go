@@ -33,7 +33,7 @@ type listener struct {
 	closed chan struct{}
 
 	mu     sync.Mutex
-	socket *net.UnixListener // nil while none can be made, and readers then get ErrLocked
+	socket *net.UnixListener // nil while none can be made, and readers then get errs.ErrLocked
 }
 
 func newListener(file *os.File) *listener {

@@ -9,7 +9,7 @@ import (
 	"os"
 	"time"
 
-	"github.com/samplestore/samplestore/internal/ondisk"
+	"github.com/samplestore/samplestore/internal/errs"
 	"github.com/samplestore/samplestore/migrations"
 )
 
@@ -49,8 +49,8 @@ func (f *File) Steady() bool { return f.lease == nil }
 
 // explain turns a failed check into ErrChanged, if a writer may be the cause.
 func (f *File) explain(err error) error {
-	if err != nil && f.lease != nil && errors.Is(err, ondisk.ErrCorrupt) && f.lease.lapsed() {
-		return ErrChanged
+	if err != nil && f.lease != nil && errors.Is(err, errs.ErrCorrupt) && f.lease.lapsed() {
+		return errs.ErrChanged
 	}
 	return err
 }
@@ -84,7 +84,7 @@ func receiveSurvey(conn net.Conn, file *os.File, wait time.Duration) (*survey, e
 	}
 	s := &survey{version: int(le.Uint32(b[:]))}
 	if s.version != migrations.Current {
-		return nil, fmt.Errorf("it writes format %d, and this release %d: %w", s.version, migrations.Current, ondisk.ErrVersion)
+		return nil, fmt.Errorf("it writes format %d, and this release %d: %w", s.version, migrations.Current, errs.ErrVersion)
 	}
 	_ = conn.SetReadDeadline(time.Now().Add(sendTimeout))
 	if _, err := io.ReadFull(r, b[:refSize+4]); err != nil {

@@ -12,7 +12,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/samplestore/samplestore/internal/ondisk"
+	"github.com/samplestore/samplestore/internal/errs"
 )
 
 // churn makes commits that reuse all the space that nothing holds.
@@ -32,7 +32,7 @@ func TestALiveReaderKeepsItsView(t *testing.T) {
 	require.NoError(t, reader.CheckPages(0))
 
 	flip(t, path, offsetOf(reader, ref)+99)
-	require.ErrorIs(t, reader.Check(ref), ondisk.ErrCorrupt, "while the writer holds it, a bad block is damage")
+	require.ErrorIs(t, reader.Check(ref), errs.ErrCorrupt, "while the writer holds it, a bad block is damage")
 
 	require.NoError(t, reader.Close())
 	require.Eventually(t, func() bool { return !f.Has(ref) }, time.Minute, time.Millisecond)
@@ -53,7 +53,7 @@ func TestAReaderWithNoLockGetsItsBytesOrErrChanged(t *testing.T) {
 	churn(t, f, "x")
 	flip(t, path, offsetOf(readers[0], ref)+99) // in case its pages were passed over
 	for _, reader := range readers {
-		require.Equal(t, ErrChanged, reader.Check(ref))
+		require.Equal(t, errs.ErrChanged, reader.Check(ref))
 	}
 }
 
@@ -111,11 +111,11 @@ func TestASocketThatIsDeadOrSilent(t *testing.T) {
 	f = open(t, path, Options{})
 	silent := must(net.Listen("unix", socket))(t).(*net.UnixListener) // like a writer that is stopped
 	_, err := Open(path, Options{ReadOnly: true, Live: true})
-	require.ErrorIs(t, err, ErrLocked)
+	require.ErrorIs(t, err, errs.ErrLocked)
 	silent.SetUnlinkOnClose(false) // and then killed
 	require.NoError(t, silent.Close())
 	_, err = Open(path, Options{ReadOnly: true, Live: true})
-	require.ErrorIs(t, err, ErrLocked)
+	require.ErrorIs(t, err, errs.ErrLocked)
 
 	require.NoError(t, f.Close())
 	open(t, path, Options{Live: true})
@@ -133,7 +133,7 @@ func TestNoSocketInAFolderThatOthersCanReach(t *testing.T) {
 		f, path := newWriter(t)
 		commit(t, f, 100, "text")
 		_, err := Open(path, Options{ReadOnly: true, Live: true})
-		require.ErrorIs(t, err, ErrLocked)
+		require.ErrorIs(t, err, errs.ErrLocked)
 		require.Empty(t, must(os.ReadDir(shared))(t))
 	}
 }
@@ -163,6 +163,6 @@ func TestPagesAreCheckedSoundlyBesideABusyWriter(t *testing.T) {
 	require.NoError(t, <-results)
 
 	flip(t, path, int(must(readMeta(f.file))(t).freelist)*pageSize+pageHeaderSize+1)
-	require.ErrorIs(t, reader.CheckPages(0), ondisk.ErrCorrupt)
+	require.ErrorIs(t, reader.CheckPages(0), errs.ErrCorrupt)
 	flip(t, path, int(must(readMeta(f.file))(t).freelist)*pageSize+pageHeaderSize+1)
 }

@@ -8,7 +8,7 @@ import (
 	"io"
 	"io/fs"
 
-	"github.com/samplestore/samplestore/internal/ondisk"
+	"github.com/samplestore/samplestore/internal/errs"
 )
 
 // bbolt's two meta pages each have a page header and then
@@ -84,7 +84,7 @@ func readMeta(file source) (m meta, err error) {
 
 // notStore is also ErrCorrupt, because a store that lost its first pages looks the same.
 func notStore(why string) error {
-	return fmt.Errorf("%w: %s, or has %w", ErrNotStore, why, ondisk.ErrCorrupt)
+	return fmt.Errorf("%w: %s, or has %w", ErrNotStore, why, errs.ErrCorrupt)
 }
 
 // mirror durably copies the last transaction's meta over the one before, under that one's number.

@@ -13,7 +13,7 @@ import (
 	bolt "go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
 
-	"github.com/samplestore/samplestore/internal/ondisk"
+	"github.com/samplestore/samplestore/internal/errs"
 	"github.com/samplestore/samplestore/migrations"
 )
 
@@ -68,7 +68,7 @@ func Open(path string, o Options) (*File, error) {
 func whileLocked(timeout time.Duration, try func(deadline time.Time) (*File, error)) (*File, error) {
 	for deadline := time.Now().Add(timeout); ; time.Sleep(5 * time.Millisecond) {
 		f, err := try(deadline)
-		if !errors.Is(err, ErrLocked) || time.Now().After(deadline) {
+		if !errors.Is(err, errs.ErrLocked) || time.Now().After(deadline) {
 			return f, err
 		}
 	}
@@ -96,16 +96,16 @@ func openRegular(path string, flag int) (*File, error) {
 
 // lock takes the file's lock without waiting. Its last holder may have replaced or removed the file.
 func (f *File) lock() error {
-	if err := lockFile(f.file, !f.readOnly); errors.Is(err, ErrLocked) {
+	if err := lockFile(f.file, !f.readOnly); errors.Is(err, errs.ErrLocked) {
 		if !f.readOnly && lockFile(f.file, false) == nil {
-			return fmt.Errorf("%w: it is open for reading elsewhere", ErrLocked)
+			return fmt.Errorf("%w: it is open for reading elsewhere", errs.ErrLocked)
 		}
-		return fmt.Errorf("%w: it is open for writing elsewhere", ErrLocked)
+		return fmt.Errorf("%w: it is open for writing elsewhere", errs.ErrLocked)
 	} else if err != nil {
 		return fmt.Errorf("locking the file: %w", err)
 	}
 	if !isAt(f.file, f.file.Name()) {
-		return fmt.Errorf("%w: it is being replaced", ErrLocked)
+		return fmt.Errorf("%w: it is being replaced", errs.ErrLocked)
 	}
 	return nil
 }
@@ -131,9 +131,9 @@ func openReader(path string, o Options, deadline time.Time) (*File, error) {
 			f.lease = untilWritten{f.file, s.txid}
 			err = unlockFile(f.file)
 		}
-	case errors.Is(err, ErrLocked) && o.Live:
+	case errors.Is(err, errs.ErrLocked) && o.Live:
 		var why error
-		if s, f.lease, why = askWriter(f.file, deadline); why == nil || errors.Is(why, ondisk.ErrVersion) {
+		if s, f.lease, why = askWriter(f.file, deadline); why == nil || errors.Is(why, errs.ErrVersion) {
 			err = why
 		} else {
 			err = fmt.Errorf("%w, and %w", err, why)
@@ -185,7 +185,7 @@ func (f *File) startWriting() error {
 	if m, err := readMeta(f.file); err != nil {
 		return err
 	} else if m.txid != s.txid {
-		return fmt.Errorf("%w by another writer", ErrLocked)
+		return fmt.Errorf("%w by another writer", errs.ErrLocked)
 	} else if !m.mirrored {
 		// The commit must be on the disk before its only predecessor is overwritten.
 		if err := f.db.Sync(); err != nil {
@@ -222,7 +222,7 @@ func (f *File) startBolt() (err error) {
 		OpenFile:        func(string, int, fs.FileMode) (*os.File, error) { return f.file, nil },
 	})
 	if errors.Is(err, bolterrors.ErrTimeout) {
-		return fmt.Errorf("%w: it is open elsewhere", ErrLocked)
+		return fmt.Errorf("%w: it is open elsewhere", errs.ErrLocked)
 	}
 	return err
 }
@@ -271,7 +271,7 @@ func (f *File) Close() error {
 	}
 	f.writing.Lock()
 	defer f.writing.Unlock()
-	if errors.Is(f.failed, ErrClosed) {
+	if errors.Is(f.failed, errs.ErrClosed) {
 		return nil
 	}
 	sweep := !f.readOnly && f.checkPlace() == nil
@@ -298,6 +298,6 @@ func (f *File) Close() error {
 			defer trimClosed(f.file.Name())
 		}
 	}
-	f.failed = ErrClosed
+	f.failed = errs.ErrClosed
 	return errors.Join(err, f.letGo())
 }

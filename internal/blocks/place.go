@@ -7,6 +7,8 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+
+	"github.com/samplestore/samplestore/internal/errs"
 )
 
 // anchor returns a path that names the same file wherever the working folder moves to.
@@ -26,14 +28,10 @@ func anchor(path string) string {
 	return dir + string(filepath.Separator) + path // not cleaned, since ".." may follow a link
 }
 
-// A placeError says that a writer's path no longer names its file. It is ErrChanged.
-type placeError struct{ path, fate string }
-
-func (e *placeError) Error() string {
-	return fmt.Sprintf("%s was %s while it was open, so nothing was saved", e.path, e.fate)
+// misplaced says that a writer's path no longer names its file.
+func misplaced(path, fate string) error {
+	return errs.Errorf(errs.ErrChanged, "%s was %s while it was open, so nothing was saved", path, fate)
 }
-
-func (e *placeError) Unwrap() error { return ErrChanged }
 
 // CheckPlace fails if what is written to the file would not be found at its path.
 func (f *File) CheckPlace() error {
@@ -53,7 +51,7 @@ func (f *File) checkPlace() error {
 		return f.fail(err)
 	}
 	if err != nil || m.record != f.lastMeta {
-		f.failed = &placeError{path, "overwritten or damaged"}
+		f.failed = misplaced(path, "overwritten or damaged")
 		return f.failed
 	}
 	if isAt(f.file, f.anchored) || isAt(f.file, path) { // the latter if the working folder was renamed
@@ -66,9 +64,9 @@ func (f *File) checkPlace() error {
 		return fmt.Errorf("nothing was saved: %w", err)
 	}
 	if isUnlinked(f.file) {
-		f.failed = &placeError{path, fate}
+		f.failed = misplaced(path, fate)
 	}
-	return &placeError{path, fate}
+	return misplaced(path, fate)
 }
 
 // noteMeta remembers the newest commit, by which checkPlace knows the file's contents for its own.

@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/samplestore/samplestore/internal/errs"
 )
 
 func tryCommit(f *File) error {
@@ -46,7 +48,7 @@ func TestNothingIsSavedToAFileThatThePathNoLongerNames(t *testing.T) {
 		commit(t, f, 100, "second")
 		require.NoError(t, harm(path))
 		for _, err := range []error{tryCommit(f), f.CheckPlace()} {
-			require.ErrorIs(t, err, ErrChanged)
+			require.ErrorIs(t, err, errs.ErrChanged)
 			require.ErrorContains(t, err, path+" was "+fate)
 		}
 		require.True(t, f.Failed())
@@ -61,7 +63,7 @@ func TestAFileThatWasMovedCanBePutBack(t *testing.T) {
 	skipWhereOpenFilesStay(t)
 	f, path := newWriter(t)
 	require.NoError(t, os.Rename(path, path+".moved"))
-	require.ErrorIs(t, tryCommit(f), ErrChanged)
+	require.ErrorIs(t, tryCommit(f), errs.ErrChanged)
 	require.True(t, f.Root().IsZero())
 	require.NoError(t, os.Rename(path+".moved", path))
 	require.NoError(t, tryCommit(f))

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"runtime/debug"
 
+	"github.com/samplestore/samplestore/internal/errs"
 	"github.com/samplestore/samplestore/internal/ondisk"
 )
 
@@ -29,7 +30,7 @@ func (f *File) Guard(fn func() error) error {
 	life.RLock()
 	defer life.RUnlock()
 	if f.closed {
-		return ErrClosed
+		return errs.ErrClosed
 	}
 	return f.explain(catchFaults(fn))
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"fmt"
 
+	"github.com/samplestore/samplestore/internal/errs"
 	"github.com/samplestore/samplestore/internal/ondisk"
 )
 
@@ -78,5 +79,5 @@ func (a address) pages() uint64 { return (blockOffset + uint64(a.ref.Size) + pag
 func Fill(n int) int { return n/pageSize*pageSize - blockOffset }
 
 func corrupt(format string, args ...any) error {
-	return fmt.Errorf("%s: %w", fmt.Sprintf(format, args...), ondisk.ErrCorrupt)
+	return fmt.Errorf("%s: %w", fmt.Sprintf(format, args...), errs.ErrCorrupt)
 }

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samplestore/samplestore/internal/errs"
 	"github.com/samplestore/samplestore/internal/ondisk"
 )
 
@@ -48,7 +49,7 @@ func (f *File) scavenge(ctx context.Context) (rootLost bool, refs []Ref, err err
 	m.pages = uint64(info.Size()) / pageSize
 	w, s := newWalker(f.file, m), new(survey)
 	w.lenient = true
-	if err := s.walk(w, false); errors.Is(err, ondisk.ErrVersion) {
+	if err := s.walk(w, false); errors.Is(err, errs.ErrVersion) {
 		return false, nil, err
 	} else if err != nil {
 		w.skipped++

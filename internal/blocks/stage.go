@@ -3,6 +3,7 @@ package blocks
 import (
 	"bytes"
 
+	"github.com/samplestore/samplestore/internal/errs"
 	"github.com/samplestore/samplestore/internal/ondisk"
 	"github.com/samplestore/samplestore/pool"
 )
@@ -43,7 +44,7 @@ type pending struct {
 func (f *File) Stage() *Stage {
 	s := &Stage{f: f, known: map[Ref]bool{}, result: make(chan error, 1)}
 	if f.readOnly {
-		s.err = ErrReadOnly
+		s.err = errs.ErrReadOnly
 	}
 	return s
 }
@@ -149,5 +150,5 @@ func (s *Stage) Release() {
 		_ = p.loan.Release()
 	}
 	s.f.Unpin(s.held...)
-	s.held, s.pending, s.known, s.err = nil, nil, nil, ErrClosed
+	s.held, s.pending, s.known, s.err = nil, nil, nil, errs.ErrClosed
 }

@@ -8,6 +8,7 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 
+	"github.com/samplestore/samplestore/internal/errs"
 	"github.com/samplestore/samplestore/internal/ondisk"
 	"github.com/samplestore/samplestore/migrations"
 )
@@ -55,12 +56,12 @@ func (s *survey) walk(w *walker, whole bool) error {
 	if err != nil {
 		return err
 	}
-	if err := s.readMetaBucket(w, top[migrations.MetaBucket]); errors.Is(err, ondisk.ErrVersion) || w.excuse(err) != nil {
+	if err := s.readMetaBucket(w, top[migrations.MetaBucket]); errors.Is(err, errs.ErrVersion) || w.excuse(err) != nil {
 		return err
 	}
 	older := s.version < migrations.Current && !w.lenient
 	if older && !whole {
-		return fmt.Errorf(`the store has format %d, and this release reads %d; run "storectl migrate": %w`, s.version, migrations.Current, ondisk.ErrVersion)
+		return fmt.Errorf(`the store has format %d, and this release reads %d; run "storectl migrate": %w`, s.version, migrations.Current, errs.ErrVersion)
 	}
 	for _, kind := range slices.Sorted(maps.Keys(buckets)) {
 		if older && top[buckets[kind]] == nil {

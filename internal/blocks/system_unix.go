@@ -8,6 +8,8 @@ import (
 	"io/fs"
 	"os"
 	"syscall"
+
+	"github.com/samplestore/samplestore/internal/errs"
 )
 
 // lockFile takes the lock that bbolt uses, without waiting.
@@ -18,7 +20,7 @@ func lockFile(file *os.File, exclusive bool) error {
 	}
 	err := syscall.Flock(int(file.Fd()), how|syscall.LOCK_NB)
 	if errors.Is(err, syscall.EWOULDBLOCK) {
-		return ErrLocked
+		return errs.ErrLocked
 	}
 	return err
 }

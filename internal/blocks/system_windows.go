@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 
 	"golang.org/x/sys/windows"
+
+	"github.com/samplestore/samplestore/internal/errs"
 )
 
 // lockedByte is the one that bbolt locks, past the end of any file.
@@ -24,7 +26,7 @@ func lockFile(file *os.File, exclusive bool) error {
 	}
 	err := windows.LockFileEx(windows.Handle(file.Fd()), how, 0, 1, 0, lockedByte())
 	if errors.Is(err, windows.ERROR_LOCK_VIOLATION) {
-		return ErrLocked
+		return errs.ErrLocked
 	}
 	return err
 }

@@ -3,6 +3,8 @@ package ondisk
 import (
 	"slices"
 	"unsafe"
+
+	"github.com/samplestore/samplestore/internal/errs"
 )
 
 // AddAll queues every record of a block, in order.
@@ -24,7 +26,7 @@ func (g *Gather) AddAll(r *Records) {
 // each, and the size of its data, and reports whether any has meta bytes. Both slices have r.Len() elements.
 func (r *Records) Check(sums, sizes []uint32) (anyMeta bool, err error) {
 	if r.Len() == 0 {
-		return false, ErrCorrupt // the view of a missing block
+		return false, errs.ErrCorrupt // the view of a missing block
 	}
 	block, sums, sizes := r.Block(), sums[:r.Len()], sizes[:r.Len()]
 	if r.layout.Stride != 0 {

@@ -4,12 +4,3 @@
 // Records are packed into blocks by a [Builder], and copied out and checked, a batch at a time,
 // by a [Gather].
 package ondisk
-
-import "errors"
-
-var (
-	// ErrCorrupt marks bytes that fail their checksum or break the format.
-	ErrCorrupt = errors.New("damaged data")
-	// ErrVersion marks intact bytes in a format that this release cannot read.
-	ErrVersion = errors.New("unsupported format version")
-)

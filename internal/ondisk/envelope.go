@@ -6,6 +6,8 @@ import (
 	"fmt"
 
 	"github.com/zeebo/xxh3"
+
+	"github.com/samplestore/samplestore/internal/errs"
 )
 
 // Kind says what an envelope holds.
@@ -67,17 +69,17 @@ func Peek(b []byte) Header {
 // Open checks a whole envelope and returns its payload, which aliases it.
 func Open(kind Kind, envelope []byte) ([]byte, error) {
 	if len(envelope) < HeaderSize {
-		return nil, fmt.Errorf("%d bytes are too few for an envelope: %w", len(envelope), ErrCorrupt)
+		return nil, fmt.Errorf("%d bytes are too few for an envelope: %w", len(envelope), errs.ErrCorrupt)
 	}
 	switch h := Peek(envelope); {
 	case h.Size != len(envelope):
-		return nil, fmt.Errorf("envelope of %d bytes claims %d: %w", len(envelope), h.Size, ErrCorrupt)
+		return nil, fmt.Errorf("envelope of %d bytes claims %d: %w", len(envelope), h.Size, errs.ErrCorrupt)
 	case h.Hash != xxh3.Hash128(envelope[16:]).Bytes():
-		return nil, fmt.Errorf("checksum mismatch: %w", ErrCorrupt)
+		return nil, fmt.Errorf("checksum mismatch: %w", errs.ErrCorrupt)
 	case h.Kind != kind:
-		return nil, fmt.Errorf("envelope of kind %d in place of kind %d: %w", h.Kind, kind, ErrCorrupt)
+		return nil, fmt.Errorf("envelope of kind %d in place of kind %d: %w", h.Kind, kind, errs.ErrCorrupt)
 	case envelope[17] != envelopeVersion || envelope[18] != 0 || envelope[19] != 0:
-		return nil, fmt.Errorf("envelope version %d, compression %d: %w", envelope[17], envelope[18], ErrVersion)
+		return nil, fmt.Errorf("envelope version %d, compression %d: %w", envelope[17], envelope[18], errs.ErrVersion)
 	}
 	return envelope[HeaderSize:], nil
 }

@@ -6,6 +6,8 @@ import (
 	"iter"
 	"slices"
 	"unsafe"
+
+	"github.com/samplestore/samplestore/internal/errs"
 )
 
 // A Gather copies a batch of records out of their blocks and checks each one. It works in
@@ -43,8 +45,10 @@ type end struct{ data, meta int }
 // A RecordError says which record of a Gather is damaged. It wraps ErrCorrupt.
 type RecordError struct{ Index int }
 
-func (e *RecordError) Error() string { return fmt.Sprintf("record fails its checksum: %v", ErrCorrupt) }
-func (e *RecordError) Unwrap() error { return ErrCorrupt }
+func (e *RecordError) Error() string {
+	return fmt.Sprintf("record fails its checksum: %v", errs.ErrCorrupt)
+}
+func (e *RecordError) Unwrap() error { return errs.ErrCorrupt }
 
 // Reset empties the gather.
 func (g *Gather) Reset() {

@@ -5,6 +5,8 @@ import (
 	"hash/crc32"
 	"math"
 	"unsafe"
+
+	"github.com/samplestore/samplestore/internal/errs"
 )
 
 // A record block is an envelope whose payload is
@@ -164,7 +166,7 @@ func ViewRecords(block []byte, layout Layout) (Records, error) {
 	}
 	if !fits || len(block) > math.MaxUint32 {
 		return Records{}, fmt.Errorf("block of %d bytes claims %d records of stride %d: %w",
-			len(block), count, layout.Stride, ErrCorrupt)
+			len(block), count, layout.Stride, errs.ErrCorrupt)
 	}
 	return Records{unsafe.Pointer(&block[0]), uint32(len(block)), uint32(limit), layout}, nil
 }

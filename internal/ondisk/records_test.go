@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/samplestore/samplestore/internal/errs"
 )
 
 type record struct{ meta, data []byte }
@@ -50,7 +52,7 @@ func readAll(t testing.TB, block []byte, layout Layout) ([]record, error) {
 	}
 	size, err := g.Locate()
 	if err != nil {
-		require.ErrorIs(t, checked, ErrCorrupt)
+		require.ErrorIs(t, checked, errs.ErrCorrupt)
 		return nil, err
 	}
 	fenced := bytes.Repeat([]byte{0xaa}, size+64)
@@ -62,7 +64,7 @@ func readAll(t testing.TB, block []byte, layout Layout) ([]record, error) {
 	twin.ends[0] = end{0, size}
 	if good := copyRecordsPortable(g.jobs, twin.buf, twin.ends); good < g.Len() {
 		require.Equal(t, &RecordError{good}, err)
-		require.ErrorIs(t, checked, ErrCorrupt)
+		require.ErrorIs(t, checked, errs.ErrCorrupt)
 		_, ok := readOne(&view, good)
 		require.False(t, ok)
 		return nil, err
@@ -114,11 +116,11 @@ func TestNoFlippedBitYieldsAWrongRecord(t *testing.T) {
 		for bit := range 8 * len(block) {
 			block[bit/8] ^= 1 << (bit % 8)
 			_, err := Open(KindSequences, block)
-			require.ErrorIs(t, err, ErrCorrupt)
+			require.ErrorIs(t, err, errs.ErrCorrupt)
 			if got, err := readAll(t, block, layout); err == nil {
 				require.Equal(t, want, got, "%s, bit %d", name, bit)
 			} else {
-				require.ErrorIs(t, err, ErrCorrupt)
+				require.ErrorIs(t, err, errs.ErrCorrupt)
 			}
 			block[bit/8] ^= 1 << (bit % 8)
 		}
@@ -156,7 +158,7 @@ func TestEnvelopeOfAnotherKindIsRefused(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, "payload", string(payload))
 	_, err = Open(KindIndex, envelope)
-	require.ErrorIs(t, err, ErrCorrupt)
+	require.ErrorIs(t, err, errs.ErrCorrupt)
 }
 
 func FuzzRecords(f *testing.F) {
@@ -164,13 +166,13 @@ func FuzzRecords(f *testing.F) {
 	f.Add(build(f, []record{{nil, []byte("a")}, {nil, []byte("b")}}))
 	f.Fuzz(func(t *testing.T, block []byte) {
 		if _, err := Open(KindSequences, block); err != nil {
-			require.ErrorIs(t, err, ErrCorrupt)
+			require.ErrorIs(t, err, errs.ErrCorrupt)
 		}
 		if len(block) < firstRecord {
 			return
 		}
 		if _, err := readAll(t, block, LayoutOf(block)); err != nil {
-			require.ErrorIs(t, err, ErrCorrupt)
+			require.ErrorIs(t, err, errs.ErrCorrupt)
 		}
 	})
 }

@@ -9,6 +9,7 @@ import (
 	"sort"
 	"strconv"
 
+	"github.com/samplestore/samplestore/internal/errs"
 	"github.com/samplestore/samplestore/store"
 	"github.com/samplestore/samplestore/store/internal/inplace"
 )
@@ -142,7 +143,9 @@ func (im *importer) commit(ctx context.Context, format Format) error {
 	case isNew:
 		earlier = fmt.Sprintf("%s, record %d", firstFrom.name, firstAt)
 	}
-	if err = (&InputError{Field: im.opts.Key, Err: repeatedKey{duplicate, earlier}}); format == Tar {
+	repeated := errs.Errorf(duplicate, "duplicate key %s, first seen in %s", quote(duplicate.Key), earlier)
+	err = &InputError{Field: im.opts.Key, Err: repeated}
+	if format == Tar {
 		err = hint(err, "the files of a sample must be neighbours, as tar --sort=name leaves them")
 	}
 	return inFile(from.locate(err, at), from.name)
@@ -155,18 +158,6 @@ func (im *importer) close() {
 	im.keys.close()
 	im.labels.close()
 }
-
-// A repeatedKey is a duplicate key, told in terms of the input.
-type repeatedKey struct {
-	cause   *store.DuplicateKeyError
-	earlier string
-}
-
-func (e repeatedKey) Error() string {
-	return fmt.Sprintf("duplicate key %s, first seen in %s", quote(e.cause.Key), e.earlier)
-}
-
-func (e repeatedKey) Unwrap() error { return e.cause }
 
 // A placeLog remembers which line of which file each row came from, since a
 // duplicate key comes to light only at the end. Evenly spaced rows take no memory.

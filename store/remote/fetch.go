@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/samplestore/samplestore/internal/blocks"
+	"github.com/samplestore/samplestore/internal/errs"
 	"github.com/samplestore/samplestore/internal/ondisk"
 	"github.com/samplestore/samplestore/store/internal/replica"
 )
@@ -31,7 +32,7 @@ func (s *snapshot) spans(refs []blocks.Ref) ([]*span, error) {
 	for _, ref := range refs {
 		at, ok := s.places[ref]
 		if !ok {
-			return nil, corruptf("the remote's indexes lack %v", ref)
+			return nil, errs.Corruptf("the remote's indexes lack %v", ref)
 		}
 		if _, seen := order[at.pack]; !seen {
 			order[at.pack] = len(order)
@@ -91,7 +92,7 @@ func (s *snapshot) fetchSpan(ctx context.Context, sp *span, turn <-chan struct{}
 	for _, ref := range sp.refs {
 		_, err := ondisk.Open(ref.Kind, block(ref))
 		if err == nil && blocks.RefOf(block(ref)) != ref {
-			err = corruptf("another block is in its place")
+			err = errs.Corruptf("another block is in its place")
 		}
 		if err != nil {
 			return damaged(sp.pack.Name, fmt.Errorf("%v: %w", ref, err))

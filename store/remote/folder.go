@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/samplestore/samplestore/internal/blocks"
+	"github.com/samplestore/samplestore/internal/errs"
 )
 
 // A folder is a backend on a file system that has hard links.
@@ -22,7 +23,7 @@ type folder string
 func folderAt(fileURL string) (folder, error) {
 	u, err := url.Parse(fileURL)
 	if err != nil || u.Host != "" && u.Host != "localhost" || u.User != nil || u.Path == "" || strings.ContainsAny(fileURL, "?#") {
-		return "", invalidf("a file URL is file:///PATH; a plain path works too")
+		return "", errs.Invalidf("a file URL is file:///PATH; a plain path works too")
 	}
 	if runtime.GOOS == "windows" {
 		return folder(strings.TrimPrefix(u.Path, "/")), nil // /C:/runs
@@ -101,18 +102,18 @@ func (f folder) check() error {
 	info, err := os.Stat(dir)
 	switch {
 	case err == nil && !info.IsDir():
-		return invalidf("it is a file, and a remote is a folder or an s3:// URL")
+		return errs.Invalidf("it is a file, and a remote is a folder or an s3:// URL")
 	case err == nil:
 		return checkMounted(dir)
 	case !errors.Is(err, fs.ErrNotExist):
 		return err
 	}
 	if target, err := os.Readlink(dir); err == nil {
-		return invalidf("it is a link to %s, which does not exist; mount it, or create it", target)
+		return errs.Invalidf("it is a link to %s, which does not exist; mount it, or create it", target)
 	}
 	parent := filepath.Dir(dir)
 	if _, err := os.Stat(parent); err != nil {
-		return invalidf("the folder %s does not exist; mount it, or create it", parent)
+		return errs.Invalidf("the folder %s does not exist; mount it, or create it", parent)
 	}
 	return checkMounted(parent)
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/RoaringBitmap/roaring/v2"
 
 	"github.com/samplestore/samplestore/internal/blocks"
+	"github.com/samplestore/samplestore/internal/errs"
 )
 
 // An indexRef names an index, which is a list of packs, and says which of their blocks a state needs.
@@ -45,7 +46,7 @@ func (s *snapshot) loadIndexes(ctx context.Context) error {
 	for i, ref := range s.Indexes {
 		work.start(0, func(ctx context.Context) error {
 			if !dataPattern.MatchString(ref.Name) {
-				return damaged(stateName(s.Generation), corruptf("it names the index %.80q", ref.Name))
+				return damaged(stateName(s.Generation), errs.Corruptf("it names the index %.80q", ref.Name))
 			}
 			return s.readManifest(ctx, ref.Name, ref.Size, &s.indexes[i])
 		})
@@ -66,7 +67,7 @@ func (s *snapshot) loadIndexes(ctx context.Context) error {
 func addPlaces(places map[blocks.Ref]place, packs []*pack, encodedLive []byte) error {
 	live := roaring.New()
 	if live.UnmarshalBinary(encodedLive) != nil || live.Validate() != nil {
-		return corruptf("its list of live blocks is not a bitmap")
+		return errs.Corruptf("its list of live blocks is not a bitmap")
 	}
 	var n uint32
 	for _, p := range packs {

@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/samplestore/samplestore/internal/errs"
 )
 
 // Linux's tables of what should be mounted, and of what is. Tests replace them.
@@ -26,7 +28,7 @@ func checkMounted(dir string) error {
 		}
 		present, err := readMountPoints(presentMounts)
 		if err == nil && !slices.Contains(present, point) {
-			return invalidf("%s is not mounted, though %s lists it; mount it, or take it off that list", point, plannedMounts)
+			return errs.Invalidf("%s is not mounted, though %s lists it; mount it, or take it off that list", point, plannedMounts)
 		}
 	}
 	return nil

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/samplestore/samplestore/internal/blocks"
+	"github.com/samplestore/samplestore/internal/errs"
 	"github.com/samplestore/samplestore/internal/ondisk"
 	"github.com/samplestore/samplestore/store"
 )
@@ -29,7 +30,7 @@ func (p *pack) check() error {
 		return ref.Size < ondisk.HeaderSize || ref.Size > maxBlockSize || ref.Kind < ondisk.KindSequences || ref.Kind > ondisk.KindManifest
 	}
 	if p == nil || !dataPattern.MatchString(p.Name) || p.Start < 0 || p.Start > maxMetadata || slices.ContainsFunc(p.Blocks, impossible) {
-		return corruptf("it lists an impossible pack")
+		return errs.Corruptf("it lists an impossible pack")
 	}
 	return nil
 }

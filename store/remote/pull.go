@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/samplestore/samplestore/internal/blocks"
+	"github.com/samplestore/samplestore/internal/errs"
 	"github.com/samplestore/samplestore/store"
 	"github.com/samplestore/samplestore/store/internal/replica"
 )
@@ -83,7 +84,7 @@ func (p *pull) run(ctx context.Context, s *session, path string) error {
 	}
 	if reader == nil {
 		if _, err := os.Stat(filepath.Dir(path)); err != nil {
-			return invalidf("the store's folder: %v", err)
+			return errs.Invalidf("the store's folder: %v", err)
 		}
 		return blocks.Build(path, fill)
 	}

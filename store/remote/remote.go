@@ -8,13 +8,12 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/samplestore/samplestore/store"
-	"github.com/samplestore/samplestore/store/internal/replica"
+	"github.com/samplestore/samplestore/internal/errs"
 )
 
 // ErrConflict means that a push or pull was refused, since it would overwrite work that its source does not have.
 // Other errors are those of package store.
-var ErrConflict = replica.ErrConflict
+var ErrConflict = errs.ErrConflict
 
 // Options say how to reach object storage. What they leave empty comes from
 // the standard AWS environment variables, shared files and roles.
@@ -54,9 +53,9 @@ func Open(url string, options *Options) (*Remote, error) {
 	// No message repeats a URL until it is known to hold no secret.
 	switch scheme, rest, isURL := strings.Cut(url, "://"); {
 	case url == "":
-		err = invalidf("the remote's URL is empty")
+		err = errs.Invalidf("the remote's URL is empty")
 	case !isURL && strings.HasPrefix(strings.ToLower(url), "s3:"):
-		err = invalidf("an S3 URL starts with s3://")
+		err = errs.Invalidf("an S3 URL starts with s3://")
 	case !isURL:
 		r.objects = folder(url)
 	case strings.EqualFold(scheme, "file"):
@@ -64,7 +63,7 @@ func Open(url string, options *Options) (*Remote, error) {
 	case strings.EqualFold(scheme, "s3"):
 		r.objects, err = openBucket(rest, *cmp.Or(options, &Options{}))
 	default:
-		err = invalidf("a remote is s3://BUCKET/PREFIX or a folder, not %.16s://; for another S3-compatible service, set the endpoint", scheme)
+		err = errs.Invalidf("a remote is s3://BUCKET/PREFIX or a folder, not %.16s://; for another S3-compatible service, set the endpoint", scheme)
 	}
 	if err != nil {
 		return nil, err
@@ -87,14 +86,6 @@ type Transfer struct {
 	Bytes int `json:"bytes"`
 	// InPlace names the copied datasets whose data lies in source files, which are not copied.
 	InPlace []string `json:"in_place,omitempty"`
-}
-
-func invalidf(format string, args ...any) error {
-	return replica.Errorf(store.ErrInvalid, format, args...)
-}
-
-func corruptf(format string, args ...any) error {
-	return replica.Errorf(store.ErrCorrupt, format, args...)
 }
 
 // A session is one push, pull or prune. It counts the bytes that pass.

@@ -19,6 +19,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/smithy-go"
+
+	"github.com/samplestore/samplestore/internal/errs"
 )
 
 // A bucket is a backend under a prefix in S3-compatible storage.
@@ -37,11 +39,11 @@ var bucketPattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{1,253}[A-Za-z
 func openBucket(location string, o Options) (*bucket, error) {
 	name, prefix, _ := strings.Cut(location, "/")
 	if strings.ContainsAny(name, "@:") || strings.Contains(location, "?") {
-		return nil, invalidf("an S3 URL is s3://BUCKET/PREFIX, with no credentials, port or query; " +
+		return nil, errs.Invalidf("an S3 URL is s3://BUCKET/PREFIX, with no credentials, port or query; " +
 			"set AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and AWS_ENDPOINT_URL for those")
 	}
 	if !bucketPattern.MatchString(name) {
-		return nil, invalidf("an S3 URL is s3://BUCKET/PREFIX, where BUCKET has three or more letters, digits, dots and hyphens")
+		return nil, errs.Invalidf("an S3 URL is s3://BUCKET/PREFIX, where BUCKET has three or more letters, digits, dots and hyphens")
 	}
 	b := &bucket{name: name, prefix: path.Clean("/" + prefix)[1:]}
 	if b.prefix != "" {
@@ -181,7 +183,7 @@ func (b *bucket) explain(doing, name string, err error) error {
 	}
 	if codeOf(err) == "NoSuchBucket" {
 		// Not store.ErrNotFound, which a job would take for its first start.
-		return invalidf("%s has no bucket %q", b.host(), b.name)
+		return errs.Invalidf("%s has no bucket %q", b.host(), b.name)
 	}
 	text := err.Error()
 	if refusal, ok := errors.AsType[smithy.APIError](err); ok && !errors.Is(err, errCredentials) {

@@ -22,13 +22,15 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ssooidc"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 	"github.com/aws/smithy-go/logging"
+
+	"github.com/samplestore/samplestore/internal/errs"
 )
 
 // configure makes the client from the SDK's configuration: the environment and the shared files.
 func (b *bucket) configure(o Options) error {
 	cfg, err := loadConfig(o.Profile)
 	if err != nil {
-		return invalidf("the AWS settings: %v", err)
+		return errs.Invalidf("the AWS settings: %v", err)
 	}
 	b.keys = newKeyring(cfg, cmp.Or(o.Profile, os.Getenv("AWS_PROFILE")) != "")
 	b.maxAttempts = cfg.RetryMaxAttempts
@@ -121,7 +123,7 @@ var virtualHosts = regexp.MustCompile(`\.(amazonaws\.com(\.cn)?|aliyuncs\.com)$`
 func usesPathStyle(endpoint, profile string) (bool, error) {
 	u, err := url.Parse(endpoint)
 	if err != nil || endpoint != "" && (u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.User != nil || u.RawQuery != "") {
-		return false, invalidf("the endpoint must be https://HOST or http://HOST, with no credentials or query")
+		return false, errs.Invalidf("the endpoint must be https://HOST or http://HOST, with no credentials or query")
 	}
 	// The SDK has accepted the file, or its absence.
 	text, _ := os.ReadFile(cmp.Or(os.Getenv("AWS_CONFIG_FILE"), config.DefaultSharedConfigFilename()))
@@ -131,7 +133,7 @@ func usesPathStyle(endpoint, profile string) (bool, error) {
 	case "", "auto":
 		return endpoint != "" && !virtualHosts.MatchString(u.Hostname()), nil
 	default:
-		return false, invalidf("the addressing_style of profile %q is %q, and must be path, virtual or auto", profile, style)
+		return false, errs.Invalidf("the addressing_style of profile %q is %q, and must be path, virtual or auto", profile, style)
 	}
 }
 

@@ -12,10 +12,10 @@ import (
 	"strconv"
 
 	"github.com/samplestore/samplestore/internal/blocks"
+	"github.com/samplestore/samplestore/internal/errs"
 	"github.com/samplestore/samplestore/internal/ondisk"
 	"github.com/samplestore/samplestore/migrations"
 	"github.com/samplestore/samplestore/store"
-	"github.com/samplestore/samplestore/store/internal/replica"
 )
 
 const (
@@ -80,8 +80,8 @@ func randomID() string {
 
 var (
 	// errGone is damage, unless the remote has moved on.
-	errGone     = corruptf("it is missing")
-	errCutShort = corruptf("it is cut short")
+	errGone     = errs.Corruptf("it is missing")
+	errCutShort = errs.Corruptf("it is cut short")
 )
 
 func damaged(name string, err error) error {
@@ -97,7 +97,7 @@ func damaged(name string, err error) error {
 // readManifest reads and checks the manifest that fills the first size bytes of an object.
 func (s *session) readManifest(ctx context.Context, name string, size int, body any) error {
 	if size < 0 || size > maxMetadata {
-		return damaged(name, corruptf("%d bytes are too many", size))
+		return damaged(name, errs.Corruptf("%d bytes are too many", size))
 	}
 	block := make([]byte, size)
 	err := s.read(ctx, name, 0, block)
@@ -131,9 +131,9 @@ func (s *session) readState(ctx context.Context, generation, size int) (st state
 	switch {
 	case err != nil:
 	case st.Layout != layoutVersion || st.Format > migrations.Current:
-		err = replica.Errorf(store.ErrVersion, "a newer release wrote it, in layout %d and store format %d", st.Layout, st.Format)
+		err = errs.Errorf(errs.ErrVersion, "a newer release wrote it, in layout %d and store format %d", st.Layout, st.Format)
 	case st.Generation != generation || st.Root.Kind != ondisk.KindManifest:
-		err = damaged(stateName(generation), corruptf("it is not the state of that generation"))
+		err = damaged(stateName(generation), errs.Corruptf("it is not the state of that generation"))
 	}
 	return st, err
 }
@@ -165,7 +165,7 @@ func (s *session) whyEmpty(ctx context.Context) error {
 			return damaged("state, which earlier pushes wrote under "+statesFolder, errGone)
 		}
 	}
-	return replica.Errorf(store.ErrNotFound, "nothing has been pushed there")
+	return errs.NotFoundf("nothing has been pushed there")
 }
 
 // publish makes next the generation after base, or gives errLost.

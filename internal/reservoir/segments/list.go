@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/samplestore/samplestore/internal/blocks"
-
 	"github.com/samplestore/samplestore/codec/intarray"
+	"github.com/samplestore/samplestore/internal/blocks"
+	"github.com/samplestore/samplestore/internal/errs"
 	"github.com/samplestore/samplestore/internal/ondisk"
 )
 
@@ -60,7 +60,7 @@ func pageOf(entries []Entry) (p Page) {
 	return p
 }
 
-var errListLengths = fmt.Errorf("the segment lists differ in length: %w", ondisk.ErrCorrupt)
+var errListLengths = fmt.Errorf("the segment lists differ in length: %w", errs.ErrCorrupt)
 
 func (p Page) decode(dst []Entry) error {
 	layouts, err := decodeInts(nil, p.Layouts)
@@ -137,7 +137,7 @@ func decodeInts(dst []uint32, encoded []byte) ([]uint32, error) {
 		dst, err = intarray.Decode(dst, a)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%w: %w", err, ondisk.ErrCorrupt)
+		return nil, fmt.Errorf("%w: %w", err, errs.ErrCorrupt)
 	}
 	return dst, nil
 }
@@ -170,5 +170,5 @@ func (e *Entry) readAnySlots(file *blocks.File, buf []uint32) ([]uint32, error) 
 }
 
 func (e *Entry) misfit() error {
-	return fmt.Errorf("%v does not fit its segment: %w", e.Slots, ondisk.ErrCorrupt)
+	return fmt.Errorf("%v does not fit its segment: %w", e.Slots, errs.ErrCorrupt)
 }

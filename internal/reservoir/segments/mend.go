@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/samplestore/samplestore/internal/blocks"
+	"github.com/samplestore/samplestore/internal/errs"
 	"github.com/samplestore/samplestore/internal/ondisk"
 )
 
@@ -105,7 +106,7 @@ func (m *Mender) repair(records blocks.Ref, view *ondisk.Records) (r repair, err
 		sample, err := m.record(view, place)
 		if r.intact[place] = err == nil; err == nil {
 			samples = append(samples, sample)
-		} else if !errors.Is(err, ondisk.ErrCorrupt) {
+		} else if !errors.Is(err, errs.ErrCorrupt) {
 			return r, err
 		}
 	}
@@ -128,7 +129,7 @@ func (m *Mender) record(view *ondisk.Records, place int) (sample []byte, err err
 				return nil
 			}
 		}
-		return ondisk.ErrCorrupt
+		return errs.ErrCorrupt
 	})
 	return sample, err
 }

@@ -15,6 +15,7 @@ import (
 	"unsafe"
 
 	"github.com/samplestore/samplestore/internal/blocks"
+	"github.com/samplestore/samplestore/internal/errs"
 	"github.com/samplestore/samplestore/internal/ondisk"
 	"github.com/samplestore/samplestore/pool"
 )
@@ -78,7 +79,7 @@ func (s *Set) Put(slot int, data []byte) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.released {
-		return blocks.ErrClosed
+		return errs.ErrClosed
 	}
 	return s.put(slot, data)
 }
@@ -88,7 +89,7 @@ func (s *Set) PutAll(slots []int, data func(i int) []byte) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.released {
-		return blocks.ErrClosed
+		return errs.ErrClosed
 	}
 	if !s.hasHandles(len(slots), data) {
 		return errTooManySegments
@@ -232,7 +233,7 @@ func (s *Set) Read(g *ondisk.Gather, buf *pool.Buffer[byte], slots []int) error 
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	if s.released {
-		return blocks.ErrClosed
+		return errs.ErrClosed
 	}
 	var found [256]location
 	for rest := slots; len(rest) > 0; {
@@ -246,7 +247,7 @@ func (s *Set) Read(g *ondisk.Gather, buf *pool.Buffer[byte], slots []int) error 
 			} else if s.open != nil && at.handle() == s.open.handle {
 				g.AddUnfinished(&s.builder, at.place())
 			} else {
-				return fmt.Errorf("slot %d: its segment is missing: %w", rest[i], ondisk.ErrCorrupt)
+				return fmt.Errorf("slot %d: its segment is missing: %w", rest[i], errs.ErrCorrupt)
 			}
 		}
 		rest = rest[len(some):]

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/samplestore/samplestore/internal/blocks"
+	"github.com/samplestore/samplestore/internal/errs"
 	"github.com/samplestore/samplestore/internal/ondisk"
 )
 
@@ -32,11 +33,11 @@ func (t *Tracer) Audit(file *blocks.File, l List, held int) error {
 	total := 0
 	for i, handle := range t.handles {
 		if total += int(t.live[handle]); t.live[handle] != int32(l.Live[i]) {
-			return fmt.Errorf("segment %d has %d live records, not %d: %w", i, t.live[handle], l.Live[i], ondisk.ErrCorrupt)
+			return fmt.Errorf("segment %d has %d live records, not %d: %w", i, t.live[handle], l.Live[i], errs.ErrCorrupt)
 		}
 	}
 	if total != held {
-		return fmt.Errorf("its segments fill %d slots, not %d: %w", total, held, ondisk.ErrCorrupt)
+		return fmt.Errorf("its segments fill %d slots, not %d: %w", total, held, errs.ErrCorrupt)
 	}
 	return nil
 }
@@ -58,7 +59,7 @@ func (t *Tracer) trace(file *blocks.File, entries []Entry, held int) (damage err
 	t.entries, t.handles, t.fresh = entries, kept, len(kept)
 	for i := t.fresh; i < len(entries); i++ {
 		slots, err := entries[i].readSlots(file, t.slots, held)
-		if err != nil && !errors.Is(err, ondisk.ErrCorrupt) {
+		if err != nil && !errors.Is(err, errs.ErrCorrupt) {
 			return err
 		}
 		t.slots, damage, t.handles = slots, cmp.Or(damage, err), append(t.handles, len(t.live))
@@ -80,10 +81,10 @@ func (t *Tracer) trace(file *blocks.File, entries []Entry, held int) (damage err
 }
 
 // Remains is Load for a set that may be damaged, and will only be read. It pins nothing. Where a slot list is lost,
-// its slots give ondisk.ErrCorrupt, or else the records that they had before. Those cannot be told, but are counted.
+// its slots give ErrCorrupt, or else the records that they had before. Those cannot be told, but are counted.
 func (l List) Remains(file *blocks.File, held int) (s *Set, stale int, err error) {
 	var t Tracer
-	if err := t.trace(file, l.Entries, held); err != nil && !errors.Is(err, ondisk.ErrCorrupt) {
+	if err := t.trace(file, l.Entries, held); err != nil && !errors.Is(err, errs.ErrCorrupt) {
 		return nil, 0, err
 	}
 	s = NewSpace(file).New(held)

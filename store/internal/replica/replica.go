@@ -2,14 +2,7 @@
 // remote, which moves blocks. It keeps what passes between them out of the public API.
 package replica
 
-import (
-	"errors"
-
-	"github.com/samplestore/samplestore/internal/blocks"
-)
-
-// ErrConflict means that a copy would overwrite work that its source does not have.
-var ErrConflict = errors.New("the store and the remote have diverged")
+import "github.com/samplestore/samplestore/internal/blocks"
 
 // A State is a saved state, here or on a remote. Its Root is zero if nothing was saved.
 type State struct {
@@ -62,8 +55,6 @@ var (
 	PlanPull func(local, remote State, want Selection, force bool) (Plan, error)
 	// InPlace names the datasets whose data lies outside the store.
 	InPlace func(State) ([]string, error)
-	// Errorf makes an error that is complete without its sentinel's text.
-	Errorf func(sentinel error, format string, args ...any) error
 	// AboutFile words an error in opening a store.
 	AboutFile func(doing, path string, err error) error
 )

@@ -1,4 +1,4 @@
-package index
+package ondisk
 
 import "encoding/binary"
 
