@@ -1,32 +1,42 @@
 package migrations_test
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 
-	"github.com/samplestore/samplestore/internal/errs"
 	"github.com/samplestore/samplestore/migrations"
 )
 
-// memory is a store in a map, whose transactions cannot fail.
-type memory map[string][]byte
+// memory is a store of one manifest.
+type memory struct {
+	version  []byte
+	manifest []byte
+}
 
-func (m memory) CreateBucket(string) error { return nil }
+func (*memory) CreateBucket(string) {}
 
-func (m memory) Put(bucket, key string, value []byte) error {
-	m[bucket+"/"+key] = value
+func (m *memory) EditManifests(edit func([]byte) ([]byte, error)) (err error) {
+	m.manifest, err = edit(m.manifest)
+	return err
+}
+
+func (m *memory) commit(step migrations.Step, version int) error {
+	next := memory{migrations.EncodeVersion(version), m.manifest}
+	if err := step(&next); err != nil {
+		return err
+	}
+	*m = next
 	return nil
 }
 
 func ExampleApply() {
-	m := memory{}
-	err := migrations.Apply(0, func(step func(migrations.Tx) error) error { return step(m) })
-	version, versionErr := migrations.Version(m[migrations.MetaBucket+"/"+migrations.FormatKey])
-	fmt.Println(version == migrations.Current, errors.Join(err, versionErr))
-
-	_, err = migrations.Version([]byte("not a version"))
-	fmt.Println(errors.Is(err, errs.ErrCorrupt))
-	// Output:
-	// true <nil>
-	// true
+	shout := func(tx migrations.Tx) error {
+		return tx.EditManifests(func(body []byte) ([]byte, error) { return bytes.ToUpper(body), nil })
+	}
+	m := &memory{manifest: []byte("rows")}
+	err := migrations.Apply([]migrations.Step{migrations.Steps()[0], shout}, 0, m.commit)
+	version, versionErr := migrations.Version(m.version)
+	fmt.Println(version, string(m.manifest), errors.Join(err, versionErr))
+	// Output: 2 ROWS <nil>
 }

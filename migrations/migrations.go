@@ -1,5 +1,7 @@
 // Package migrations holds the store's format versions and the steps between them.
 // An empty bbolt file is at version 0, and creating a store is the first step.
+//
+// Every release reads every older format as it is. A step is only for what a writer needs.
 package migrations
 
 import (
@@ -10,8 +12,16 @@ import (
 	"github.com/samplestore/samplestore/internal/ondisk"
 )
 
-// Current is the format version that this release reads and writes.
-const Current = 1
+// The format versions.
+const (
+	// Current is that of a new store. A writer takes an older one there.
+	Current = 1
+	// Featured is format 1 with manifests that list features. A file
+	// has it from the transaction that writes the first such manifest.
+	Featured = 2
+	// Newest is the last that this release reads.
+	Newest = Featured
+)
 
 // The place of the format version, which no later format may move.
 const (
@@ -19,31 +29,45 @@ const (
 	FormatKey  = "format"
 )
 
-// Tx is the part of a write transaction that a step can use.
+// Tx is what a step can do to a store. All of it commits together.
 type Tx interface {
-	CreateBucket(name string) error // unless it is there
-	Put(bucket, key string, value []byte) error
+	// CreateBucket adds a top-level bucket, unless it is there.
+	CreateBucket(name string)
+	// EditManifests replaces the msgpack body of each manifest under the root by what edit returns.
+	// A manifest keeps its list of blocks, in which those that changed have their new names.
+	EditManifests(edit func(body []byte) ([]byte, error)) error
 }
 
-// Update runs a function in a transaction, which it commits if the function succeeds.
-type Update func(func(Tx) error) error
+// A Step takes a store from one version to the next.
+type Step func(Tx) error
 
-// A step takes a store from one version to the next, in one transaction.
-type step func(Tx) error
-
-// steps[v] takes a store from version v to v+1.
-var steps = [Current]step{createBuckets}
+// Steps returns the steps up to Current. Step v starts from version v.
+func Steps() []Step { return []Step{createBuckets} }
 
 func createBuckets(tx Tx) error {
 	for _, name := range []string{MetaBucket, "sequences", "indexes", "arrays", "reservoirs", "checkpoints", "manifests"} {
-		if err := tx.CreateBucket(name); err != nil {
-			return err
+		tx.CreateBucket(name)
+	}
+	return nil
+}
+
+// Apply takes a store through the steps that follow its version. Commit must run a step and store the
+// version in one transaction. After an interruption, Apply then carries on from the stored version.
+func Apply(steps []Step, from int, commit func(step Step, version int) error) error {
+	for version := from + 1; version <= len(steps); version++ {
+		if err := commit(steps[version-1], version); err != nil {
+			return fmt.Errorf("migrating to format %d: %w", version, err)
 		}
 	}
 	return nil
 }
 
-// Version decodes the value stored under FormatKey. A version above Current is ErrVersion.
+// EncodeVersion returns the value to store under FormatKey.
+func EncodeVersion(version int) []byte {
+	return ondisk.Wrap(ondisk.KindFormat, binary.LittleEndian.AppendUint32(nil, uint32(version)))
+}
+
+// Version decodes the value stored under FormatKey. A version above Newest is store.ErrVersion.
 func Version(value []byte) (int, error) {
 	payload, err := ondisk.Open(ondisk.KindFormat, value)
 	if err != nil {
@@ -53,29 +77,9 @@ func Version(value []byte) (int, error) {
 		return 0, fmt.Errorf("format version of %d bytes: %w", len(payload), errs.ErrCorrupt)
 	}
 	version := int(binary.LittleEndian.Uint32(payload))
-	if version > Current {
+	if version > Newest {
 		return version, fmt.Errorf("the store has format %d, and this release reads up to %d; upgrade samplestore: %w",
-			version, Current, errs.ErrVersion)
+			version, Newest, errs.ErrVersion)
 	}
 	return version, nil
-}
-
-// Apply takes a store from a version to Current. Each step commits together with its
-// version number, so after an interruption Apply carries on from the stored version.
-func Apply(from int, update Update) error { return apply(steps[:], from, update) }
-
-func apply(steps []step, from int, update Update) error {
-	for version := from; version < len(steps); version++ {
-		err := update(func(tx Tx) error {
-			if err := steps[version](tx); err != nil {
-				return err
-			}
-			number := binary.LittleEndian.AppendUint32(nil, uint32(version+1))
-			return tx.Put(MetaBucket, FormatKey, ondisk.Wrap(ondisk.KindFormat, number))
-		})
-		if err != nil {
-			return fmt.Errorf("migrating to format %d: %w", version+1, err)
-		}
-	}
-	return nil
 }

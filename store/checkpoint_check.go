@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/samplestore/samplestore/internal/blocks"
-	"github.com/samplestore/samplestore/internal/ondisk"
 	"github.com/samplestore/samplestore/internal/reservoir/segments"
 )
 
@@ -69,19 +68,18 @@ func (s *Store) checkWhole(e *checkpointEntry, checked map[blocks.Ref]error) err
 	return cmp.Or(s.checkTree(e.Head, checked), s.checkTree(e.Blobs, checked))
 }
 
-func (s *Store) checkTree(ref blocks.Ref, checked map[blocks.Ref]error) error {
-	err, known := checked[ref]
-	switch {
-	case known || ref.IsZero():
-	case ref.Kind == ondisk.KindManifest:
-		var listed blocks.Refs
-		listed, err = s.file.Children(ref)
-		for i := 0; err == nil && i < len(listed); i++ {
-			err = s.checkTree(listed[i], checked)
-		}
-	default:
-		err = s.file.Check(ref)
+func (s *Store) checkTree(root blocks.Ref, checked map[blocks.Ref]error) error {
+	tree, err := blocks.Walk(blocks.From(s.file), root, nil)
+	if err != nil {
+		return err
 	}
-	checked[ref] = err
-	return err
+	for _, ref := range tree.Leaves {
+		if _, known := checked[ref]; !known {
+			checked[ref] = s.file.Check(ref)
+		}
+		if err := checked[ref]; err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -9,7 +9,6 @@ import (
 
 	"github.com/samplestore/samplestore/internal/blocks"
 	"github.com/samplestore/samplestore/internal/errs"
-	"github.com/samplestore/samplestore/migrations"
 )
 
 // MaintenanceOptions adjust Verify, Salvage, Compact and Store.Backup.
@@ -69,7 +68,8 @@ func Migrate(path string) (from, to int, err error) {
 	if err != nil {
 		return 0, 0, aboutFile("migrating", path, err)
 	}
-	return file.Version(), migrations.Current, aboutFile("migrating", path, file.Close())
+	to, from = file.Version()
+	return from, to, aboutFile("migrating", path, file.Close())
 }
 
 // aboutFile prefixes an error, if there is one, with what was being done to a store that should exist.

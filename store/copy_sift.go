@@ -33,11 +33,8 @@ func copyState(ctx context.Context, to, from *blocks.File, root blocks.Ref, prog
 	var done, total int64
 	if progress == nil {
 		progress = func(_, _ int64) {}
-	} else if err := blocks.Walk(from, root, map[blocks.Ref]bool{}, func(ref blocks.Ref) error {
-		total += int64(ref.Size)
-		return ctx.Err()
-	}); err != nil {
-		return err
+	} else {
+		total = int64(from.Reach(root, nil).Bytes())
 	}
 	s := &sifter{from: from, stage: to.Stage(), renamed: map[blocks.Ref]blocks.Ref{}}
 	defer s.stage.Release()

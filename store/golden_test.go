@@ -15,13 +15,10 @@ import (
 	"github.com/samplestore/samplestore/codec"
 	"github.com/samplestore/samplestore/codec/intarray"
 	"github.com/samplestore/samplestore/internal/blocks"
-	"github.com/samplestore/samplestore/migrations"
 	"github.com/samplestore/samplestore/sampler"
 )
 
-var addGolden = flag.Bool("add-golden", false, "write the current format's golden store, which must not exist yet")
-
-func goldenFolder(version int) string { return fmt.Sprintf("../testdata/format-%d", version) }
+var addGolden = flag.String("add-golden", "", "write a golden store in this new folder of testdata")
 
 const (
 	goldenRows   = 48
@@ -172,51 +169,80 @@ func goldenFuture(t *testing.T, st *Store) string {
 }
 
 func TestGoldenStores(t *testing.T) {
-	if *addGolden {
-		require.NoError(t, os.Mkdir(goldenFolder(migrations.Current), 0o755))
-		writeGolden(t, filepath.Join(goldenFolder(migrations.Current), "store.db"))
+	if *addGolden != "" {
+		require.NoError(t, os.Mkdir(filepath.Join("../testdata", *addGolden), 0o755))
+		writeGolden(t, filepath.Join("../testdata", *addGolden, "store.db"))
 	}
-	for version := 1; version <= migrations.Current; version++ {
+	folders := must(filepath.Glob("../testdata/format-*"))(t)
+	require.NotEmpty(t, folders)
+	for _, folder := range folders {
 		dir := t.TempDir()
-		require.NoError(t, os.CopyFS(dir, os.DirFS(goldenFolder(version))))
-		st := openStore(t, filepath.Join(dir, "store.db"), nil)
-		must(Verify(t.Context(), st.path, nil))(t)
+		require.NoError(t, os.CopyFS(dir, os.DirFS(folder)))
+		path := filepath.Join(dir, "store.db")
+		before := must(os.ReadFile(path))(t)
+		reader := openStore(t, path, &Options{ReadOnly: true})
+		requireGoldenContents(t, reader, dir)
+		require.NoError(t, reader.Close())
+		require.True(t, bytes.Equal(before, must(os.ReadFile(path))(t)), "a reader changed the file")
 
-		require.Equal(t, sequences(0, goldenRows), rowsOf(t, st, "keyed"))
-		require.Equal(t, "data of 44", string(must(must(st.Dataset("keyed"))(t).Get("key-44"))(t).Data))
-		require.Equal(t, []string{"text"}, must(st.Dataset("keyed"))(t).Schema().Columns)
-		require.Equal(t, Sequence{"2", []byte("ef"), 1, ""}, rowsOf(t, st, "plain")[2])
-		require.Equal(t, []Sequence{{"0", []byte("alpha"), 1, ""}, {"1", []byte("<beta>"), 1, ""}}, rowsOf(t, st, "in-place"))
-		for form := range intarray.Mixed {
-			values := must(DecodeArrayRange[int64](nil, must(st.Array(fmt.Sprint("array-", int(form))))(t), 0, 1500))(t)
-			require.Equal(t, goldenValues(), values)
-		}
-		require.Len(t, st.saved.objects, 2)
-		require.Equal(t, rowsOf(t, st, "plain"), rowsOf(t, st, "copy-63"))
-		paged, _, err := loadSegments(st.file, st.run.reservoirs["paged"].ref)
-		require.NoError(t, err)
-		require.Len(t, paged.Segments.Pages, 1)
-		require.Len(t, paged.Segments.Tail.Records, 1)
-		binned := must(st.BinnedArray("binned", 4))(t)
-		require.Equal(t, []int64{0, 1, 2, 3, 0}, must(DecodeArrayRange[int64](nil, binned, 0, 5))(t))
-		require.Equal(t, 2, binned.Edges().Bin(2.5))
+		st := openStore(t, path, nil)
+		requireGoldenContents(t, openStore(t, path, &Options{ReadOnly: true}), dir)
+		requireGoldenContents(t, st, dir)
+		require.Equal(t, string(must(os.ReadFile(filepath.Join(dir, "next.txt")))(t)), goldenFuture(t, st))
+		require.NoError(t, st.Flush())
+		require.Equal(t, reader.Format(), st.Format(), "nothing new was used")
+	}
+}
 
-		var history []string
-		require.Len(t, st.Checkpoints(), 5+goldenCopies)
-		for _, cp := range st.Checkpoints()[:5] {
-			seen := must(OpenReservoirAt(cp, "uniform", codec.Raw{Stored: "number"}))(t).Seen()
-			history = append(history, fmt.Sprintln(cp.ID, cp.Step, cp.Name, cp.Origin, cp.Abandoned, st.saved.history.get(cp.ID).Parent, seen))
-		}
-		require.Equal(t, []string{
-			"1 1 first checkpoint false 0 50\n", "2 2  checkpoint true 1 60\n", "3 2  automatic false 2 70\n",
-			"4 1  rollback false 1 50\n", "5 3  checkpoint false 4 100\n",
-		}, history)
-		require.Equal(t, "model 3", modelOf(t, must(st.Resume())(t)))
+func TestGoldenReservoirStreams(t *testing.T) {
+	for _, folder := range must(filepath.Glob("../testdata/format-*"))(t) {
+		stream := must(os.ReadFile(filepath.Join(folder, "merged.reservoir")))(t)
+		imported := must(ImportReservoir(newStore(t), "merged", numberCodec{}, bytes.NewReader(stream)))(t)
+		stored := openNumbers(t, openStore(t, filepath.Join(folder, "store.db"), &Options{ReadOnly: true}), "merged", ReservoirOptions{})
+		require.Equal(t, stored.Stats(), imported.Stats())
+		require.Equal(t, numbersOf(t, stored), numbersOf(t, imported))
+		var again bytes.Buffer
+		require.NoError(t, imported.Export(&again))
+		require.Equal(t, stream, again.Bytes())
+	}
+}
 
-		next := string(must(os.ReadFile(filepath.Join(dir, "next.txt")))(t))
-		for name := range goldenLoaders(t, st) { // from the stored spec, subset and weights alone
-			require.Contains(t, next, fmt.Sprintln(name, takeKeys(t, must(st.CopyLoader(name, nil, nil))(t), 1)[0]))
-		}
-		require.Equal(t, next, goldenFuture(t, st))
+// requireGoldenContents reads all of a golden store, and resumes it.
+func requireGoldenContents(t *testing.T, st *Store, dir string) {
+	must(Verify(t.Context(), st.path, nil))(t)
+	require.Equal(t, sequences(0, goldenRows), rowsOf(t, st, "keyed"))
+	require.Equal(t, "data of 44", string(must(must(st.Dataset("keyed"))(t).Get("key-44"))(t).Data))
+	require.Equal(t, []string{"text"}, must(st.Dataset("keyed"))(t).Schema().Columns)
+	require.Equal(t, Sequence{"2", []byte("ef"), 1, ""}, rowsOf(t, st, "plain")[2])
+	require.Equal(t, []Sequence{{"0", []byte("alpha"), 1, ""}, {"1", []byte("<beta>"), 1, ""}}, rowsOf(t, st, "in-place"))
+	for form := range intarray.Mixed {
+		values := must(DecodeArrayRange[int64](nil, must(st.Array(fmt.Sprint("array-", int(form))))(t), 0, 1500))(t)
+		require.Equal(t, goldenValues(), values)
+	}
+	require.Len(t, st.saved.objects, 2)
+	require.Equal(t, rowsOf(t, st, "plain"), rowsOf(t, st, "copy-63"))
+	paged, _, err := loadSegments(st.file, st.run.reservoirs["paged"].ref)
+	require.NoError(t, err)
+	require.Len(t, paged.Segments.Pages, 1)
+	require.Len(t, paged.Segments.Tail.Records, 1)
+	binned := must(st.BinnedArray("binned", 4))(t)
+	require.Equal(t, []int64{0, 1, 2, 3, 0}, must(DecodeArrayRange[int64](nil, binned, 0, 5))(t))
+	require.Equal(t, 2, binned.Edges().Bin(2.5))
+
+	var history []string
+	require.Len(t, st.Checkpoints(), 5+goldenCopies)
+	for _, cp := range st.Checkpoints()[:5] {
+		seen := must(OpenReservoirAt(cp, "uniform", codec.Raw{Stored: "number"}))(t).Seen()
+		history = append(history, fmt.Sprintln(cp.ID, cp.Step, cp.Name, cp.Origin, cp.Abandoned, st.saved.history.get(cp.ID).Parent, seen))
+	}
+	require.Equal(t, []string{
+		"1 1 first checkpoint false 0 50\n", "2 2  checkpoint true 1 60\n", "3 2  automatic false 2 70\n",
+		"4 1  rollback false 1 50\n", "5 3  checkpoint false 4 100\n",
+	}, history)
+	require.Equal(t, "model 3", modelOf(t, must(st.Resume())(t)))
+
+	next := string(must(os.ReadFile(filepath.Join(dir, "next.txt")))(t))
+	for name := range goldenLoaders(t, st) { // from the stored spec, subset and weights alone
+		require.Contains(t, next, fmt.Sprintln(name, takeKeys(t, must(st.CopyLoader(name, nil, nil))(t), 1)[0]))
 	}
 }

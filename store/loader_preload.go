@@ -50,19 +50,12 @@ func loadOf(source Source, chunks ...sampler.Chunk) (l load) {
 		for _, i := range slices.Compact(numbers) {
 			refs = append(refs, d.m.Blocks[i])
 		}
-		for l.size += sizeOf(refs); len(refs) > 0; {
+		for l.size += refs.Bytes(); len(refs) > 0; {
 			run := firstBytes(refs, runSize)
 			l.runs, refs = append(l.runs, loadRun{d.file, run}), refs[len(run):]
 		}
 	}
 	return l
-}
-
-func sizeOf(refs blocks.Refs) (size int) {
-	for _, ref := range refs {
-		size += int(ref.Size)
-	}
-	return size
 }
 
 // firstBytes returns the first blocks that make at least size bytes, or all of them.

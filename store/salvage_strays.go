@@ -45,7 +45,7 @@ func (s *salvager) straysOf(sort string) []blocks.Ref {
 func (s *salvager) adopt(sort string) []blocks.Ref {
 	refs := s.straysOf(sort)
 	for _, ref := range refs {
-		s.reach(ref, s.reached)
+		s.file.Reach(ref, s.reached)
 	}
 	return refs
 }
@@ -55,7 +55,7 @@ func (s *salvager) adoptNewest(sort string) (ref blocks.Ref) {
 	if refs := s.straysOf(sort); len(refs) > 0 {
 		ref = refs[len(refs)-1]
 	}
-	s.reach(ref, s.reached)
+	s.file.Reach(ref, s.reached)
 	return ref
 }
 
@@ -78,7 +78,7 @@ func (s *salvager) findState() (state savedState, strays headManifest) {
 	if s.remains.RootLost {
 		root, damage = s.adoptNewest(sortRoot), []Damage{broken(invariantPages, "the pointer to the root cannot be read")}
 	}
-	s.reach(root, s.reached)
+	s.file.Reach(root, s.reached)
 	damage = append(damage, s.manifest("the root, which lists all objects and checkpoints", root, &state.rootManifest)...)
 	rootLost := state.Lineage == nil && damage != nil
 	if rootLost {

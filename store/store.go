@@ -117,6 +117,12 @@ func storeOn(path string, file *blocks.File) *Store {
 // Path returns the path that the store was opened with.
 func (s *Store) Path() string { return s.path }
 
+// Format returns the version of the file's format. It rises only when the store first uses something new.
+func (s *Store) Format() int {
+	version, _ := s.file.Version()
+	return version
+}
+
 // lock takes s.mu, unless the store is closed.
 func (s *Store) lock() error {
 	s.mu.Lock()

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"maps"
 	"runtime"
 	"slices"
 	"sync"
@@ -15,7 +14,6 @@ import (
 
 	"github.com/samplestore/samplestore/internal/blocks"
 	"github.com/samplestore/samplestore/internal/errs"
-	"github.com/samplestore/samplestore/internal/ondisk"
 )
 
 // Verify checks every checksum of the store at path and every invariant of its format, and reads the files of
@@ -227,19 +225,6 @@ func (v *verifier) manifest(what string, ref blocks.Ref, body any) []Damage {
 	return nil
 }
 
-// reach adds to seen the blocks under ref. It goes no further than a damaged manifest.
-func (v *verifier) reach(ref blocks.Ref, seen map[blocks.Ref]bool) {
-	if ref.IsZero() || seen[ref] {
-		return
-	}
-	if seen[ref] = true; ref.Kind == ondisk.KindManifest {
-		children, _ := v.file.Children(ref)
-		for _, child := range children {
-			v.reach(child, seen)
-		}
-	}
-}
-
 // lists decodes a root, its catalog and its history, as far as they are intact.
 func (v *verifier) lists(root blocks.Ref) (state savedState, damage []Damage) {
 	damage = v.manifest("the root, which lists all objects and checkpoints", root, &state.rootManifest)
@@ -265,11 +250,8 @@ func loadIntact[K cmp.Ordered, T keyed[K]](v *verifier, what string, list *paged
 
 // state checks all that is under a root.
 func (v *verifier) state(root blocks.Ref) *Report {
-	all := map[blocks.Ref]bool{}
-	v.reach(root, all)
-	for ref := range all {
-		v.total += int64(ref.Size)
-	}
+	all := v.file.Reach(root, nil)
+	v.total += int64(all.Bytes())
 	state, damage := v.lists(root)
 	report := &Report{Damage: append(damage, v.names(&state)...)}
 	v.audits = sync.OnceValue(func() map[blocks.Ref]error { return v.auditReservoirs(state.heads()) })
@@ -294,7 +276,7 @@ func (v *verifier) state(root blocks.Ref) *Report {
 		report.add(e.ID, damage)
 	}
 	if len(report.Damage) == 0 { // a field that the checks above do not know may list more
-		report.Damage = v.check("the store", slices.Collect(maps.Keys(all))...)
+		report.Damage = v.check("the store", all...)
 	}
 	report.Blocks, report.Bytes = len(v.blocks), int(v.done)
 	return report

@@ -7,7 +7,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/samplestore/samplestore/migrations"
 	"github.com/samplestore/samplestore/store"
 )
 
@@ -61,7 +60,7 @@ func (a *app) statStore(st *store.Store) error {
 	newest, _ := st.FindCheckpoint(latest) // nil if there is none
 	if a.json {
 		return errors.Join(damage, a.printJSON(map[string]any{
-			"kind": "store", "path": st.Path(), "format": migrations.Current, "file_bytes": info.Size(),
+			"kind": "store", "path": st.Path(), "format": st.Format(), "file_bytes": info.Size(),
 			"datasets": count[store.KindDataset], "arrays": count[store.KindArray],
 			"reservoirs": count[store.KindReservoir], "loaders": count[store.KindLoader],
 			"checkpoints": checkpoints, "latest": newest,
@@ -74,7 +73,7 @@ func (a *app) statStore(st *store.Store) error {
 	return a.overview(st, "", [][]string{
 		{"store", st.Path()},
 		{"file", byteSize(int(info.Size()))},
-		{"format", number(migrations.Current)},
+		{"format", number(st.Format())},
 		{"checkpoints", history},
 	})
 }

@@ -112,11 +112,10 @@ func (f *File) format() error {
 		return err
 	}
 	f.db.NoSync, f.db.AllocSize = true, 0
-	s := &survey{nextID: 1}
-	if err := f.migrate(s); err != nil {
+	if err := f.load(&survey{nextID: 1}); err != nil {
 		return err
 	}
-	return f.load(s)
+	return f.migrate()
 }
 
 // finish makes a built file durable, with no garbage and no room to grow.

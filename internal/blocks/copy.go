@@ -2,8 +2,7 @@ package blocks
 
 import (
 	"context"
-
-	"github.com/samplestore/samplestore/internal/ondisk"
+	"slices"
 )
 
 // A Source gives checked copies of blocks, as File.Read does.
@@ -14,43 +13,14 @@ type Source interface {
 // Progress is told how many bytes of a job are done. It may be nil.
 type Progress func(done, total int64)
 
-// Walk visits each block under root once, children first. It skips the blocks in seen, and adds the rest.
-func Walk(from Source, root Ref, seen map[Ref]bool, visit func(Ref) error) error {
-	if root.IsZero() || seen[root] {
-		return nil
-	}
-	seen[root] = true
-	if root.Kind == ondisk.KindManifest {
-		block, err := from.Read(nil, root)
-		if err != nil {
-			return err
-		}
-		children, err := DecodeManifest(block[ondisk.HeaderSize:], nil)
-		if err != nil {
-			return err
-		}
-		for _, child := range children {
-			if err := Walk(from, child, seen, visit); err != nil {
-				return err
-			}
-		}
-	}
-	return visit(root)
-}
-
-// Copy puts root and all under it in the stage, children first. It skips the blocks that the stage has.
+// Copy puts root and all under it in the stage. It skips the blocks that the stage has.
 func (s *Stage) Copy(ctx context.Context, from Source, root Ref, progress Progress) error {
-	var refs []Ref
-	var done, total int64
-	err := Walk(from, root, map[Ref]bool{}, func(ref Ref) error {
-		if !s.known[ref] {
-			refs, total = append(refs, ref), total+int64(ref.Size)
-		}
-		return ctx.Err()
-	})
+	tree, err := Walk(From(from), root, nil)
 	if err != nil {
 		return err
 	}
+	refs := slices.DeleteFunc(tree.All(), func(ref Ref) bool { return s.known[ref] })
+	done, total := int64(0), int64(refs.Bytes())
 	for _, ref := range refs {
 		if err := ctx.Err(); err != nil {
 			return err

@@ -123,7 +123,7 @@ func TestOtherFilesAreRefusedAndLeftAlone(t *testing.T) {
 	require.NoError(t, f.Close())
 	whole := must(os.ReadFile(path))(t)
 	editWithBolt(t, path, func(tx *bolt.Tx) error {
-		newer := ondisk.Wrap(ondisk.KindFormat, []byte{migrations.Current + 1, 0, 0, 0})
+		newer := ondisk.Wrap(ondisk.KindFormat, []byte{migrations.Newest + 1, 0, 0, 0})
 		return tx.Bucket([]byte(migrations.MetaBucket)).Put([]byte(migrations.FormatKey), newer)
 	})
 	editWithBolt(t, path+".other", func(*bolt.Tx) error { return nil })
@@ -163,13 +163,15 @@ func TestAWriterMigratesAndAReaderDoesNot(t *testing.T) {
 		meta := must(tx.CreateBucket([]byte(migrations.MetaBucket)))(t)
 		return errors.Join(meta.Put([]byte(migrations.FormatKey), ondisk.Wrap(ondisk.KindFormat, make([]byte, 4))), putRoot(tx, Ref{}, 1))
 	})
-	_, err := Open(path, readOnly)
-	require.ErrorIs(t, err, errs.ErrVersion)
+	reader := open(t, path, readOnly)
+	require.Zero(t, versionOf(reader))
+	require.NoError(t, reader.Close())
 	f := open(t, path, Options{})
-	require.Zero(t, f.Version())
+	_, found := f.Version()
+	require.Zero(t, found)
 	commit(t, f, 10, "text")
 	require.NoError(t, f.Close())
-	require.Equal(t, migrations.Current, open(t, path, readOnly).Version())
+	require.Equal(t, migrations.Current, versionOf(open(t, path, readOnly)))
 }
 
 func TestABuildLeavesAWholeStoreOrNothing(t *testing.T) {

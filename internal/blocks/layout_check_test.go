@@ -9,7 +9,7 @@ import (
 )
 
 func TestTheTestedBoltIsTheOneInGoSum(t *testing.T) {
-	sums := string(must(os.ReadFile(filepath.Join("..", "..", "..", "go.sum")))(t))
+	sums := string(must(os.ReadFile(filepath.Join("..", "..", "go.sum")))(t))
 	require.Contains(t, sums, boltModule+" "+testedVersion+" "+testedSum, "run the long fault tests, and then name the new one")
 }
 

@@ -83,8 +83,8 @@ func receiveSurvey(conn net.Conn, file *os.File, wait time.Duration) (*survey, e
 		return nil, err
 	}
 	s := &survey{version: int(le.Uint32(b[:]))}
-	if s.version != migrations.Current {
-		return nil, fmt.Errorf("it writes format %d, and this release %d: %w", s.version, migrations.Current, errs.ErrVersion)
+	if s.version > migrations.Newest {
+		return nil, fmt.Errorf("it writes format %d, and this release reads up to %d: %w", s.version, migrations.Newest, errs.ErrVersion)
 	}
 	_ = conn.SetReadDeadline(time.Now().Add(sendTimeout))
 	if _, err := io.ReadFull(r, b[:refSize+4]); err != nil {

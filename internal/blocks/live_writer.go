@@ -5,9 +5,6 @@ import (
 	"slices"
 	"sync"
 	"time"
-
-	"github.com/samplestore/samplestore/internal/ondisk"
-	"github.com/samplestore/samplestore/migrations"
 )
 
 // A writer sends each reader that connects
@@ -80,11 +77,13 @@ func (s *server) drop(r *reader) {
 
 func (s *server) admit(conn net.Conn) {
 	_ = conn.SetWriteDeadline(time.Now().Add(sendTimeout))
-	if _, err := conn.Write(le.AppendUint32(nil, migrations.Current)); err != nil {
-		_ = conn.Close()
+	r := &reader{root: s.f.pinRoot(), hangUp: sync.OnceFunc(func() { _ = conn.Close() })}
+	version, _ := s.f.Version() // after the pin, so that it is high enough for that root
+	if _, err := conn.Write(le.AppendUint32(nil, uint32(version))); err != nil {
+		r.hangUp()
+		s.f.Unpin(r.root)
 		return
 	}
-	r := &reader{root: s.f.pinRoot(), hangUp: sync.OnceFunc(func() { _ = conn.Close() })}
 	older := s.list() // after the pin, so one of the same root has held its addresses until now
 	if n := len(older); n > 0 && older[n-1].root == r.root {
 		r.survey = older[n-1].survey
@@ -115,16 +114,16 @@ func (s *server) admit(conn net.Conn) {
 // What a reader pins never grows, so the bound need only be applied here.
 func (s *server) describe(root Ref, others []*reader) (survey []byte, allowed int) {
 	seen := map[Ref]bool{}
-	size := 0
-	survey = le.AppendUint32(appendRef(nil, root), 0)
-	s.f.reach(root, seen, func(a address) {
+	addresses, size := s.f.addresses(root, seen)
+	survey = le.AppendUint32(appendRef(nil, root), uint32(len(addresses)))
+	for _, a := range addresses {
 		survey = le.AppendUint64(le.AppendUint64(appendRef(survey, a.ref), a.id), a.page)
-		size += int(a.pages()) * pageSize
-	})
-	le.PutUint32(survey[refSize:], uint32(len(survey)/addressSize))
+	}
 	limit := pinnedTimes*size + pinnedSlack
 	for _, r := range slices.Backward(others) {
-		if s.f.reach(r.root, seen, func(a address) { size += int(a.pages()) * pageSize }); size > limit {
+		_, more := s.f.addresses(r.root, seen)
+		size += more
+		if size > limit {
 			break
 		}
 		allowed++
@@ -139,23 +138,15 @@ func (f *File) pinRoot() Ref {
 	return f.root
 }
 
-// reach visits the blocks under ref that are in the file and not in seen. It goes no further than a damaged manifest.
-func (f *File) reach(ref Ref, seen map[Ref]bool, visit func(address)) {
-	if seen[ref] {
-		return
-	}
-	seen[ref] = true
-	a, ok := f.locate(ref)
-	if !ok {
-		return
-	}
-	visit(a)
-	if ref.Kind == ondisk.KindManifest {
-		children, _ := f.Children(ref)
-		for _, child := range children {
-			f.reach(child, seen, visit)
+// addresses returns those of the blocks under root that are in the file and not in seen, and their size there.
+func (f *File) addresses(root Ref, seen map[Ref]bool) (found []address, size int) {
+	for _, ref := range f.Reach(root, seen) {
+		if a, ok := f.locate(ref); ok {
+			found = append(found, a)
+			size += int(a.pages()) * pageSize
 		}
 	}
+	return found, size
 }
 
 func (f *File) locate(ref Ref) (address, bool) {

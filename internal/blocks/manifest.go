@@ -11,7 +11,7 @@ import (
 
 // A manifest's payload is
 //
-//	count u32 | count refs | msgpack body
+//	count u32 | count refs | features, if it needs any | msgpack body
 //
 // Every Ref and Refs in the body goes to the list and leaves only its place behind, so the
 // list is complete, and blocks can be collected, copied and checked without knowing the body.
@@ -31,7 +31,7 @@ type ManifestWriter interface {
 
 type bodyWriter struct {
 	bytes.Buffer
-	list []byte
+	list Refs
 }
 
 type bodyReader struct {
@@ -45,10 +45,8 @@ func (refs Refs) EncodeMsgpack(enc *msgpack.Encoder) error {
 	if !ok {
 		return fmt.Errorf("a block reference outside a manifest")
 	}
-	span := [2]int{len(w.list) / refSize, len(refs)}
-	for _, r := range refs {
-		w.list = appendRef(w.list, r)
-	}
+	span := [2]int{len(w.list), len(refs)}
+	w.list = append(w.list, refs...)
 	return enc.Encode(span)
 }
 
@@ -98,27 +96,64 @@ func EncodeManifest(body any) ([]byte, error) {
 	if err := enc.Encode(body); err != nil {
 		return nil, err
 	}
-	block := make([]byte, ondisk.HeaderSize, ondisk.HeaderSize+4+len(w.list)+w.Len())
-	block = le.AppendUint32(block, uint32(len(w.list)/refSize))
-	block = append(append(block, w.list...), w.Bytes()...)
-	ondisk.Seal(ondisk.KindManifest, block)
-	return block, nil
+	return manifestParts{w.list, neededBy(body), w.Bytes()}.seal(), nil
 }
 
 // DecodeManifest returns the blocks that a checked manifest payload lists, and fills body unless it is nil.
+// If the manifest needs a feature that body does not know, that is ErrVersion.
 func DecodeManifest(payload []byte, body any) (Refs, error) {
+	parts, err := splitManifest(payload)
+	if err != nil || body == nil {
+		return parts.list, err
+	}
+	if err := checkKnown(parts.features, body); err != nil {
+		return nil, err
+	}
+	r := bodyReader{list: parts.list}
+	r.Reset(parts.body)
+	if err := msgpack.NewDecoder(&r).Decode(body); err != nil {
+		return nil, corrupt("manifest: %v", err)
+	}
+	return parts.list, nil
+}
+
+type manifestParts struct {
+	list     Refs
+	features []string
+	body     []byte
+}
+
+func (m manifestParts) seal() []byte {
+	block := make([]byte, ondisk.HeaderSize, ondisk.HeaderSize+4+len(m.list)*refSize+len(m.body))
+	block = le.AppendUint32(block, uint32(len(m.list)))
+	for _, ref := range m.list {
+		block = appendRef(block, ref)
+	}
+	block = appendFeatures(block, m.features)
+	block = append(block, m.body...)
+	ondisk.Seal(ondisk.KindManifest, block)
+	return block
+}
+
+func splitManifest(payload []byte) (m manifestParts, err error) {
+	rest, ok := afterList(payload)
+	if !ok {
+		return m, corrupt("manifest of %d bytes is shorter than its list", len(payload))
+	}
+	if m.features, m.body, err = cutFeatures(rest); err != nil {
+		return m, err
+	}
+	m.list = make(Refs, le.Uint32(payload))
+	for i := range m.list {
+		m.list[i] = parseRef(payload[4+i*refSize:])
+	}
+	return m, nil
+}
+
+// afterList returns what follows the list of blocks in a manifest's payload.
+func afterList(payload []byte) (rest []byte, ok bool) {
 	if len(payload) < 4 || int(le.Uint32(payload)) > (len(payload)-4)/refSize {
-		return nil, corrupt("manifest of %d bytes is shorter than its list", len(payload))
+		return nil, false
 	}
-	r := bodyReader{list: make(Refs, le.Uint32(payload))}
-	for i := range r.list {
-		r.list[i] = parseRef(payload[4+i*refSize:])
-	}
-	if body != nil {
-		r.Reset(payload[4+len(r.list)*refSize:])
-		if err := msgpack.NewDecoder(&r).Decode(body); err != nil {
-			return nil, corrupt("manifest: %v", err)
-		}
-	}
-	return r.list, nil
+	return payload[4+int(le.Uint32(payload))*refSize:], true
 }

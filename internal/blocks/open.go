@@ -14,7 +14,6 @@ import (
 	bolterrors "go.etcd.io/bbolt/errors"
 
 	"github.com/samplestore/samplestore/internal/errs"
-	"github.com/samplestore/samplestore/migrations"
 )
 
 // Options say how to open a file.
@@ -32,7 +31,7 @@ type File struct {
 	anchored string   // its path, as of when it was opened
 	db       *bolt.DB // does the writing, and is nil if readOnly
 	readOnly bool
-	version  int     // of the format, as found
+	found    int     // the format version before any migration
 	server   *server // of live readers, or nil
 	lease    lease   // stands in for the lock of a reader that has none, or is nil
 
@@ -49,6 +48,7 @@ type File struct {
 
 	mu      sync.Mutex // guards the fields below it, and is never held during a write
 	root    Ref
+	version int // of the format; to change it takes writing too
 	table   map[Ref]*entry
 	garbage []address // blocks to delete
 	mapping mapping
@@ -182,11 +182,14 @@ func (f *File) startWriting() error {
 	if err := f.startBolt(); err != nil {
 		return err
 	}
-	if m, err := readMeta(f.file); err != nil {
+	m, err := readMeta(f.file)
+	if err != nil {
 		return err
-	} else if m.txid != s.txid {
+	}
+	if m.txid != s.txid {
 		return fmt.Errorf("%w by another writer", errs.ErrLocked)
-	} else if !m.mirrored {
+	}
+	if !m.mirrored {
 		// The commit must be on the disk before its only predecessor is overwritten.
 		if err := f.db.Sync(); err != nil {
 			return err
@@ -195,16 +198,10 @@ func (f *File) startWriting() error {
 			return err
 		}
 	}
-	if found := s.version; found < migrations.Current {
-		if err := f.migrate(s); err != nil {
-			return err
-		}
-		if s, err = surveyFile(f.file, true); err != nil {
-			return err
-		}
-		s.version = found
+	if err := f.load(s); err != nil {
+		return err
 	}
-	return f.load(s)
+	return f.migrate()
 }
 
 // startBolt opens the locked file in bbolt, which takes the same lock again.
@@ -261,8 +258,12 @@ func (f *File) letGo() error {
 // ReadOnly reports whether the file was opened read-only.
 func (f *File) ReadOnly() bool { return f.readOnly }
 
-// Version returns the format version that the file had when it was opened.
-func (f *File) Version() int { return f.version }
+// Version returns the file's format version, and the one that it had when it was opened.
+func (f *File) Version() (now, found int) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.version, f.found
+}
 
 // Close deletes the blocks that only pins and stages held, and releases the file.
 func (f *File) Close() error {

@@ -64,7 +64,7 @@ func (s *Stage) PutLoan(block []byte, loan pool.Buffer[byte]) (Ref, error) {
 	s.pending = append(s.pending, pending{ref, block, loan})
 	if s.size += max(len(block), pageSize); s.size >= TransactionBytes && s.wait() == nil {
 		batch := s.take()
-		go func() { s.result <- s.f.write(batch, nil) }()
+		go func() { s.result <- s.f.write(batch, change{}) }()
 	}
 	return ref, s.err
 }
@@ -129,16 +129,18 @@ func (s *Stage) wait() error {
 // Flush writes the blocks put so far, after which they can be read and pinned.
 func (s *Stage) Flush() error {
 	if s.wait() == nil && len(s.pending) > 0 {
-		s.result <- s.f.write(s.take(), nil)
+		s.result <- s.f.write(s.take(), change{})
 	}
 	return s.wait()
 }
 
 // Commit writes the remaining blocks and makes root the file's root, durably and all or nothing.
 // Callers take turns, since each replaces the last one's root.
-func (s *Stage) Commit(root Ref) error {
+func (s *Stage) Commit(root Ref) error { return s.commit(change{root: &root}) }
+
+func (s *Stage) commit(c change) error {
 	if s.wait() == nil {
-		s.result <- s.f.write(s.take(), &root)
+		s.result <- s.f.write(s.take(), c)
 	}
 	return s.wait()
 }

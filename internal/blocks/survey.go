@@ -60,9 +60,6 @@ func (s *survey) walk(w *walker, whole bool) error {
 		return err
 	}
 	older := s.version < migrations.Current && !w.lenient
-	if older && !whole {
-		return fmt.Errorf(`the store has format %d, and this release reads %d; run "storectl migrate": %w`, s.version, migrations.Current, errs.ErrVersion)
-	}
 	for _, kind := range slices.Sorted(maps.Keys(buckets)) {
 		if older && top[buckets[kind]] == nil {
 			continue // a step will make it

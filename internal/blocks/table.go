@@ -15,7 +15,8 @@ type entry struct {
 }
 
 func (f *File) load(s *survey) error {
-	f.root, f.nextID, f.version = s.root, s.nextID, s.version
+	f.root, f.nextID = s.root, s.nextID
+	f.version, f.found = s.version, s.version
 	f.spare.add(s.spare)
 	f.table = make(map[Ref]*entry, len(s.addresses))
 	if err := f.mapping.mapFile(); err != nil {

@@ -20,15 +20,30 @@ func size(batch []pending) (bytes int) {
 	return bytes
 }
 
-// write stores blocks in one transaction, with the new root if there is one, and holds each once.
-func (f *File) write(batch []pending, root *Ref) error {
+// A change is what a transaction does besides storing blocks.
+type change struct {
+	root    *Ref // nil to keep it
+	version int  // of the format, if that is to rise
+	buckets []string
+}
+
+// write stores blocks in one transaction, and holds each once. It raises the format version if they need that.
+func (f *File) write(batch []pending, c change) error {
 	f.writing.Lock()
 	defer f.writing.Unlock()
 	if err := f.checkPlace(); err != nil {
 		return err
 	}
+	for _, p := range batch {
+		c.version = max(c.version, VersionFor(p.block))
+	}
 	added := make([]address, len(batch))
 	put := func(tx *bolt.Tx) error {
+		if c.version > f.version {
+			if err := raise(tx, c); err != nil {
+				return err
+			}
+		}
 		for i, p := range batch {
 			added[i] = address{ref: p.ref, id: f.nextID}
 			f.nextID++
@@ -42,7 +57,7 @@ func (f *File) write(batch []pending, root *Ref) error {
 		if err := f.makeRoom(batch); err != nil {
 			return err
 		}
-		return f.transact(root, put)
+		return f.transact(c.root, put)
 	}
 	if size(batch) >= writeBehindBytes {
 		defer writeBehind(f.file)()
@@ -55,11 +70,11 @@ func (f *File) write(batch []pending, root *Ref) error {
 	if err != nil {
 		return err
 	}
-	if root != nil {
+	if c.root != nil {
 		err = f.mirror()
 	}
 	if err == nil {
-		err = f.admit(added, root)
+		err = f.admit(added, c)
 	}
 	if err != nil {
 		return f.fail(err)
@@ -82,7 +97,7 @@ func putBlock(tx *bolt.Tx, a address, block []byte) error {
 }
 
 // admit enters committed blocks in the table, and moves the root.
-func (f *File) admit(added []address, root *Ref) error {
+func (f *File) admit(added []address, c change) error {
 	err := f.db.View(func(tx *bolt.Tx) error {
 		for i, a := range added {
 			added[i].page = uint64(tx.Bucket([]byte(buckets[a.ref.Kind])).Bucket(a.key()).Root())
@@ -111,16 +126,17 @@ func (f *File) admit(added []address, root *Ref) error {
 	for _, a := range added {
 		f.hold(a.ref)
 	}
-	if root != nil {
-		f.hold(*root)
+	if c.root != nil {
+		f.hold(*c.root)
 		f.release(f.root)
-		f.root = *root
+		f.root = *c.root
 	}
+	f.version = max(f.version, c.version)
 	return nil
 }
 
 // transact commits one transaction, which also disposes of some garbage and writes the root pointer.
-func (f *File) transact(root *Ref, change func(*bolt.Tx) error) (err error) {
+func (f *File) transact(root *Ref, edit func(*bolt.Tx) error) (err error) {
 	if f.failed != nil {
 		return f.failed
 	}
@@ -144,8 +160,8 @@ func (f *File) transact(root *Ref, change func(*bolt.Tx) error) (err error) {
 		if kept, err = f.dispose(tx, doomed); err != nil {
 			return err
 		}
-		if change != nil {
-			if err := change(tx); err != nil {
+		if edit != nil {
+			if err := edit(tx); err != nil {
 				return err
 			}
 		}

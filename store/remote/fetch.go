@@ -23,11 +23,11 @@ const (
 type span struct {
 	place
 	size int
-	refs []blocks.Ref
+	refs blocks.Refs
 }
 
 // spans groups blocks into requests, in the order in which they were pushed.
-func (s *snapshot) spans(refs []blocks.Ref) ([]*span, error) {
+func (s *snapshot) spans(refs blocks.Refs) ([]*span, error) {
 	order := map[*pack]int{}
 	for _, ref := range refs {
 		at, ok := s.places[ref]
@@ -57,7 +57,7 @@ func (s *snapshot) spans(refs []blocks.Ref) ([]*span, error) {
 
 // fetch downloads blocks in parallel, and passes each to use, checked and valid during the call.
 // The calls come one at a time and pack by pack, so that a pulled dataset lies in order in its file.
-func (s *snapshot) fetch(ctx context.Context, refs []blocks.Ref, use func(blocks.Ref, []byte) error) error {
+func (s *snapshot) fetch(ctx context.Context, refs blocks.Refs, use func(blocks.Ref, []byte) error) error {
 	if err := s.loadIndexes(ctx); err != nil {
 		return err
 	}
@@ -123,15 +123,15 @@ func (t tree) state(root blocks.Ref) replica.State {
 }
 
 // read passes manifests to use, and fetches together those that are not at hand.
-func (t tree) read(refs []blocks.Ref, use func(blocks.Ref, []byte) error) error {
-	var missing []blocks.Ref
+func (t tree) read(refs blocks.Refs, use func(block []byte) error) error {
+	var missing blocks.Refs
 	for _, ref := range refs {
 		block, err := t.remote.manifests[ref], error(nil)
 		if block == nil && t.local != nil {
 			block, err = t.local.Read(nil, ref)
 		}
 		if err == nil && block != nil {
-			if err := use(ref, block); err != nil {
+			if err := use(block); err != nil {
 				return err
 			}
 			continue
@@ -149,7 +149,7 @@ func (t tree) read(refs []blocks.Ref, use func(blocks.Ref, []byte) error) error 
 	}
 	return t.remote.fetch(t.ctx, missing, func(ref blocks.Ref, block []byte) error {
 		t.remote.manifests[ref] = slices.Clone(block)
-		return use(ref, block)
+		return use(block)
 	})
 }
 
@@ -158,35 +158,14 @@ func (t tree) Manifest(ref blocks.Ref, body any) error {
 	if ref.IsZero() {
 		return nil
 	}
-	return t.read([]blocks.Ref{ref}, func(_ blocks.Ref, block []byte) error {
+	return t.read(blocks.Refs{ref}, func(block []byte) error {
 		_, err := blocks.DecodeManifest(block[ondisk.HeaderSize:], body)
 		return err
 	})
 }
 
-// walk lists what a plan's root reaches, each block once: the other blocks, and then the manifests from the bottom up.
-func (t tree) walk(plan replica.Plan) (leaves, manifests []blocks.Ref, err error) {
+// walk lists what a plan's root reaches.
+func (t tree) walk(plan replica.Plan) (blocks.Tree, error) {
 	maps.Copy(t.remote.manifests, plan.Made)
-	seen := map[blocks.Ref]bool{}
-	for level := []blocks.Ref{plan.Root}; len(level) > 0 && err == nil; {
-		var next []blocks.Ref
-		err = t.read(level, func(_ blocks.Ref, block []byte) error {
-			children, err := blocks.DecodeManifest(block[ondisk.HeaderSize:], nil)
-			for _, child := range children {
-				switch {
-				case seen[child] || child.IsZero():
-					continue
-				case child.Kind == ondisk.KindManifest:
-					next = append(next, child)
-				default:
-					leaves = append(leaves, child)
-				}
-				seen[child] = true
-			}
-			return err
-		})
-		manifests, level = append(manifests, level...), next
-	}
-	slices.Reverse(manifests)
-	return leaves, manifests, err
+	return blocks.Walk(t.read, plan.Root, nil)
 }

@@ -35,14 +35,7 @@ func (p *pack) check() error {
 	return nil
 }
 
-func (p *pack) size() int { return p.Start + sizeOf(p.Blocks) }
-
-func sizeOf(refs []blocks.Ref) (size int) {
-	for _, ref := range refs {
-		size += int(ref.Size)
-	}
-	return size
-}
+func (p *pack) size() int { return p.Start + p.Blocks.Bytes() }
 
 func (p *pack) places() iter.Seq2[blocks.Ref, place] {
 	return func(yield func(blocks.Ref, place) bool) {
@@ -57,7 +50,7 @@ func (p *pack) places() iter.Seq2[blocks.Ref, place] {
 }
 
 // A source fills dst with checked copies of some blocks, end to end. It is called concurrently.
-type source func(ctx context.Context, dst []byte, refs []blocks.Ref) error
+type source func(ctx context.Context, dst []byte, refs blocks.Refs) error
 
 // An upload puts blocks into packs that no state names yet.
 type upload struct {
@@ -68,8 +61,8 @@ type upload struct {
 }
 
 // adopt takes blocks from the packs of an attempt that did not publish, and returns the rest.
-func (u *upload) adopt(ctx context.Context, refs []blocks.Ref) ([]blocks.Ref, error) {
-	if sizeOf(refs) < u.packSize {
+func (u *upload) adopt(ctx context.Context, refs blocks.Refs) (blocks.Refs, error) {
+	if refs.Bytes() < u.packSize {
 		return refs, nil // sending costs less than looking
 	}
 	sizes, err := u.objects.list(ctx, u.dataPrefix(u.role))
@@ -117,8 +110,8 @@ func (s *session) readTable(ctx context.Context, name string, size int) *pack {
 }
 
 // send writes blocks, in order, as packs of about packSize.
-func (u *upload) send(ctx context.Context, refs []blocks.Ref, fill source) error {
-	u.expect(sizeOf(refs))
+func (u *upload) send(ctx context.Context, refs blocks.Refs, fill source) error {
+	u.expect(refs.Bytes())
 	work := newCrew(ctx, parallelWrites)
 	for len(refs) > 0 {
 		n, size := 1, int(refs[0].Size)

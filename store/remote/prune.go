@@ -101,12 +101,12 @@ func (s *snapshot) sweep(ctx context.Context, result *Pruned) error {
 }
 
 // wasteful returns the live blocks of the packs that are worth rewriting.
-func (s *snapshot) wasteful() (refs []blocks.Ref) {
+func (s *snapshot) wasteful() (refs blocks.Refs) {
 	packs, live := s.packs()
 	small := func(p *pack) bool { return p.size() < s.packSize/smallPacks }
 	join := len(slices.DeleteFunc(slices.Clone(packs), func(p *pack) bool { return !small(p) })) >= smallPacks
 	for _, p := range packs {
-		if join && small(p) || 2*live[p] < sizeOf(p.Blocks) {
+		if join && small(p) || 2*live[p] < p.Blocks.Bytes() {
 			for ref, at := range p.places() {
 				if s.places[ref] == at {
 					refs = append(refs, ref)
@@ -137,7 +137,7 @@ func (s *snapshot) repack(ctx context.Context) error {
 }
 
 // copyBlocks is the source of the remote's own blocks.
-func (s *snapshot) copyBlocks(ctx context.Context, dst []byte, refs []blocks.Ref) error {
+func (s *snapshot) copyBlocks(ctx context.Context, dst []byte, refs blocks.Refs) error {
 	room := make(map[blocks.Ref][]byte, len(refs))
 	for _, ref := range refs {
 		room[ref], dst = dst[:ref.Size], dst[ref.Size:]

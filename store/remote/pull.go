@@ -115,15 +115,15 @@ func (p *pull) attempt(ctx context.Context, snap *snapshot) error {
 	if err != nil || plan.Root.IsZero() {
 		return err
 	}
-	leaves, manifests, err := t.walk(plan)
+	wanted, err := t.walk(plan)
 	if err != nil {
 		return err
 	}
 	if p.result.InPlace, err = replica.InPlace(t.state(plan.Root)); err != nil {
 		return err
 	}
-	leaves = slices.DeleteFunc(leaves, p.has)
-	snap.expect(sizeOf(leaves))
+	leaves := slices.DeleteFunc(wanted.Leaves, p.has)
+	snap.expect(leaves.Bytes())
 	err = snap.fetch(ctx, leaves, func(ref blocks.Ref, block []byte) error {
 		snap.advance(len(block))
 		return p.put(ref, block)
@@ -131,7 +131,7 @@ func (p *pull) attempt(ctx context.Context, snap *snapshot) error {
 	if err != nil {
 		return err
 	}
-	for _, ref := range manifests {
+	for _, ref := range wanted.Manifests {
 		// Those in memory were made or fetched, since the file has no sound copy.
 		if block := snap.manifests[ref]; block != nil {
 			if err := p.put(ref, block); err != nil {

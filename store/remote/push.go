@@ -66,7 +66,7 @@ func (p *push) attempt(ctx context.Context, snap *snapshot) error {
 	if err := snap.loadIndexes(ctx); err != nil {
 		return err
 	}
-	leaves, manifests, err := t.walk(plan)
+	wanted, err := t.walk(plan)
 	if err != nil {
 		return err
 	}
@@ -79,9 +79,9 @@ func (p *push) attempt(ctx context.Context, snap *snapshot) error {
 		}
 	}
 
-	u := upload{snapshot: snap, role: pusher, located: make(map[blocks.Ref]place, len(leaves)+len(manifests))}
-	var lacking []blocks.Ref
-	for _, ref := range append(leaves, manifests...) {
+	u := upload{snapshot: snap, role: pusher, located: make(map[blocks.Ref]place, len(wanted.Leaves)+len(wanted.Manifests))}
+	var lacking blocks.Refs
+	for _, ref := range wanted.All() {
 		if at, there := snap.places[ref]; there {
 			u.located[ref] = at
 		} else {
@@ -97,11 +97,12 @@ func (p *push) attempt(ctx context.Context, snap *snapshot) error {
 		return err
 	}
 	p.result.Changed, p.result.Blocks = true, p.result.Blocks+len(lacking)
+	snap.Format = wanted.Version
 	return snap.publishPlaces(ctx, pusher, plan.Root, u.located, u.added)
 }
 
 func (p *push) source(plan replica.Plan) source {
-	return func(_ context.Context, dst []byte, refs []blocks.Ref) error {
+	return func(_ context.Context, dst []byte, refs blocks.Refs) error {
 		for _, ref := range refs {
 			block, made := plan.Made[ref]
 			if !made {

@@ -41,7 +41,7 @@ const (
 // A state is one generation of a remote. Generation 0 is the empty remote, and is not stored.
 type state struct {
 	Layout     int        `msgpack:"layout"`
-	Format     int        `msgpack:"format"` // of the store
+	Format     int        `msgpack:"format"` // the lowest version of a store that has its blocks
 	Generation int        `msgpack:"generation"`
 	PushEra    int        `msgpack:"push_era"`
 	PruneEra   int        `msgpack:"prune_era"`
@@ -130,7 +130,7 @@ func (s *session) readState(ctx context.Context, generation, size int) (st state
 	err = s.readManifest(ctx, stateName(generation), size, &st)
 	switch {
 	case err != nil:
-	case st.Layout != layoutVersion || st.Format > migrations.Current:
+	case st.Layout != layoutVersion || st.Format > migrations.Newest:
 		err = errs.Errorf(errs.ErrVersion, "a newer release wrote it, in layout %d and store format %d", st.Layout, st.Format)
 	case st.Generation != generation || st.Root.Kind != ondisk.KindManifest:
 		err = damaged(stateName(generation), errs.Corruptf("it is not the state of that generation"))
@@ -171,7 +171,7 @@ func (s *session) whyEmpty(ctx context.Context) error {
 // publish makes next the generation after base, or gives errLost.
 func (s *session) publish(ctx context.Context, base *state, r role, root blocks.Ref, indexes []indexRef) error {
 	next, id := *base, randomID()
-	next.Layout, next.Format, next.Root, next.Indexes = layoutVersion, migrations.Current, root, indexes
+	next.Layout, next.Root, next.Indexes = layoutVersion, root, indexes
 	next.Generation++
 	*next.era(r) = next.Generation
 	next.Writes = append(slices.Clone(base.Writes[max(0, len(base.Writes)-recentWrites+1):]), id)
