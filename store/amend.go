@@ -14,7 +14,7 @@ var errAmending = errs.Errorf(errs.ErrInUse, "the run state is being amended")
 type amendment struct {
 	base *checkpointEntry // nil if the store has no checkpoint
 	// The heads before the call, and at the start of the change.
-	before, start *pin
+	before, start *blocks.Pin
 }
 
 // Amend changes the run state from outside the training program, all or nothing. If the store has checkpoints,
@@ -26,8 +26,8 @@ func (s *Store) Amend(change func() error) (made *Checkpoint, err error) {
 	if err != nil {
 		return nil, err
 	}
-	defer a.before.release()
-	defer a.start.release()
+	defer a.before.Release()
+	defer a.start.Release()
 	err = errors.New("the change panicked")
 	defer func() { made, err = s.endAmend(a, err) }()
 	return nil, change()
@@ -63,7 +63,7 @@ func (s *Store) beginAmend() (*amendment, error) {
 		}
 	}
 	s.amending = true
-	return &amendment{base, s.pin(s.saved.Head), s.pin(start)}, nil
+	return &amendment{base, blocks.NewPin(s.file, s.saved.Head), blocks.NewPin(s.file, start)}, nil
 }
 
 // endAmend saves the run state, or after an error goes back to the head that it had before.
@@ -78,13 +78,13 @@ func (s *Store) endAmend(a *amendment, err error) (*Checkpoint, error) {
 		err = s.flush()
 	} else if err == nil {
 		err = s.saveRun(func(next *savedState, head headManifest) {
-			aside := s.setAside(next, a.before.ref, a.start.ref)
+			aside := s.setAside(next, a.before.Ref, a.start.Ref)
 			made = s.describe(new(next.recordAmendment(a.base, head)))
 			made.SetAside = aside
 		})
 	}
 	if err != nil {
-		return nil, errors.Join(err, s.undo(a.before.ref))
+		return nil, errors.Join(err, s.undo(a.before.Ref))
 	}
 	return made, nil
 }

@@ -8,11 +8,13 @@ import (
 	"sync/atomic"
 
 	"github.com/samplestore/samplestore/codec/intarray"
+	"github.com/samplestore/samplestore/internal/blocks"
+	"github.com/samplestore/samplestore/internal/column"
 	"github.com/samplestore/samplestore/internal/errs"
 )
 
 type arrayManifest struct {
-	Values column        `msgpack:"values"` // the last page is a block too
+	Values column.Column `msgpack:"values"` // the last page is a block too
 	Form   intarray.Form `msgpack:"form"`
 	Min    uint64        `msgpack:"min"` // with Max, an int64 if Signed is set
 	Max    uint64        `msgpack:"max"`
@@ -29,9 +31,9 @@ type arrayManifest struct {
 // time stay in memory, compressed, up to 256 MiB for each Array.
 type Array struct {
 	name   string
-	pin    *pin
+	pin    *blocks.Pin
 	m      arrayManifest
-	values columnReader
+	values column.Reader
 
 	slots    []pageSlot
 	lastRead atomic.Int64 // a page's number, or -1
@@ -52,8 +54,8 @@ func (s *Store) Array(name string) (*Array, error) {
 	if a.pin, err = s.openObject(KindArray, name, &a.m); err != nil {
 		return nil, err
 	}
-	a.values = columnReader{column: a.m.Values, file: s.file}
-	if n := len(a.m.Values.Pages); a.Len() < 0 || n != (a.Len()+columnPage-1)/columnPage {
+	a.values = column.Reader{Column: a.m.Values, File: s.file}
+	if n := len(a.m.Values.Pages); a.Len() < 0 || n != (a.Len()+column.PageLen-1)/column.PageLen {
 		return nil, a.about(errs.Corruptf("it claims %d values in %d pages", a.Len(), n))
 	}
 	a.slots = make([]pageSlot, len(a.m.Values.Pages))
@@ -120,8 +122,8 @@ func (a *Array) Stats() ArrayStats {
 
 func (a *Array) page(number int) (intarray.Array, error) {
 	defer runtime.KeepAlive(a.pin)
-	page, err := a.values.page(number)
-	if want := min(columnPage, a.Len()-number*columnPage); err == nil && page.Len() != want {
+	page, err := a.values.Page(number)
+	if want := min(column.PageLen, a.Len()-number*column.PageLen); err == nil && page.Len() != want {
 		return intarray.Array{}, a.about(errs.Corruptf("page %d has %d values, not %d", number, page.Len(), want))
 	}
 	return page, a.about(err)
@@ -173,14 +175,14 @@ func DecodeArrayRange[T intarray.Integer](dst []T, a *Array, from, to int) ([]T,
 	}
 	out := slices.Grow(dst, to-from)
 	for from < to {
-		number, at := from/columnPage, from%columnPage
+		number, at := from/column.PageLen, from%column.PageLen
 		page, err := a.keptPage(number)
 		if err != nil {
 			return dst, err
 		}
-		n := min(to-from, columnPage-at)
+		n := min(to-from, column.PageLen-at)
 		if out, err = intarray.DecodeRange(out, page, at, at+n); err != nil {
-			return dst, a.about(inPage(number, err))
+			return dst, a.about(column.InPage(number, err))
 		}
 		from += n
 	}
@@ -193,8 +195,8 @@ func GatherArray[T intarray.Integer](dst []T, a *Array, rows []int) ([]T, error)
 	out := slices.Grow(dst, len(rows))[:len(dst)+len(rows)] // not cleared: it may be the memory of rows
 	get := func(place int, page intarray.Array) (err error) {
 		row := rows[place]
-		if out[len(dst)+place], err = intarray.At[T](page, row%columnPage); err != nil {
-			return a.about(inPage(row/columnPage, err))
+		if out[len(dst)+place], err = intarray.At[T](page, row%column.PageLen); err != nil {
+			return a.about(column.InPage(row/column.PageLen, err))
 		}
 		return nil
 	}
@@ -204,8 +206,8 @@ func GatherArray[T intarray.Integer](dst []T, a *Array, rows []int) ([]T, error)
 		if row < 0 || row >= a.Len() {
 			return dst, errs.NotFoundf("array %q has no row %d; its length is %d", a.name, row, a.Len())
 		}
-		if kept := a.slots[row/columnPage].kept.Load(); kept == nil {
-			waiting = append(waiting, uint64(row/columnPage)<<placeBits|uint64(place))
+		if kept := a.slots[row/column.PageLen].kept.Load(); kept == nil {
+			waiting = append(waiting, uint64(row/column.PageLen)<<placeBits|uint64(place))
 		} else if err := get(place, *kept); err != nil {
 			return dst, err
 		}

@@ -14,6 +14,7 @@ import (
 	"slices"
 
 	"github.com/samplestore/samplestore/codec/intarray"
+	"github.com/samplestore/samplestore/internal/column"
 	"github.com/samplestore/samplestore/internal/errs"
 )
 
@@ -129,7 +130,7 @@ func (w *BinWriter) spill() (err error) {
 
 func (w *BinWriter) appendBins(values []float64) error {
 	edges := w.array.m.Edges
-	for part := range slices.Chunk(values, columnPage) {
+	for part := range slices.Chunk(values, column.PageLen) {
 		w.bins = w.bins[:0]
 		for _, v := range part {
 			w.bins = append(w.bins, uint16(edges.Bin(v)))
@@ -171,7 +172,7 @@ func (w *BinWriter) binWaiting(ctx context.Context) (err error) {
 		return w.appendBins(values)
 	}
 	if w.spool != nil {
-		spooled, buf := io.NewSectionReader(w.spool, 0, math.MaxInt64), make([]byte, 8*columnPage)
+		spooled, buf := io.NewSectionReader(w.spool, 0, math.MaxInt64), make([]byte, 8*column.PageLen)
 		for w.array.Len() < w.n-len(w.waiting)/8 {
 			if _, err := io.ReadFull(spooled, buf); err != nil {
 				return err
@@ -181,7 +182,7 @@ func (w *BinWriter) binWaiting(ctx context.Context) (err error) {
 			}
 		}
 	}
-	for part := range slices.Chunk(w.waiting, 8*columnPage) {
+	for part := range slices.Chunk(w.waiting, 8*column.PageLen) {
 		if err := appendEncoded(part); err != nil {
 			return err
 		}

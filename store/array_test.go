@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/samplestore/samplestore/codec/intarray"
+	"github.com/samplestore/samplestore/internal/column"
 )
 
 func createArray[T intarray.Integer](t testing.TB, st *Store, name string, values []T) *Array {
@@ -48,10 +49,10 @@ func countValues(t testing.TB, a *Array, limit int) []int {
 
 func TestArrayRoundTrip(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 1))
-	for _, n := range []int{1, columnPage, 2*columnPage + 7} {
+	for _, n := range []int{1, column.PageLen, 2*column.PageLen + 7} {
 		want := make([]int32, n)
 		for i := range want {
-			want[i] = r.Int32N(1000) - int32(i/columnPage*2000)
+			want[i] = r.Int32N(1000) - int32(i/column.PageLen*2000)
 		}
 		st := newStore(t)
 		createArray(t, st, "a", want)
@@ -87,11 +88,11 @@ func TestEmptyArray(t *testing.T) {
 
 func TestArrayOfExtremes(t *testing.T) {
 	st := newStore(t)
-	want := append(make([]uint64, columnPage+1), math.MaxUint64)
+	want := append(make([]uint64, column.PageLen+1), math.MaxUint64)
 	a := createArray(t, st, "a", want)
 	require.True(t, must(a.Load())(t).Equal(intarray.Encode(want)))
 	require.Equal(t, uint64(math.MaxUint64), a.Stats().Max)
-	_, err := GatherArray[int64](nil, a, []int{columnPage + 1})
+	_, err := GatherArray[int64](nil, a, []int{column.PageLen + 1})
 	require.ErrorIs(t, err, intarray.ErrOverflow)
 
 	w := must(st.CreateArray("b", &ArrayOptions{Form: intarray.Sparse}))(t)
@@ -107,7 +108,7 @@ func TestArrayAppearsOnlyOnCommit(t *testing.T) {
 	st := newStore(t)
 	aborted, killed := must(st.CreateArray("a", nil))(t), must(st.CreateArray("b", nil))(t)
 	for _, w := range []*ArrayWriter{aborted, killed} {
-		require.NoError(t, AppendArray(w, rand.Perm(3*columnPage)))
+		require.NoError(t, AppendArray(w, rand.Perm(3*column.PageLen)))
 		require.NoError(t, w.stage.Flush())
 	}
 	require.NoError(t, aborted.Abort())
@@ -146,7 +147,7 @@ func TestArrayStreamsInBoundedMemory(t *testing.T) {
 		return int(stats.HeapAlloc)
 	}
 	const pages = 200 // 100 MiB as int64
-	before, page := heap(), make([]int64, columnPage)
+	before, page := heap(), make([]int64, column.PageLen)
 	w := must(st.CreateArray("a", nil))(t)
 	for i := range pages {
 		page[i] = 1
@@ -230,7 +231,7 @@ func TestArrayThatMisstatesItsLength(t *testing.T) {
 }
 
 func TestArrayKeepsPagesThatAreReadAgain(t *testing.T) {
-	want := rand.New(rand.NewPCG(1, 2)).Perm(4 * columnPage)
+	want := rand.New(rand.NewPCG(1, 2)).Perm(4 * column.PageLen)
 	a := createArray(t, newStore(t), "a", want)
 	kept := func() (n int) {
 		for i := range a.slots {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/samplestore/samplestore/codec/intarray"
 	"github.com/samplestore/samplestore/internal/blocks"
+	"github.com/samplestore/samplestore/internal/column"
 	"github.com/samplestore/samplestore/internal/errs"
 	"github.com/samplestore/samplestore/internal/ondisk"
 )
@@ -64,12 +65,12 @@ func AppendArray[T intarray.Integer](w *ArrayWriter, values []T) error {
 	}
 	w.m.Signed, w.unsigned = signed, unsigned
 	for len(values) > 0 {
-		held, n := len(w.tail), min(len(values), columnPage-len(w.tail))
+		held, n := len(w.tail), min(len(values), column.PageLen-len(w.tail))
 		w.tail = slices.Grow(w.tail, n)[:held+n]
 		for i, tail := 0, w.tail[held:]; i < len(tail); i++ {
 			tail[i] = int64(values[i])
 		}
-		if values = values[n:]; len(w.tail) == columnPage {
+		if values = values[n:]; len(w.tail) == column.PageLen {
 			if err := w.putPage(); err != nil {
 				return w.fail(err)
 			}

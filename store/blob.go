@@ -113,7 +113,7 @@ func (c *Checkpoint) Blob(name string) (io.Reader, error) {
 			}
 			return errs.NotFoundf("it has no blob %q; it has %s", name, errs.FirstFew(names))
 		}
-		r = &blobReader{savedBlob: list[i], pin: c.store.pin(c.blobs)}
+		r = &blobReader{savedBlob: list[i], pin: blocks.NewPin(c.store.file, c.blobs)}
 		return nil
 	})
 	return r, err
@@ -121,7 +121,7 @@ func (c *Checkpoint) Blob(name string) (io.Reader, error) {
 
 type blobReader struct {
 	savedBlob // with the pieces not yet read
-	pin       *pin
+	pin       *blocks.Pin
 	block     []byte
 	unread    []byte
 }
@@ -131,11 +131,11 @@ func (r *blobReader) Read(p []byte) (n int, err error) {
 		if len(r.Pieces) == 0 {
 			return 0, io.EOF
 		}
-		if r.block, err = r.pin.file.Read(r.block, r.Pieces[0]); err != nil {
+		if r.block, err = r.pin.File.Read(r.block, r.Pieces[0]); err != nil {
 			return 0, fmt.Errorf("blob %q: %w", r.Name, err)
 		}
 		if r.unread, r.Pieces = r.block[ondisk.HeaderSize:], r.Pieces[1:]; len(r.Pieces) == 0 {
-			r.pin.release()
+			r.pin.Release()
 		}
 		runtime.KeepAlive(r.pin)
 	}

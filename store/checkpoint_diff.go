@@ -7,6 +7,7 @@ import (
 	"maps"
 	"reflect"
 
+	"github.com/samplestore/samplestore/internal/batch"
 	"github.com/samplestore/samplestore/internal/blocks"
 	"github.com/samplestore/samplestore/internal/reservoir/segments"
 )
@@ -42,14 +43,14 @@ func (c *Checkpoint) Diff(ctx context.Context, to *Checkpoint) (Diff, error) {
 	}
 	var heads [2]headManifest
 	for i, side := range []*Checkpoint{c, to} {
-		var held *pin
+		var held *blocks.Pin
 		if err := side.readHead(func(head headManifest) error {
-			heads[i], held = head, side.store.pin(side.head)
+			heads[i], held = head, blocks.NewPin(side.store.file, side.head)
 			return nil
 		}); err != nil {
 			return Diff{}, err
 		}
-		defer held.release()
+		defer held.Release()
 	}
 	d := Diff{differing(loaders), differing(blobs), []ReservoirChange{}}
 	for _, pair := range reservoirs {
@@ -123,7 +124,7 @@ func changedSlots(ctx context.Context, name string, in [2]*Checkpoint, manifests
 	readBoth := func(b *Batch, slots []int) error {
 		return cmp.Or(ctx.Err(), before.ReadSlots(&old, slots), after.ReadSlots(b, slots))
 	}
-	err := readInBatches(segments.Unshared(before.set, after.set), readBoth, func(b *Batch, i int) error {
+	err := batch.Each(segments.Unshared(before.set, after.set), readBoth, func(b *Batch, i int) error {
 		if !bytes.Equal(old.Data(i), b.Data(i)) {
 			changed++
 		}

@@ -28,10 +28,10 @@ func (s *Store) Backup(ctx context.Context, path string, options *MaintenanceOpt
 	if err := s.lock(); err != nil {
 		return err
 	}
-	root := s.pin(s.file.Root())
+	root := blocks.NewPin(s.file, s.file.Root())
 	s.mu.Unlock()
-	defer root.release()
-	err := buildStore(path, func(f *blocks.File) error { return copyState(ctx, f, s.file, root.ref, options.progress()) })
+	defer root.Release()
+	err := buildStore(path, func(f *blocks.File) error { return copyState(ctx, f, s.file, root.Ref, options.progress()) })
 	if err != nil {
 		return fmt.Errorf("backing up %s: %w", s.path, adviseSalvage(err))
 	}

@@ -1,12 +1,12 @@
 package store
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/samplestore/samplestore/internal/batch"
 	"github.com/samplestore/samplestore/internal/errs"
 )
 
@@ -116,7 +116,7 @@ func (d Damage) keysAreRows() bool {
 	keys := d.Keys
 	for _, run := range d.Rows {
 		for row := run[0]; row <= run[1] && len(keys) > 0; row, keys = row+1, keys[1:] {
-			if parseRow(keys[0]) != row {
+			if batch.ParseRow(keys[0]) != row {
 				return false
 			}
 		}
@@ -174,31 +174,4 @@ func (r *Report) add(checkpoint int, damage []Damage) {
 			*ids = append(*ids, checkpoint)
 		}
 	}
-}
-
-// readIntact fills b with those of the rows that can be read, and tells lost of each other.
-func readIntact(b *Batch, rows []int, read func(*Batch, []int) error, lost func(row int, why error)) error {
-	if err := read(b, rows); !errors.Is(err, ErrCorrupt) {
-		return err
-	}
-	var intact []int
-	for i, row := range rows {
-		if err := read(b, rows[i:i+1]); errors.Is(err, ErrCorrupt) {
-			lost(row, err)
-		} else if err != nil {
-			return err
-		} else {
-			intact = append(intact, row)
-		}
-	}
-	return read(b, intact)
-}
-
-// span returns the numbers from to to-1, in buf.
-func span(buf []int, from, to int) []int {
-	buf = slices.Grow(buf[:0], to-from)[:to-from]
-	for i := range buf {
-		buf[i] = from + i
-	}
-	return buf
 }

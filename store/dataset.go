@@ -1,40 +1,17 @@
 package store
 
 import (
-	"maps"
 	"slices"
 	"sync"
 
 	"github.com/samplestore/samplestore/index"
+	"github.com/samplestore/samplestore/internal/batch"
 	"github.com/samplestore/samplestore/internal/blocks"
+	"github.com/samplestore/samplestore/internal/column"
 	"github.com/samplestore/samplestore/internal/errs"
 	"github.com/samplestore/samplestore/internal/ondisk"
 	"github.com/samplestore/samplestore/sampler"
 )
-
-// A Sequence is one record of a dataset.
-type Sequence struct {
-	Key     string // unique in the dataset; "" stands for the row number in decimal
-	Data    []byte
-	Samples int    // such as its tokens or frames; 0 stands for 1, or for a typed list's length
-	Label   string // "" for none
-}
-
-// A Schema says how to read the Data of a dataset's sequences. The zero Schema is plain bytes.
-//
-// With a DType, a NumPy name such as "float32", each Data is little-endian values of one Shape, and
-// Format may be left out. The Shape [-1] allows any length, which is then the default sample count.
-type Schema struct {
-	Format  string            `msgpack:"format" json:"format,omitempty"`
-	Columns []string          `msgpack:"columns" json:"columns,omitempty"`
-	DType   string            `msgpack:"dtype" json:"dtype,omitempty"`
-	Shape   []int             `msgpack:"shape" json:"shape,omitempty"`
-	Attrs   map[string]string `msgpack:"attrs" json:"attrs,omitempty"`
-}
-
-func (s Schema) clone() Schema {
-	return Schema{s.Format, slices.Clone(s.Columns), s.DType, slices.Clone(s.Shape), maps.Clone(s.Attrs)}
-}
 
 type datasetManifest struct {
 	Schema  Schema `msgpack:"schema"`
@@ -44,20 +21,20 @@ type datasetManifest struct {
 	// Fingerprint depends on the rows' contents and order alone, not on how they came to be stored.
 	Fingerprint uint64 `msgpack:"fingerprint"`
 
-	Blocks       blocks.Refs `msgpack:"blocks"`
-	BlockRows    column      `msgpack:"block_rows"`
-	BlockStrides column      `msgpack:"block_strides"`
-	BlockSalts   column      `msgpack:"block_salts"`
+	Blocks       blocks.Refs   `msgpack:"blocks"`
+	BlockRows    column.Column `msgpack:"block_rows"`
+	BlockStrides column.Column `msgpack:"block_strides"`
+	BlockSalts   column.Column `msgpack:"block_salts"`
 	// BlockFingerprints has the fingerprint of the rows up to the end of each block.
-	BlockFingerprints column `msgpack:"block_fingerprints"`
+	BlockFingerprints column.Column `msgpack:"block_fingerprints"`
 
-	ChunkSize int    `msgpack:"chunk_size"`
-	Chunks    column `msgpack:"chunks"`     // rows, samples and bytes of each but the last
-	LastChunk [3]int `msgpack:"last_chunk"` // the same
+	ChunkSize int           `msgpack:"chunk_size"`
+	Chunks    column.Column `msgpack:"chunks"`     // rows, samples and bytes of each but the last
+	LastChunk [3]int        `msgpack:"last_chunk"` // the same
 
-	Sizes        column `msgpack:"sizes"`
-	SampleCounts column `msgpack:"sample_counts"`
-	Labels       column `msgpack:"labels"` // stored class ids, -1 for none
+	Sizes        column.Column `msgpack:"sizes"`
+	SampleCounts column.Column `msgpack:"sample_counts"`
+	Labels       column.Column `msgpack:"labels"` // stored class ids, -1 for none
 
 	Classes    int         `msgpack:"classes"`
 	ClassNames blocks.Refs `msgpack:"class_names"`
@@ -73,7 +50,7 @@ type Dataset struct {
 	name  string
 	store *Store
 	file  *blocks.File
-	pin   *pin
+	pin   *blocks.Pin
 	m     datasetManifest
 
 	places  index.Places // of rows in blocks
@@ -82,7 +59,7 @@ type Dataset struct {
 	keys    []keyRunReader
 	sources *sourceSet // nil unless the dataset is in place
 
-	sizes, sampleCounts, labels columnReader
+	sizes, sampleCounts, labels column.Reader
 	classNames                  func() ([]string, error) // by stored id
 	classMap                    func() (classMap, error)
 	chunks                      func() (chunkIndex, error)
@@ -106,9 +83,9 @@ func (s *Store) Dataset(name string) (*Dataset, error) {
 
 // open readies a dataset that has its file and manifest.
 func (d *Dataset) open() error {
-	d.sizes = columnReader{column: d.m.Sizes, file: d.file}
-	d.sampleCounts = columnReader{column: d.m.SampleCounts, file: d.file}
-	d.labels = columnReader{column: d.m.Labels, file: d.file}
+	d.sizes = column.Reader{Column: d.m.Sizes, File: d.file}
+	d.sampleCounts = column.Reader{Column: d.m.SampleCounts, File: d.file}
+	d.labels = column.Reader{Column: d.m.Labels, File: d.file}
 	d.classNames, d.chunks = sync.OnceValues(d.loadClassNames), sync.OnceValues(d.loadChunks)
 	d.classMap = sync.OnceValues(d.loadClassMap)
 	d.openKeys()
@@ -119,9 +96,9 @@ func (d *Dataset) about(err error) error { return errs.About(KindDataset, d.name
 
 func (d *Dataset) openBlocks() error {
 	var layout [3][]uint32
-	for i, c := range []column{d.m.BlockRows, d.m.BlockStrides, d.m.BlockSalts} {
+	for i, c := range []column.Column{d.m.BlockRows, d.m.BlockStrides, d.m.BlockSalts} {
 		layout[i] = make([]uint32, len(d.m.Blocks))
-		if err := readColumn(&columnReader{column: c, file: d.file}, layout[i], 0); err != nil {
+		if err := column.Read(&column.Reader{Column: c, File: d.file}, layout[i], 0); err != nil {
 			return err
 		}
 	}
@@ -147,7 +124,7 @@ func (d *Dataset) Name() string { return d.name }
 func (d *Dataset) Len() int { return d.m.Rows }
 
 // Schema returns the schema that the dataset was created with.
-func (d *Dataset) Schema() Schema { return d.m.Schema.withNumbering(numbering{}) }
+func (d *Dataset) Schema() Schema { return withNumbering(d.m.Schema, numbering{}) }
 
 // DatasetStats are a dataset's totals.
 type DatasetStats struct {
@@ -172,12 +149,12 @@ func (d *Dataset) Stats() DatasetStats {
 
 // ReadSamples fills dst with the sample counts of the rows that start at from.
 func (d *Dataset) ReadSamples(dst []uint32, from int) error {
-	return d.about(readColumn(&d.sampleCounts, dst, from))
+	return d.about(column.Read(&d.sampleCounts, dst, from))
 }
 
 // ReadSizes fills dst with the sizes in bytes of the rows that start at from.
 func (d *Dataset) ReadSizes(dst []uint32, from int) error {
-	return d.about(readColumn(&d.sizes, dst, from))
+	return d.about(column.Read(&d.sizes, dst, from))
 }
 
 type chunkIndex struct {
@@ -187,7 +164,7 @@ type chunkIndex struct {
 
 func (d *Dataset) loadChunks() (chunkIndex, error) {
 	totals := make([]int, d.m.Chunks.Len)
-	if err := readColumn(&columnReader{column: d.m.Chunks, file: d.file}, totals, 0); err != nil {
+	if err := column.Read(&column.Reader{Column: d.m.Chunks, File: d.file}, totals, 0); err != nil {
 		return chunkIndex{}, d.about(err)
 	}
 	if d.m.Rows > 0 {
@@ -215,8 +192,8 @@ type Location struct{ Row, Chunk, Place int }
 
 // Find locates the sequence with a key.
 func (d *Dataset) Find(key string) (Location, error) {
-	b := scratchBatches.Get().(*Batch)
-	defer b.recycle()
+	b := batch.Borrow()
+	defer batch.Return(b)
 	if err := d.ReadKeys(b, []string{key}); err != nil {
 		return Location{}, err
 	}

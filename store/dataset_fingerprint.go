@@ -5,6 +5,8 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"github.com/samplestore/samplestore/internal/batch"
+	"github.com/samplestore/samplestore/internal/column"
 	"github.com/samplestore/samplestore/internal/ondisk"
 )
 
@@ -33,7 +35,7 @@ func (d *Dataset) fingerprintOfFirst(rows int) (uint64, error) {
 	block, place := d.places.Find(rows)
 	var before [1]uint64
 	if block > 0 {
-		if err := readColumn(&columnReader{column: d.m.BlockFingerprints, file: d.file}, before[:], block-1); err != nil {
+		if err := column.Read(&column.Reader{Column: d.m.BlockFingerprints, File: d.file}, before[:], block-1); err != nil {
 			return 0, d.about(err)
 		}
 	}
@@ -44,9 +46,9 @@ func (d *Dataset) fingerprintOfFirst(rows int) (uint64, error) {
 	var b Batch
 	defer b.Release()
 	checks, sizes := make([]uint32, d.blocks[block].Len()), make([]uint32, d.blocks[block].Len())
-	b.reset(d, names, span(nil, rows-place, rows))
+	c := batch.Start(&b, d.pin, names, batch.Span(nil, rows-place, rows))
 	err = d.file.Guard(func() error {
-		err := d.gather(&b)
+		err := d.gather(c)
 		if err == nil {
 			_, err = d.describe(&d.blocks[block], checks, sizes)
 		}

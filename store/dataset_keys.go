@@ -8,6 +8,7 @@ import (
 	"unsafe"
 
 	"github.com/samplestore/samplestore/index"
+	"github.com/samplestore/samplestore/internal/batch"
 	"github.com/samplestore/samplestore/internal/blocks"
 	"github.com/samplestore/samplestore/internal/errs"
 	"github.com/samplestore/samplestore/internal/ondisk"
@@ -42,26 +43,27 @@ func (r *keyRunReader) home(h index.KeyHash) []byte {
 // ReadKeys fills b with the sequences of these keys, in this order.
 // A missing key is ErrNotFound. After an error b is empty.
 func (d *Dataset) ReadKeys(b *Batch, keys []string) error {
-	b.guesses = resized(b.guesses, len(keys))
-	if d.read(b, func() []int { return d.guessRows(b, keys) }, d.gather) == nil && (d.keys == nil || b.hasKeys(keys)) {
+	c := batch.Of(b)
+	c.Guesses = batch.Resized(c.Guesses, len(keys))
+	if d.read(b, func() []int { return d.guessRows(c, keys) }, d.gather) == nil && (d.keys == nil || batch.HasKeys(b, keys)) {
 		return nil
 	}
 	// A key is missing, shares its hash with another, or is on a damaged page.
 	for i, key := range keys {
 		row, err := d.rowOf(key)
 		if err != nil {
-			b.reset(nil, nil, nil)
+			batch.Clear(b)
 			return err
 		}
-		b.guesses[i] = row
+		c.Guesses[i] = row
 	}
-	return d.ReadRows(b, b.guesses)
+	return d.ReadRows(b, c.Guesses)
 }
 
 // guessRow returns the first row with the hash of a key, or -1. The caller is inside Guard.
 func (d *Dataset) guessRow(key string) int {
 	if d.keys == nil {
-		return parseRow(key)
+		return batch.ParseRow(key)
 	}
 	return d.firstWith(index.HashKey(key))
 }
@@ -75,25 +77,25 @@ func (d *Dataset) firstWith(h index.KeyHash) (row int) {
 	return row
 }
 
-// guessRows is guessRow for many keys. It fills b.guesses, and returns that.
-func (d *Dataset) guessRows(b *Batch, keys []string) []int {
+// guessRows is guessRow for many keys. It fills c.Guesses, and returns that.
+func (d *Dataset) guessRows(c *batch.Contents, keys []string) []int {
 	if d.keys == nil || len(keys) == 1 {
 		for i, key := range keys {
-			b.guesses[i] = d.guessRow(key)
+			c.Guesses[i] = d.guessRow(key)
 		}
-		return b.guesses
+		return c.Guesses
 	}
-	b.hashes = b.hashes[:0]
+	c.Hashes = c.Hashes[:0]
 	for _, key := range keys {
-		b.hashes = append(b.hashes, index.HashKey(key))
+		c.Hashes = append(c.Hashes, index.HashKey(key))
 	}
 	for i := range d.keys {
-		b.touched = d.keys[i].touch(b.hashes, d.warmth.Cold())
+		c.Touched = d.keys[i].touch(c.Hashes, d.warmth.Cold())
 	}
-	for i, h := range b.hashes {
-		b.guesses[i] = d.firstWith(h)
+	for i, h := range c.Hashes {
+		c.Guesses[i] = d.firstWith(h)
 	}
-	return b.guesses
+	return c.Guesses
 }
 
 // touch loads the slots of many hashes with no branch on their contents, so that the misses overlap.
@@ -111,20 +113,9 @@ func (r *keyRunReader) touch(hashes []index.KeyHash, cold bool) (sum byte) {
 	return sum
 }
 
-// parseRow returns the row whose number is spelled exactly as key, or -1.
-func parseRow(key string) int {
-	if key == "" || key[0] < '0' || key[0] > '9' || key[0] == '0' && len(key) > 1 {
-		return -1
-	}
-	if row, err := strconv.Atoi(key); err == nil {
-		return row
-	}
-	return -1
-}
-
 // rowOf finds a key with every check.
 func (d *Dataset) rowOf(key string) (int, error) {
-	if row := parseRow(key); d.keys == nil && row >= 0 && row < d.m.Rows {
+	if row := batch.ParseRow(key); d.keys == nil && row >= 0 && row < d.m.Rows {
 		return row, nil
 	}
 	rows, err := d.candidates(nil, d.keys, index.HashKey(key))

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"unicode/utf8"
 
+	"github.com/samplestore/samplestore/internal/batch"
+	"github.com/samplestore/samplestore/internal/column"
 	"github.com/samplestore/samplestore/internal/errs"
 )
 
@@ -39,8 +41,8 @@ func numberingOf(schema Schema) (numbering, error) {
 }
 
 // withNumbering returns a copy of the schema that has n, or no numbering if n lists nothing.
-func (s Schema) withNumbering(n numbering) Schema {
-	s = s.clone()
+func withNumbering(s Schema, n numbering) Schema {
+	s = s.Clone()
 	_, had := s.Attrs[ClassesAttr]
 	delete(s.Attrs, ClassesAttr)
 	if had && len(s.Attrs) == 0 {
@@ -107,14 +109,6 @@ func (n numbering) apply(stored []string) classMap {
 	return c
 }
 
-// renumber returns the class id that stands for a stored one.
-func renumber(ids []int32, stored int) int {
-	if uint(stored) < uint(len(ids)) {
-		return int(ids[stored])
-	}
-	return stored
-}
-
 func (d *Dataset) loadClassMap() (classMap, error) {
 	n, err := numberingOf(d.m.Schema)
 	if err != nil {
@@ -133,12 +127,12 @@ func (d *Dataset) Classes() ([]string, error) {
 
 // ReadClasses fills dst with the class ids of the rows that start at from, -1 for no label.
 func (d *Dataset) ReadClasses(dst []int32, from int) error {
-	if err := readColumn(&d.labels, dst, from); err != nil || !d.isRenumbered() {
+	if err := column.Read(&d.labels, dst, from); err != nil || !d.isRenumbered() {
 		return d.about(err)
 	}
 	c, err := d.classMap()
 	for i, stored := range dst {
-		dst[i] = int32(renumber(c.ids, int(stored)))
+		dst[i] = int32(batch.Renumber(c.ids, int(stored)))
 	}
 	return d.about(err)
 }
@@ -158,7 +152,7 @@ func (d *Dataset) WithClasses(classes []string) (*Dataset, error) {
 		return nil, d.about(err)
 	}
 	view := &Dataset{name: d.name, store: d.store, file: d.file, pin: d.pin, m: d.m, sources: d.sources}
-	view.m.Schema = d.m.Schema.withNumbering(numbering{classes, true})
+	view.m.Schema = withNumbering(d.m.Schema, numbering{classes, true})
 	if err := view.open(); err != nil {
 		return nil, d.about(err)
 	}
@@ -174,7 +168,7 @@ func (d *Dataset) WithClasses(classes []string) (*Dataset, error) {
 
 // SchemaWithClasses is Schema with an attribute that holds the class ids, unless they go by first appearance.
 // A dataset that is created with it numbers its labels as this one does.
-func (d *Dataset) SchemaWithClasses() Schema { return d.m.Schema.clone() }
+func (d *Dataset) SchemaWithClasses() Schema { return d.m.Schema.Clone() }
 
 // numbering returns the one that the options ask for.
 func (o *DatasetOptions) numbering() (numbering, error) {
@@ -228,6 +222,6 @@ func (w *DatasetWriter) settleClasses() error {
 	if !n.Given && slices.Equal(n.Classes, stored) {
 		n = numbering{}
 	}
-	w.m.Schema = w.m.Schema.withNumbering(n)
+	w.m.Schema = withNumbering(w.m.Schema, n)
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/samplestore/samplestore/internal/batch"
 	"github.com/samplestore/samplestore/sampler"
 )
 
@@ -37,7 +38,7 @@ func requireClasses(t *testing.T, source Source, want string) {
 	classes := must(source.Classes())(t)
 	require.Equal(t, strings.Fields(want), classes)
 	var b Batch
-	require.NoError(t, source.ReadIndexes(&b, span(nil, 0, source.Len())))
+	require.NoError(t, source.ReadIndexes(&b, batch.Span(nil, 0, source.Len())))
 	column := make([]int32, source.Len())
 	require.NoError(t, source.ReadClasses(column, 0))
 	for i, id := range column {

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/samplestore/samplestore/internal/batch"
 	"github.com/samplestore/samplestore/internal/errs"
 	"github.com/samplestore/samplestore/internal/ondisk"
 )
@@ -19,30 +20,30 @@ func (d *Dataset) ReadRows(b *Batch, rows []int) error {
 }
 
 // read fills b with the rows that choose returns, which gather copies. Both run inside Guard.
-func (d *Dataset) read(b *Batch, choose func() []int, gather func(*Batch) error) error {
+func (d *Dataset) read(b *Batch, choose func() []int, gather func(*batch.Contents) error) error {
 	names, _ := d.classNames() // classMap has the same error
 	classes, err := d.classMap()
 	if err == nil {
 		err = d.file.Guard(func() error {
-			b.reset(d, names, choose())
-			b.classIDs = classes.ids
-			return gather(b)
+			c := batch.Start(b, d.pin, names, choose())
+			c.ClassIDs = classes.ids
+			return gather(c)
 		})
 	}
 	if err == nil && d.sources != nil {
-		err = b.readSources(d.sources)
+		err = d.sources.fill(b)
 	}
 	if err != nil {
 		if bad, ok := errors.AsType[*ondisk.RecordError](err); ok {
-			err = fmt.Errorf("row %d: %w", b.rows[bad.Index], err)
+			err = fmt.Errorf("row %d: %w", b.Row(bad.Index), err)
 		}
-		b.reset(nil, nil, nil)
+		batch.Clear(b)
 	}
 	return d.about(err)
 }
 
-func (d *Dataset) gather(b *Batch) error {
-	for _, row := range b.rows {
+func (d *Dataset) gather(c *batch.Contents) error {
+	for _, row := range c.Rows {
 		if uint(row) >= uint(d.m.Rows) {
 			return errs.NotFoundf("there is no row %d among the %d", row, d.m.Rows)
 		}
@@ -51,19 +52,19 @@ func (d *Dataset) gather(b *Batch) error {
 		if block.Len() == 0 {
 			return fmt.Errorf("row %d: %v is missing: %w", row, d.m.Blocks[i], ErrCorrupt)
 		}
-		b.gather.Add(block, place)
+		c.Gather.Add(block, place)
 	}
-	return d.warmth.Copy(&b.gather, &b.buf)
+	return d.warmth.Copy(&c.Gather, &c.Buf)
 }
 
 // gatherBlock is gather for rows that are all those of one block.
-func (d *Dataset) gatherBlock(b *Batch) error {
-	i, _ := d.places.Find(b.rows[0])
+func (d *Dataset) gatherBlock(c *batch.Contents) error {
+	i, _ := d.places.Find(c.Rows[0])
 	if d.blocks[i].Len() == 0 {
-		return d.gather(b)
+		return d.gather(c)
 	}
-	b.gather.AddAll(&d.blocks[i])
-	return d.warmth.Copy(&b.gather, &b.buf)
+	c.Gather.AddAll(&d.blocks[i])
+	return d.warmth.Copy(&c.Gather, &c.Buf)
 }
 
 // At returns the sequence of a row. The caller owns it.
@@ -71,12 +72,12 @@ func (d *Dataset) At(row int) (seq Sequence, _ error) {
 	if d.readOne(&seq, "", row) {
 		return seq, nil
 	}
-	b := scratchBatches.Get().(*Batch)
-	defer b.recycle()
+	b := batch.Borrow()
+	defer batch.Return(b)
 	if err := d.ReadRows(b, []int{row}); err != nil {
 		return Sequence{}, err
 	}
-	return b.sequence(0, b.Key(0), slices.Clone(b.Data(0))), nil
+	return batch.SequenceWith(b, 0, b.Key(0), slices.Clone(b.Data(0))), nil
 }
 
 // Get returns the sequence with a key. The caller owns it.
@@ -84,12 +85,12 @@ func (d *Dataset) Get(key string) (seq Sequence, _ error) {
 	if d.readOne(&seq, key, -1) {
 		return seq, nil
 	}
-	b := scratchBatches.Get().(*Batch)
-	defer b.recycle()
+	b := batch.Borrow()
+	defer batch.Return(b)
 	if err := d.ReadKeys(b, []string{key}); err != nil {
 		return Sequence{}, err
 	}
-	return b.sequence(0, key, slices.Clone(b.Data(0))), nil
+	return batch.SequenceWith(b, 0, key, slices.Clone(b.Data(0))), nil
 }
 
 // readOne is the short way to the sequence of a key, or of a row if that is "". It reports
@@ -118,11 +119,11 @@ func (d *Dataset) readOne(seq *Sequence, key string, row int) (ok bool) {
 			meta, data := record.Parts()
 			e := ondisk.ParseEntry(meta)
 			if key == "" {
-				key = keyOf(e, row)
-			} else if !hasKey(e, row, key) {
+				key = batch.KeyOf(e, row)
+			} else if !batch.HasKey(e, row, key) {
 				return
 			}
-			seq.Key, seq.Samples, seq.Label = key, e.Samples, labelOf(names, e.Class)
+			seq.Key, seq.Samples, seq.Label = key, e.Samples, batch.LabelOf(names, e.Class)
 			seq.Data = bytes.Clone(data)
 			ok = record.Matches(meta, seq.Data)
 		})
@@ -152,8 +153,8 @@ func (d *Dataset) All() iter.Seq2[Sequence, error] {
 // Scan is All without the copies: it yields the sequences in batches, each valid until the next.
 func (d *Dataset) Scan() iter.Seq2[*Batch, error] {
 	return func(yield func(*Batch, error) bool) {
-		b := scratchBatches.Get().(*Batch)
-		defer b.recycle()
+		b := batch.Borrow()
+		defer batch.Return(b)
 		var ahead sync.WaitGroup
 		defer ahead.Wait()
 		var rows []int
@@ -169,7 +170,7 @@ func (d *Dataset) Scan() iter.Seq2[*Batch, error] {
 					ahead.Go(func() { d.file.PreloadIfCold(next...) })
 				}
 			}
-			rows = span(rows, d.places.First(i), d.places.First(i+1))
+			rows = batch.Span(rows, d.places.First(i), d.places.First(i+1))
 			if err := d.read(b, func() []int { return rows }, d.gatherBlock); err != nil {
 				yield(nil, err)
 				return

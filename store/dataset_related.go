@@ -118,7 +118,7 @@ func (s *Store) classesOf(name string) (classes []string, rows int, err error) {
 	if err != nil {
 		return nil, 0, err
 	}
-	defer pin.release()
+	defer pin.Release()
 	d.classNames = d.loadClassNames
 	c, err := d.loadClassMap()
 	if err != nil {

@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/samplestore/samplestore/internal/column"
 	"github.com/samplestore/samplestore/sampler"
 )
 
@@ -77,12 +78,12 @@ func TestAppendsMatchAPlainList(t *testing.T) {
 
 func TestIndexesOfSeveralPages(t *testing.T) {
 	st := newStore(t)
-	want := sequences(0, columnPage+5000)
+	want := sequences(0, column.PageLen+5000)
 	for i := range want {
 		want[i].Label = strconv.Itoa(i / 10)
 	}
-	createDataset(t, st, "d", want[:columnPage-1])
-	require.NoError(t, commitAll(t, must(st.AppendDataset("d"))(t), want[columnPage-1:]))
+	createDataset(t, st, "d", want[:column.PageLen-1])
+	require.NoError(t, commitAll(t, must(st.AppendDataset("d"))(t), want[column.PageLen-1:]))
 	requireContents(t, must(reopen(t, st).Dataset("d"))(t), want)
 }
 

@@ -9,7 +9,9 @@ import (
 	"unicode/utf8"
 
 	"github.com/samplestore/samplestore/index"
+	"github.com/samplestore/samplestore/internal/batch"
 	"github.com/samplestore/samplestore/internal/blocks"
+	"github.com/samplestore/samplestore/internal/column"
 	"github.com/samplestore/samplestore/internal/errs"
 	"github.com/samplestore/samplestore/internal/ondisk"
 	"github.com/samplestore/samplestore/pool"
@@ -54,13 +56,13 @@ type DatasetWriter struct {
 	locator locatorWriter
 	tensor  tensorLayout
 
-	blockRows, blockStrides, blockSalts columnWriter[uint32]
-	blockFingerprints                   columnWriter[uint64]
+	blockRows, blockStrides, blockSalts column.Writer[uint32]
+	blockFingerprints                   column.Writer[uint64]
 
 	chunker             index.Chunker
-	chunks              columnWriter[int]
-	sizes, sampleCounts columnWriter[uint32]
-	labels              columnWriter[int32]
+	chunks              column.Writer[int]
+	sizes, sampleCounts column.Writer[uint32]
+	labels              column.Writer[int32]
 	keys                keyWriter
 	classes             *classTable
 
@@ -84,7 +86,7 @@ func (s *Store) CreateDataset(name string, options *DatasetOptions) (*DatasetWri
 		return nil, err
 	}
 	w := &DatasetWriter{store: s, name: name, stage: stage, classes: &classTable{ids: map[string]int32{}}}
-	w.m.Schema, w.m.ChunkSize = o.Schema.clone(), cmp.Or(o.ChunkSize, defaultChunkSize)
+	w.m.Schema, w.m.ChunkSize = o.Schema.Clone(), cmp.Or(o.ChunkSize, defaultChunkSize)
 	w.number(n)
 	if o.Schema.DType != "" {
 		w.m.Schema.Format = cmp.Or(o.Schema.Format, tensorFormat)
@@ -118,14 +120,14 @@ func (w *DatasetWriter) start() (*DatasetWriter, error) {
 	var err error
 	w.tensor, err = tensorLayoutOf(m.Schema)
 	err = cmp.Or(w.err, err,
-		w.blockRows.start(w.stage, ondisk.KindIndex, m.BlockRows),
-		w.blockStrides.start(w.stage, ondisk.KindIndex, m.BlockStrides),
-		w.blockSalts.start(w.stage, ondisk.KindIndex, m.BlockSalts),
-		w.blockFingerprints.start(w.stage, ondisk.KindIndex, m.BlockFingerprints),
-		w.chunks.start(w.stage, ondisk.KindIndex, m.Chunks),
-		w.sizes.start(w.stage, ondisk.KindIndex, m.Sizes),
-		w.sampleCounts.start(w.stage, ondisk.KindIndex, m.SampleCounts),
-		w.labels.start(w.stage, ondisk.KindIndex, m.Labels))
+		w.blockRows.Start(w.stage, ondisk.KindIndex, m.BlockRows),
+		w.blockStrides.Start(w.stage, ondisk.KindIndex, m.BlockStrides),
+		w.blockSalts.Start(w.stage, ondisk.KindIndex, m.BlockSalts),
+		w.blockFingerprints.Start(w.stage, ondisk.KindIndex, m.BlockFingerprints),
+		w.chunks.Start(w.stage, ondisk.KindIndex, m.Chunks),
+		w.sizes.Start(w.stage, ondisk.KindIndex, m.Sizes),
+		w.sampleCounts.Start(w.stage, ondisk.KindIndex, m.SampleCounts),
+		w.labels.Start(w.stage, ondisk.KindIndex, m.Labels))
 	if err != nil {
 		_ = w.Abort()
 		return nil, errs.About(KindDataset, w.name, err)
@@ -137,24 +139,24 @@ func (w *DatasetWriter) start() (*DatasetWriter, error) {
 // reopenLastBlock goes on filling the last block, so that many small appends leave the same
 // blocks as one large one. A block that cannot be read stays as it is.
 func (w *DatasetWriter) reopenLastBlock() {
-	last := len(w.blockRows.tail) - 1 // none if the last block's layout is in a finished page
+	last := len(w.blockRows.Tail) - 1 // none if the last block's layout is in a finished page
 	if last < 0 || int(w.m.Blocks[len(w.m.Blocks)-1].Size) >= blocks.Fill(recordBlockSize) {
 		return
 	}
-	b := scratchBatches.Get().(*Batch)
-	defer b.recycle()
-	b.reset(w.base, nil, span(nil, w.m.Rows-int(w.blockRows.tail[last]), w.m.Rows))
-	if w.store.file.Guard(func() error { return w.base.gather(b) }) != nil {
+	b := batch.Borrow()
+	defer batch.Return(b)
+	c := batch.Start(b, w.base.pin, nil, batch.Span(nil, w.m.Rows-int(w.blockRows.Tail[last]), w.m.Rows))
+	if w.store.file.Guard(func() error { return w.base.gather(c) }) != nil {
 		return
 	}
 	w.m.Blocks = slices.Clip(w.m.Blocks[:len(w.m.Blocks)-1])
-	w.blockRows.dropLast()
-	w.blockStrides.dropLast()
-	w.blockSalts.dropLast()
-	w.blockFingerprints.dropLast()
+	w.blockRows.DropLast()
+	w.blockStrides.DropLast()
+	w.blockSalts.DropLast()
+	w.blockFingerprints.DropLast()
 	w.startBlock(0)
 	for i := range b.Len() {
-		w.builder.Append(b.gather.Meta(i), b.Data(i))
+		w.builder.Append(c.Gather.Meta(i), b.Data(i))
 		if w.m.InPlace {
 			w.locator.blockData += parseLocator(b.Data(i)).size
 		}
@@ -207,13 +209,13 @@ func (w *DatasetWriter) append(seq *Sequence, extents []extent) error {
 	w.m.Fingerprint = foldRow(w.m.Fingerprint, sum, uint32(size), hashLabel(seq.Label))
 
 	if closed, ok := w.chunker.Add(samples, size); ok {
-		w.chunks.add(closed.Rows)
-		w.chunks.add(closed.Samples)
-		w.chunks.add(closed.Bytes)
+		w.chunks.Add(closed.Rows)
+		w.chunks.Add(closed.Samples)
+		w.chunks.Add(closed.Bytes)
 	}
-	w.sizes.add(uint32(size))
-	w.sampleCounts.add(uint32(samples))
-	w.labels.add(int32(class))
+	w.sizes.Add(uint32(size))
+	w.sampleCounts.Add(uint32(samples))
+	w.labels.Add(int32(class))
 	w.m.Rows++
 	w.m.Samples += samples
 	w.m.Bytes += size
@@ -250,10 +252,10 @@ func (w *DatasetWriter) finishBlock() error {
 	}
 	block := w.builder.Finish(ondisk.KindSequences)
 	layout := ondisk.LayoutOf(block)
-	w.blockRows.add(layout.Count)
-	w.blockStrides.add(layout.Stride)
-	w.blockSalts.add(layout.Salt)
-	w.blockFingerprints.add(w.m.Fingerprint)
+	w.blockRows.Add(layout.Count)
+	w.blockStrides.Add(layout.Stride)
+	w.blockSalts.Add(layout.Salt)
+	w.blockFingerprints.Add(w.m.Fingerprint)
 	ref, err := w.stage.PutLoan(block, w.loan)
 	w.m.Blocks, w.loan = append(w.m.Blocks, ref), pool.Buffer[byte]{}
 	return err
@@ -301,7 +303,7 @@ func (w *DatasetWriter) commitManifest() error {
 	}
 	var old blocks.Ref
 	if w.base != nil {
-		old = w.base.pin.ref
+		old = w.base.pin.Ref
 	}
 	return w.store.commitObject(w.stage, KindDataset, w.name, &w.m, old)
 }
@@ -311,11 +313,11 @@ func (w *DatasetWriter) finishManifest() (err error) {
 	if err := cmp.Or(w.finishBlock(), w.classes.finish(w.stage, m)); err != nil {
 		return err
 	}
-	m.BlockRows, m.BlockStrides, m.BlockSalts = w.blockRows.finish(), w.blockStrides.finish(), w.blockSalts.finish()
-	m.BlockFingerprints = w.blockFingerprints.finish()
+	m.BlockRows, m.BlockStrides, m.BlockSalts = w.blockRows.Finish(), w.blockStrides.Finish(), w.blockSalts.Finish()
+	m.BlockFingerprints = w.blockFingerprints.Finish()
 	open := w.chunker.Open
-	m.Chunks, m.LastChunk = w.chunks.finish(), [3]int{open.Rows, open.Samples, open.Bytes}
-	m.Sizes, m.SampleCounts, m.Labels = w.sizes.finish(), w.sampleCounts.finish(), w.labels.finish()
+	m.Chunks, m.LastChunk = w.chunks.Finish(), [3]int{open.Rows, open.Samples, open.Bytes}
+	m.Sizes, m.SampleCounts, m.Labels = w.sizes.Finish(), w.sampleCounts.Finish(), w.labels.Finish()
 	m.Keys, err = w.keys.finish()
 	return err
 }
@@ -331,7 +333,7 @@ func (w *DatasetWriter) Abort() error {
 	w.stage.Release()
 	_ = w.loan.Release()
 	if w.base != nil {
-		w.base.pin.release()
+		w.base.pin.Release()
 	}
 	w.err = errs.Errorf(errs.ErrClosed, "the writer of dataset %q has ended", w.name)
 	w.keys, w.classes, w.loan = keyWriter{}, nil, pool.Buffer[byte]{}

@@ -2,10 +2,8 @@ package store
 
 import (
 	"context"
-	"slices"
 
 	"github.com/samplestore/samplestore/internal/feed"
-	"github.com/samplestore/samplestore/internal/ondisk"
 	"github.com/samplestore/samplestore/sampler"
 )
 
@@ -13,8 +11,6 @@ func init() {
 	feed.Plan = func(ctx context.Context, loader any, steps feed.Steps) feed.Planner {
 		return newPlanner(ctx, loader.(*Loader), steps)
 	}
-	feed.Lend = func(batch any, memory []byte) { batch.(*Batch).gather.Lent = memory }
-	feed.Append = func(c *feed.Columns, batch any) { batch.(*Batch).appendTo(c) }
 }
 
 // A planner chooses the rows of a loader's steps, and has their chunks read ahead.
@@ -88,44 +84,3 @@ func (p *planner) fill(step *feed.Step) error {
 }
 
 func (p *planner) Close() { p.chunks.wait() }
-
-func (b *Batch) appendTo(c *feed.Columns) {
-	n := b.Len()
-	rows, samples, classes, parts := extend(&c.Rows, n), extend(&c.Samples, n), extend(&c.Classes, n), extend(&c.Parts, n)
-	keyEnds, sizes, keys := extend(&c.KeyEnds, n), extend(&c.Sizes, n), c.Keys
-	set := func(i int, e ondisk.Entry) {
-		classes[i], samples[i], keys = int32(renumber(b.classIDs, e.Class)), int64(e.Samples), append(keys, e.Key...)
-	}
-	mixed := b.isMixed()
-	clear(parts)
-	for i, row := range b.rows {
-		if mixed {
-			set(i, b.mixedEntry(i))
-			data := b.mixedData(i)
-			parts[i], sizes[i], c.Data = int32(b.Part(i)), int64(len(data)), append(c.Data, data...)
-		} else {
-			classes[i], samples[i] = -1, 1
-			if meta := b.gather.Meta(i); len(meta) > 0 {
-				set(i, ondisk.ParseEntry(meta))
-			}
-			sizes[i] = int64(len(b.gather.Data(i, i+1)))
-		}
-		rows[i], keyEnds[i] = int64(row), int64(len(keys))
-	}
-	if c.Keys = keys; mixed || n == 0 {
-		return
-	}
-	data, spare := b.Bytes(), c.Data[len(c.Data):cap(c.Data)]
-	if len(data) > 0 && len(data) <= len(spare) && &data[0] == &spare[0] {
-		c.Data = c.Data[:len(c.Data)+len(data)]
-	} else {
-		c.Data = append(c.Data, data...)
-	}
-}
-
-// extend lengthens a list by n, and returns the new part.
-func extend[T any](list *[]T, n int) []T {
-	from := len(*list)
-	*list = slices.Grow(*list, n)[:from+n]
-	return (*list)[from:]
-}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/samplestore/samplestore/internal/batch"
 	"github.com/samplestore/samplestore/internal/feed"
 	"github.com/samplestore/samplestore/sampler"
 )
@@ -48,15 +49,15 @@ func TestColumnsAgreeWithTheBatch(t *testing.T) {
 	ds := createDataset(t, st, "d", append(sequences(0, 9), Sequence{}, Sequence{Data: []byte("plain")}))
 	mixture := must(Mix(Part{ds, 1}, Part{must(ds.Subset(ByRange(5, 11)))(t), 1}))(t)
 	for _, room := range []int{0, 100, 1 << 16} {
-		var c feed.Columns
+		var c batch.Columns
 		var b, want Batch
 		c.Reset(make([]byte, room))
 		for _, source := range []Source{ds, mixture, ds} {
 			rows, first, start := []int{10, 3, 9, source.Len() - 1, 0}, len(c.Rows), len(c.Data)
-			feed.Lend(&b, c.Data[start:cap(c.Data)])
+			batch.Of(&b).Gather.Lent = c.Data[start:cap(c.Data)]
 			require.NoError(t, source.ReadIndexes(&b, rows))
 			require.NoError(t, source.ReadIndexes(&want, rows))
-			feed.Append(&c, &b)
+			c.Append(&b)
 			if room == 1<<16 && source == Source(ds) {
 				require.Same(t, &c.Data[start], &b.Bytes()[0])
 			}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/samplestore/samplestore/internal/batch"
 	"github.com/samplestore/samplestore/internal/blocks"
 	"github.com/samplestore/samplestore/internal/errs"
 	"github.com/samplestore/samplestore/internal/ondisk"
@@ -135,7 +136,7 @@ type sourceRead struct {
 	row    int
 }
 
-// A sourceReader is the scratch space of readSources.
+// A sourceReader is the scratch space of sourceSet.fill.
 type sourceReader struct {
 	locators [][]byte
 	sizes    []int
@@ -145,8 +146,8 @@ type sourceReader struct {
 
 var sourceReaders = sync.Pool{New: func() any { return new(sourceReader) }}
 
-// readSources replaces the locators in a gathered batch by their data.
-func (b *Batch) readSources(set *sourceSet) error {
+// fill replaces the locators in a gathered batch by their data.
+func (set *sourceSet) fill(b *Batch) error {
 	r := sourceReaders.Get().(*sourceReader)
 	defer func() {
 		clear(r.locators)
@@ -159,10 +160,11 @@ func (b *Batch) readSources(set *sourceSet) error {
 		size := parseLocator(b.Data(i)).size
 		r.locators, r.sizes, total = append(r.locators, b.Data(i)), append(r.sizes, size), total+size
 	}
-	old := b.buf
+	c := batch.Of(b)
+	old := c.Buf
 	defer old.Release()
-	b.buf = blocks.Buffer(total + b.gather.Size())
-	b.gather.Resize(b.buf.Data(), r.sizes)
+	c.Buf = blocks.Buffer(total + c.Gather.Size())
+	c.Gather.Resize(c.Buf.Data(), r.sizes)
 
 	for i, stored := range r.locators {
 		if err := r.plan(set, parseLocator(stored), b.Data(i), b.Row(i)); err != nil {
@@ -174,7 +176,7 @@ func (b *Batch) readSources(set *sourceSet) error {
 	}
 	for i, stored := range r.locators {
 		l := parseLocator(stored)
-		if ondisk.RecordSum(b.gather.Meta(i), b.Data(i)) == l.sum {
+		if ondisk.RecordSum(c.Gather.Meta(i), b.Data(i)) == l.sum {
 			continue
 		} else if l.file >= len(set.sources) {
 			return errLocator(b.Row(i))

@@ -189,7 +189,7 @@ func (s *Store) Relink(ctx context.Context, name string, paths ...string) error 
 	if err != nil {
 		return err
 	}
-	defer d.pin.release()
+	defer d.pin.Release()
 	if len(d.m.Files) == 0 {
 		return errs.Invalidf("dataset %q holds its own data, so it has no files to relink", name)
 	}
@@ -204,7 +204,7 @@ func (s *Store) Relink(ctx context.Context, name string, paths ...string) error 
 	}
 	stage := s.file.Stage()
 	defer stage.Release()
-	return d.about(s.commitObject(stage, KindDataset, name, &d.m, d.pin.ref))
+	return d.about(s.commitObject(stage, KindDataset, name, &d.m, d.pin.Ref))
 }
 
 // moveSources gives each file the place, among those that paths offer, that ends most like its old one.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/samplestore/samplestore/internal/batch"
 	"github.com/samplestore/samplestore/internal/blocks"
 	"github.com/samplestore/samplestore/internal/feed"
 	"github.com/samplestore/samplestore/sampler"
@@ -336,7 +337,7 @@ func TestLargeBatchesAreReadLessFarAhead(t *testing.T) {
 	p.stop()
 	used := 0
 	for i := range p.slots {
-		used += min(p.slots[i].batch.memory(), 1)
+		used += min(batch.Of(&p.slots[i].batch).Memory(), 1)
 	}
 	require.LessOrEqual(t, used, 2)
 }

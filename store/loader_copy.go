@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/samplestore/samplestore/internal/blocks"
 	"github.com/samplestore/samplestore/internal/errs"
 	"github.com/samplestore/samplestore/sampler"
 )
@@ -12,13 +13,13 @@ import (
 // A loaderToCopy is a saved loader, held while it is made again.
 type loaderToCopy struct {
 	state    LoaderState
-	recipe   *pin
+	recipe   *blocks.Pin
 	original *Loader // an open one with the same settings, or nil
 }
 
 // toCopy holds a loader for copying. The caller holds s.mu.
 func (s *Store) toCopy(saved savedLoader) loaderToCopy {
-	l := loaderToCopy{state: saved.State, recipe: s.pin(saved.Recipe)}
+	l := loaderToCopy{state: saved.State, recipe: blocks.NewPin(s.file, saved.Recipe)}
 	if c := s.run.cursors[saved.Name]; c != nil && saved.State.match(c.snapshot()) == nil {
 		l.original = c.original
 	}
@@ -61,7 +62,7 @@ func (c *Checkpoint) CopyLoader(name string, data *Store, options *LoaderOptions
 }
 
 func (s *Store) copyLoader(saved loaderToCopy, stores []*Store, options *LoaderOptions) (*Loader, error) {
-	defer saved.recipe.release()
+	defer saved.recipe.Release()
 	stores = slices.DeleteFunc(stores, func(other *Store) bool { return other == nil || other == s })
 	source, spec, err := s.remake(saved, stores)
 	if err != nil {
@@ -86,10 +87,10 @@ func (s *Store) remake(saved loaderToCopy, stores []*Store) (_ Source, spec samp
 		return l.source, spec, nil
 	}
 	var r loaderRecipe
-	if saved.recipe.ref.IsZero() && len(saved.state.Datasets) > 0 {
+	if saved.recipe.Ref.IsZero() && len(saved.state.Datasets) > 0 {
 		r.Source = sourceRecipe{Dataset: saved.state.Datasets[0], Rows: saved.state.Rows}
 	}
-	if err := s.file.Manifest(saved.recipe.ref, &r); err != nil {
+	if err := s.file.Manifest(saved.recipe.Ref, &r); err != nil {
 		return nil, spec, err
 	}
 	tables, err := readPieces(s.file, r.Tables)

@@ -5,6 +5,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/samplestore/samplestore/internal/batch"
 	"github.com/samplestore/samplestore/sampler"
 )
 
@@ -34,7 +35,7 @@ func TestCopyALoaderOfAReadOnlyStore(t *testing.T) {
 	require.NoError(t, st.Close())
 	st = openStore(t, st.path, &Options{ReadOnly: true})
 	some := must(must(st.Dataset("d"))(t).Subset(ByRows(1, 2, 3, 5, 8, 13, 21, 22, 23, 29)))(t)
-	l := must(st.Loader("main", some, sampler.Spec{Order: sampler.List{Rows: span(nil, 0, 10)}, Batch: 3, Epochs: 2}, nil))(t)
+	l := must(st.Loader("main", some, sampler.Spec{Order: sampler.List{Rows: batch.Span(nil, 0, 10)}, Batch: 3, Epochs: 2}, nil))(t)
 	takeKeys(t, l, 1)
 	copied := must(st.CopyLoader("main", nil, nil))(t)
 	require.Zero(t, copied.Spec().Epochs)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/samplestore/samplestore/internal/batch"
 	"github.com/samplestore/samplestore/internal/feed"
 	"github.com/samplestore/samplestore/sampler"
 )
@@ -104,7 +105,7 @@ func (p *prefetcher) fetch() bool {
 	}
 	p.mu.Lock()
 	f.done, p.ended = true, p.ended || !f.ok
-	p.size = max(f.batch.memory(), 1)
+	p.size = max(batch.Of(&f.batch).Memory(), 1)
 	p.ready.Signal()
 	return true
 }

@@ -51,7 +51,7 @@ func putRecipe(stage *blocks.Stage, source Source, tables []sampler.Order) (_ bl
 }
 
 // keepRecipe writes a recipe and pins it, if there is one and the store can be written. The caller holds s.mu.
-func (s *Store) keepRecipe(source Source, tables []sampler.Order) (blocks.Ref, *pin, error) {
+func (s *Store) keepRecipe(source Source, tables []sampler.Order) (blocks.Ref, *blocks.Pin, error) {
 	if s.file.ReadOnly() {
 		return blocks.Ref{}, nil, nil
 	}
@@ -64,7 +64,7 @@ func (s *Store) keepRecipe(source Source, tables []sampler.Order) (blocks.Ref, *
 	if err := stage.Flush(); err != nil {
 		return ref, nil, err
 	}
-	return ref, s.pin(ref), nil
+	return ref, blocks.NewPin(s.file, ref), nil
 }
 
 func putPieces(stage *blocks.Stage, data []byte) (refs blocks.Refs, _ error) {

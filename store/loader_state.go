@@ -104,9 +104,9 @@ func (saved LoaderState) match(now LoaderState) error {
 // A cursor is a named position, shared by the loaders of that name.
 type cursor struct {
 	// Guarded by the store's lock.
-	open   bool       // whether a loader has it
-	recipe blocks.Ref // zero if the state says all
-	pin    *pin       // on the recipe, once open
+	open   bool        // whether a loader has it
+	recipe blocks.Ref  // zero if the state says all
+	pin    *blocks.Pin // on the recipe, once open
 	// original is the loader that last opened it, if the store alone could not make that again.
 	original *Loader
 	// restarted says that it was opened with Restart since the run state was last saved or replaced.

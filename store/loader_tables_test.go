@@ -6,11 +6,12 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/samplestore/samplestore/internal/batch"
 	"github.com/samplestore/samplestore/sampler"
 )
 
 func TestTablesLeaveASpecAndReturn(t *testing.T) {
-	rows, weights, classes := span(nil, 3, 30), make([]float64, 27), map[string]float64{}
+	rows, weights, classes := batch.Span(nil, 3, 30), make([]float64, 27), map[string]float64{}
 	for i := range weights {
 		weights[i], classes[strconv.Itoa(i)] = float64(i)/3, float64(i)/7
 	}

@@ -5,9 +5,9 @@ import (
 	"math"
 	"slices"
 
+	"github.com/samplestore/samplestore/internal/batch"
 	"github.com/samplestore/samplestore/internal/blocks"
 	"github.com/samplestore/samplestore/internal/errs"
-	"github.com/samplestore/samplestore/internal/ondisk"
 	"github.com/samplestore/samplestore/sampler"
 )
 
@@ -34,15 +34,18 @@ func Mix(parts ...Part) (*Mixture, error) {
 	}
 	all := m.datasets()
 	for _, d := range all {
-		if a, b := &all[0].m.Schema, &d.m.Schema; a.DType != b.DType || !slices.Equal(a.Shape, b.Shape) {
+		if a, b := valuesOf(all[0]), valuesOf(d); !a.Equal(b) {
 			return nil, errs.Invalidf("datasets %q and %q cannot share a batch, since their schemas differ: one holds %s, and the other %s",
-				all[0].name, d.name, a.elements(), b.elements())
+				all[0].name, d.name, describeValues(a), describeValues(b))
 		}
 	}
 	return m, nil
 }
 
-func (s Schema) elements() string {
+// valuesOf returns the part of a dataset's schema that lays out its values.
+func valuesOf(d *Dataset) Schema { return Schema{DType: d.m.Schema.DType, Shape: d.m.Schema.Shape} }
+
+func describeValues(s Schema) string {
 	if s.DType == "" {
 		return "no typed values"
 	}
@@ -70,47 +73,29 @@ func (m *Mixture) Parts() []Part { return slices.Clone(m.parts) }
 // ReadIndexes fills b with the sequences at these indexes, which count through one part
 // after another. After an error b is empty. To read a batch's rows again, ask their parts.
 func (m *Mixture) ReadIndexes(b *Batch, indexes []int) error {
-	err := m.readRows(b, indexes)
+	err := m.read(b, indexes)
 	if err != nil {
-		b.reset(nil, nil, nil)
+		batch.Clear(b)
 	}
 	return err
 }
 
-func (m *Mixture) readRows(b *Batch, rows []int) error {
+func (m *Mixture) read(b *Batch, indexes []int) error {
 	labels, ids, err := m.MergeClasses()
 	if err != nil {
 		return err
 	}
-	b.reset(nil, labels, rows)
-	mixed := &b.mixed
-	mixed.ids, mixed.joined = ids, nil
-	for len(mixed.parts) < len(m.parts) {
-		mixed.parts, mixed.rows = append(mixed.parts, new(Batch)), append(mixed.rows, nil)
-	}
-	for part := range m.parts {
-		mixed.rows[part] = mixed.rows[part][:0]
-	}
-	for _, row := range rows {
-		if uint(row) >= uint(m.Len()) {
-			return errs.NotFoundf("there is no index %d among the mixture's %d", row, m.Len())
+	c := batch.Start(b, nil, labels, indexes)
+	c.StartMixed(len(m.parts), ids)
+	for _, index := range indexes {
+		if uint(index) >= uint(m.Len()) {
+			return errs.NotFoundf("there is no index %d among the mixture's %d", index, m.Len())
 		}
-		part, row := m.Locate(row)
-		mixed.picks = append(mixed.picks, pick{part, len(mixed.rows[part])})
-		mixed.rows[part] = append(mixed.rows[part], row)
+		c.Pick(m.Locate(index))
 	}
-	for i, part := range m.parts {
-		if len(mixed.rows[i]) == 0 {
-			continue
-		}
-		if err := part.Source.ReadIndexes(mixed.parts[i], mixed.rows[i]); err != nil {
-			return err
-		}
-	}
-	for i, p := range mixed.picks {
-		b.rows[i] = mixed.parts[p.part].Row(p.place)
-	}
-	return nil
+	return c.ReadMixed(func(part int, into *Batch, indexes []int) error {
+		return m.parts[part].Source.ReadIndexes(into, indexes)
+	})
 }
 
 func (m *Mixture) datasets() (all []*Dataset) {
@@ -154,59 +139,4 @@ func (m *Mixture) warmUp(p *preloader) {
 func (m *Mixture) addBlocks(set blockSet, from, to int) {
 	part, row := m.Locate(from)
 	m.parts[part].Source.addBlocks(set, row, row+to-from)
-}
-
-// A mixedBatch holds a mixture's batch as one batch for each part.
-type mixedBatch struct {
-	picks  []pick // empty unless the batch is a mixture's
-	parts  []*Batch
-	rows   [][]int
-	ids    [][]int32
-	joined []byte // nil until Bytes is called
-}
-
-// A pick says where a sequence of a mixedBatch is.
-type pick struct{ part, place int }
-
-func (b *Batch) isMixed() bool { return len(b.mixed.picks) > 0 }
-
-// Part returns which part of a Mixture sequence i is from. For other sources it is 0.
-func (b *Batch) Part(i int) int {
-	if !b.isMixed() {
-		return 0
-	}
-	return b.mixed.picks[i].part
-}
-
-func (b *Batch) mixedData(i int) []byte {
-	p := b.mixed.picks[i]
-	return b.mixed.parts[p.part].Data(p.place)
-}
-
-func (b *Batch) mixedEntry(i int) ondisk.Entry {
-	p := b.mixed.picks[i]
-	part := b.mixed.parts[p.part]
-	e := part.entry(p.place)
-	e.Class = renumber(b.mixed.ids[p.part], renumber(part.classIDs, e.Class))
-	return e
-}
-
-func (b *Batch) mixedBytes() []byte {
-	if b.mixed.joined != nil {
-		return b.mixed.joined
-	}
-	size := 0
-	for i := range b.Len() {
-		size += len(b.mixedData(i))
-	}
-	if len(b.buf.Data()) < size {
-		b.buf.Release()
-		b.buf = blocks.Buffer(size + size/4)
-	}
-	joined := b.buf.Data()[:0:size]
-	for i := range b.Len() {
-		joined = append(joined, b.mixedData(i)...)
-	}
-	b.mixed.joined = joined
-	return joined
 }

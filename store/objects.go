@@ -96,7 +96,7 @@ func (s *Store) beginObject(name string) (*blocks.Stage, error) {
 }
 
 // openObject pins a dataset or array, and decodes its manifest.
-func (s *Store) openObject(kind Kind, name string, manifest any) (*pin, error) {
+func (s *Store) openObject(kind Kind, name string, manifest any) (*blocks.Pin, error) {
 	if err := s.lock(); err != nil {
 		return nil, err
 	}
@@ -108,7 +108,7 @@ func (s *Store) openObject(kind Kind, name string, manifest any) (*pin, error) {
 	if err := s.file.Manifest(ref, manifest); err != nil {
 		return nil, errs.About(kind, name, err)
 	}
-	return s.pin(ref), nil
+	return blocks.NewPin(s.file, ref), nil
 }
 
 // commitObject lists a dataset or array under its name, which must still have the manifest old, or be free if that is zero.

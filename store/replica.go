@@ -20,8 +20,8 @@ func pinRoot(st any) (*blocks.File, blocks.Ref, func(), error) {
 		return nil, blocks.Ref{}, nil, err
 	}
 	defer s.mu.Unlock()
-	p := s.pin(s.file.Root())
-	return s.file, p.ref, p.release, nil
+	p := blocks.NewPin(s.file, s.file.Root())
+	return s.file, p.Ref, p.Release, nil
 }
 
 // onlyStartedOrRead reports whether next, with the run state c, adds no more to the saved state than

@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"fmt"
 	"iter"
-	"slices"
 
 	"github.com/samplestore/samplestore/codec"
+	"github.com/samplestore/samplestore/internal/batch"
 	"github.com/samplestore/samplestore/internal/blocks"
 	"github.com/samplestore/samplestore/internal/errs"
 	"github.com/samplestore/samplestore/internal/reservoir/segments"
@@ -165,14 +165,14 @@ func (r *Reservoir[T]) Stats() ReservoirStats { return r.snapshot().stats() }
 func (r *Reservoir[T]) ReadSlots(b *Batch, slots []int) error {
 	r.reading.RLock()
 	defer r.reading.RUnlock()
-	b.reset(nil, nil, nil)
+	batch.Clear(b)
 	held := r.set.Len()
 	for _, slot := range slots {
 		if uint(slot) >= uint(held) && r.ended == nil {
 			return errs.NotFoundf("reservoir %q has no slot %d among the %d filled", r.name, slot, held)
 		}
 	}
-	b.rows = append(b.rows, slots...)
+	batch.Start(b, nil, nil, slots)
 	return r.read(b)
 }
 
@@ -181,7 +181,7 @@ func (r *Reservoir[T]) ReadSlots(b *Batch, slots []int) error {
 func (r *Reservoir[T]) ReadRandom(b *Batch, n int) error {
 	r.reading.RLock()
 	defer r.reading.RUnlock()
-	b.reset(nil, nil, nil)
+	batch.Clear(b)
 	held := r.set.Len()
 	switch {
 	case n < 0 || n > MaxCapacity:
@@ -191,15 +191,17 @@ func (r *Reservoir[T]) ReadRandom(b *Batch, n int) error {
 	case held == 0:
 		return errs.NotFoundf("reservoir %q is empty", r.name)
 	}
-	b.rows = slices.Grow(b.rows, n)[:n]
-	r.choices.Draw(b.rows, int(r.draws.Add(int64(n)))-n, held)
+	c := batch.Of(b)
+	c.Rows = batch.Resized(c.Rows, n)
+	drawn := int(r.draws.Add(int64(n)))
+	r.choices.Draw(c.Rows, drawn-n, held)
 	return r.read(b)
 }
 
 // Sample is ReadRandom with decoding: it overwrites each element of dst, and may reuse its memory.
 func (r *Reservoir[T]) Sample(dst []T) error {
-	b := scratchBatches.Get().(*Batch)
-	defer b.recycle()
+	b := batch.Borrow()
+	defer batch.Return(b)
 	err := r.ReadRandom(b, len(dst))
 	for i := 0; err == nil && i < len(dst); i++ {
 		err = r.decode(&dst[i], b, i)
@@ -209,8 +211,8 @@ func (r *Reservoir[T]) Sample(dst []T) error {
 
 // At returns the sample in a slot. The caller owns it.
 func (r *Reservoir[T]) At(slot int) (sample T, err error) {
-	b := scratchBatches.Get().(*Batch)
-	defer b.recycle()
+	b := batch.Borrow()
+	defer batch.Return(b)
 	if err = r.ReadSlots(b, []int{slot}); err == nil {
 		err = r.decode(&sample, b, 0)
 	}
@@ -229,7 +231,7 @@ func (r *Reservoir[T]) decode(dst *T, b *Batch, i int) error {
 func (r *Reservoir[T]) All() iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
 		more := true
-		err := readInBatches(upTo(r.Len()), r.ReadSlots, func(b *Batch, i int) error {
+		err := batch.Each(batch.UpTo(r.Len()), r.ReadSlots, func(b *Batch, i int) error {
 			var sample T
 			if err := r.decode(&sample, b, i); err != nil {
 				return err
@@ -243,40 +245,6 @@ func (r *Reservoir[T]) All() iter.Seq2[T, error] {
 			yield(*new(T), err)
 		}
 	}
-}
-
-func upTo(n int) iter.Seq[int] {
-	return func(yield func(int) bool) {
-		for i := range n {
-			if !yield(i) {
-				return
-			}
-		}
-	}
-}
-
-// readInBatches visits the samples of slots, reading about a megabyte at a time.
-func readInBatches(slots iter.Seq[int], read func(*Batch, []int) error, visit func(b *Batch, i int) error) error {
-	var b Batch
-	defer b.Release()
-	var some []int
-	limit := 1
-	flush := func() error {
-		err := read(&b, some)
-		for i := 0; err == nil && i < b.Len(); i++ {
-			err = visit(&b, i)
-		}
-		limit, some = max(1, min(2*limit, 1024, limit<<20/(len(b.Bytes())+1))), some[:0]
-		return err
-	}
-	for slot := range slots {
-		if some = append(some, slot); len(some) == limit {
-			if err := flush(); err != nil {
-				return err
-			}
-		}
-	}
-	return flush()
 }
 
 // ReservoirStats are a reservoir's options and counts.

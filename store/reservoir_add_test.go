@@ -8,6 +8,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/samplestore/samplestore/internal/batch"
 )
 
 func TestABatchIsContiguousAndWholeInACheckpoint(t *testing.T) {
@@ -41,7 +43,7 @@ func TestAFailedBatchLeavesNoTrace(t *testing.T) {
 	options := ReservoirOptions{Capacity: 20}
 	plain, r := openNumbers(t, st, "plain", options), must(OpenReservoir(st, "r", refusingCodec{}, options))(t)
 	for from := 0; from < 400; from += 40 {
-		bad := append(span(nil, 0, 300), slices.Repeat([]int{-1}, 3000)...)
+		bad := append(batch.Span(nil, 0, 300), slices.Repeat([]int{-1}, 3000)...)
 		require.ErrorIs(t, r.AddBatch(bad), io.ErrShortWrite)
 		addRange(t, r, from, from+40)
 		addRange(t, plain, from, from+40)

@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/samplestore/samplestore/codec"
+	"github.com/samplestore/samplestore/internal/batch"
 	"github.com/samplestore/samplestore/internal/blocks"
 	"github.com/samplestore/samplestore/internal/random"
 )
@@ -250,7 +251,7 @@ func TestAddBatchIsAddInALoop(t *testing.T) {
 		require.ErrorIs(t, batched.AddBatch([]int{0, 1, 2, -1, 4}), io.ErrShortWrite)
 		require.Zero(t, batched.Seen())
 		for size := 0; batched.Seen() < 10_000; size = 2*size + 1 {
-			require.NoError(t, batched.AddBatch(span(nil, batched.Seen(), batched.Seen()+size)))
+			require.NoError(t, batched.AddBatch(batch.Span(nil, batched.Seen(), batched.Seen()+size)))
 		}
 		for n := range batched.Seen() {
 			require.NoError(t, single.Add(n))

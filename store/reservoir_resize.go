@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/samplestore/samplestore/codec"
+	"github.com/samplestore/samplestore/internal/batch"
 	"github.com/samplestore/samplestore/internal/errs"
 )
 
@@ -21,10 +22,10 @@ func (c contents) fill(data []byte) error {
 // visit shows the encoded samples of some slots. The caller holds r.mu, or has r to itself.
 func (r *reservoir) visit(ctx context.Context, slots iter.Seq[int], show func(data []byte) error) error {
 	read := func(b *Batch, some []int) error {
-		b.reset(nil, nil, some)
+		batch.Start(b, nil, nil, some)
 		return cmp.Or(ctx.Err(), r.read(b))
 	}
-	return readInBatches(slots, read, func(b *Batch, i int) error { return show(b.Data(i)) })
+	return batch.Each(slots, read, func(b *Batch, i int) error { return show(b.Data(i)) })
 }
 
 // Resize changes the capacity. Shrinking keeps a uniform sample of the stream, or its newest

@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sys/cpu"
 
+	"github.com/samplestore/samplestore/internal/batch"
 	"github.com/samplestore/samplestore/internal/blocks"
 	"github.com/samplestore/samplestore/internal/errs"
 	"github.com/samplestore/samplestore/internal/random"
@@ -195,14 +196,15 @@ func (r *reservoir) writable() error {
 	return r.ended
 }
 
-// read fills b with the samples of b.rows. The caller holds either lock.
+// read fills b with the samples of its rows. The caller holds either lock.
 func (r *reservoir) read(b *Batch) error {
 	err := r.ended
 	if err == nil {
-		err = r.set.Read(&b.gather, &b.buf, b.rows)
+		c := batch.Of(b)
+		err = r.set.Read(&c.Gather, &c.Buf, c.Rows)
 	}
 	if err != nil {
-		b.reset(nil, nil, nil)
+		batch.Clear(b)
 	}
 	return r.about(err)
 }

@@ -10,6 +10,7 @@ import (
 	"io"
 
 	"github.com/samplestore/samplestore/codec"
+	"github.com/samplestore/samplestore/internal/batch"
 	"github.com/samplestore/samplestore/internal/errs"
 	"github.com/samplestore/samplestore/internal/ondisk"
 )
@@ -40,7 +41,7 @@ func (r *Reservoir[T]) Export(w io.Writer) error {
 	}
 	var frame []byte
 	slot := 0
-	return held.visit(context.Background(), upTo(h.held()), func(data []byte) error {
+	return held.visit(context.Background(), batch.UpTo(h.held()), func(data []byte) error {
 		if len(frame) == 0 {
 			frame = binary.AppendUvarint(append(frame, make([]byte, ondisk.HeaderSize)...), uint64(slot))
 		}

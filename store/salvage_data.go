@@ -7,7 +7,9 @@ import (
 	"strings"
 
 	"github.com/samplestore/samplestore/index"
+	"github.com/samplestore/samplestore/internal/batch"
 	"github.com/samplestore/samplestore/internal/blocks"
+	"github.com/samplestore/samplestore/internal/column"
 	"github.com/samplestore/samplestore/internal/ondisk"
 )
 
@@ -30,8 +32,8 @@ func (s *salvager) mendArray(o object, damage []Damage) {
 	var parts []string
 	_ = s.manifest("", o.Manifest, &old)
 	for number := 0; number < len(old.Values.Pages); number++ {
-		first, m := number*columnPage, old
-		for m.Values = (column{}); number < len(old.Values.Pages); number++ {
+		first, m := number*column.PageLen, old
+		for m.Values = (column.Column{}); number < len(old.Values.Pages); number++ {
 			page, err := s.arrayPage(old.Values.Pages[number])
 			if s.damaged(err) || s.err != nil {
 				break
@@ -137,12 +139,12 @@ func (s *salvager) copyRows(d *Dataset, name string, keyOf func(*Batch, int) str
 			continue
 		}
 		d.file.Preload(d.m.Blocks[i])
-		rows = span(rows, d.places.First(i), d.places.First(i+1))
-		if err := errors.Join(s.ctx.Err(), readIntact(b, rows, read, func(int, error) {})); err != nil {
+		rows = batch.Span(rows, d.places.First(i), d.places.First(i+1))
+		if err := errors.Join(s.ctx.Err(), batch.ReadIntact(b, rows, read, func(int, error) {})); err != nil {
 			return 0, err
 		}
 		for j := range b.Len() {
-			seq := b.sequence(j, keyOf(b, j), b.Data(j))
+			seq := batch.SequenceWith(b, j, keyOf(b, j), b.Data(j))
 			if class := b.Class(j); class >= 0 && seq.Label == "" {
 				seq.Label = lostLabel(class)
 			}
@@ -181,7 +183,7 @@ func notRefilled(d *Dataset) []blocks.Ref {
 	kept, byFingerprint := slices.Clone(d.m.Blocks), map[uint64]int{}
 	var digests, sizes []uint32
 	for i := range d.blocks {
-		digests, sizes = resized(digests, d.blocks[i].Len()), resized(sizes, d.blocks[i].Len())
+		digests, sizes = batch.Resized(digests, d.blocks[i].Len()), batch.Resized(sizes, d.blocks[i].Len())
 		d.file.Preload(d.m.Blocks[i])
 		if d.file.Guard(func() error {
 			_, err := d.blocks[i].Check(digests, sizes)

@@ -10,7 +10,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/samplestore/samplestore/codec"
+	"github.com/samplestore/samplestore/internal/batch"
 	"github.com/samplestore/samplestore/internal/blocks"
+	"github.com/samplestore/samplestore/internal/column"
 )
 
 // wreck closes a store, and flips a bit in the middle of some of its blocks.
@@ -75,10 +77,10 @@ func TestSalvageKeepsIntactRowsAndCheckpoints(t *testing.T) {
 	out, report := salvage(t, st.path)
 	require.Equal(t, []string{"reservoir r [[5 5]] [2]", "blob model [] [2]", "dataset d [[17 17]] []"}, losses(report))
 	require.Equal(t, slices.Delete(sequences(0, 100), 17, 18), rowsOf(t, out, "d"))
-	require.Equal(t, slices.Delete(span(nil, 10, 30), 15, 16), samplesOf(t, out, "r"), "oldest first")
+	require.Equal(t, slices.Delete(batch.Span(nil, 10, 30), 15, 16), samplesOf(t, out, "r"), "oldest first")
 	require.Equal(t, OriginSalvaged, out.Checkpoints()[1].Origin)
 	require.Equal(t, "model at 20", modelOf(t, must(out.Resume())(t)))
-	require.Equal(t, span(nil, 0, 20), samplesOf(t, out, "r"))
+	require.Equal(t, batch.Span(nil, 0, 20), samplesOf(t, out, "r"))
 	require.NotEqual(t, st.saved.Lineage[0].ID, out.saved.Lineage[0].ID, "it must not pass for a later state of the original")
 }
 
@@ -130,7 +132,7 @@ func TestSalvageFindsWhatALostListNamed(t *testing.T) {
 		wreck(t, st, st.saved.Catalog[0])
 		out, _ := salvage(t, st.path)
 		require.Equal(t, sequences(0, 100), rowsOf(t, out, "recovered-dataset"))
-		require.Equal(t, 2*columnPage+5, must(out.Array("recovered-array"))(t).Len())
+		require.Equal(t, 2*column.PageLen+5, must(out.Array("recovered-array"))(t).Len())
 	})
 	t.Run("dataset", func(t *testing.T) {
 		st := doomedStore(t)
@@ -161,7 +163,7 @@ func TestSalvageFindsWhatALostListNamed(t *testing.T) {
 }
 
 func TestSalvageCountsTheSamplesOfALostSlotList(t *testing.T) {
-	for segment, want := range [][]int{span(nil, 100, 105), span(nil, 0, 100)} {
+	for segment, want := range [][]int{batch.Span(nil, 100, 105), batch.Span(nil, 0, 100)} {
 		st := doomedStore(t)
 		r := openNumbers(t, st, "n", ReservoirOptions{Capacity: 100, Policy: Newest})
 		for _, seen := range []int{100, 105} {
@@ -182,9 +184,9 @@ func TestSalvageSplitsAnArrayAtALostPage(t *testing.T) {
 	wreck(t, st, must(st.Array("a"))(t).m.Values.Pages[1])
 	out, report := salvage(t, st.path)
 	require.Equal(t, []string{"array a [[65536 131071]] []"}, losses(report))
-	require.Equal(t, columnPage, must(out.Array("a.rows-0-65535"))(t).Len())
+	require.Equal(t, column.PageLen, must(out.Array("a.rows-0-65535"))(t).Len())
 	values := must(DecodeArrayRange[int](nil, must(out.Array("a.rows-131072-131076"))(t), 0, 5))(t)
-	require.Equal(t, span(nil, 131072, 131077), values)
+	require.Equal(t, batch.Span(nil, 131072, 131077), values)
 }
 
 func TestSalvageLeavesADatasetInPlace(t *testing.T) {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
-	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -187,28 +186,4 @@ func (s *Store) release() error {
 	s.closed = true
 	s.sourceFiles.close()
 	return s.file.Close()
-}
-
-// A pin keeps a manifest, and the blocks that it lists, for a handle that has no Close.
-type pin struct {
-	once    sync.Once
-	file    *blocks.File
-	ref     blocks.Ref
-	cleanup runtime.Cleanup
-}
-
-// pin holds ref until the result is released or unreachable. The caller holds s.mu.
-func (s *Store) pin(ref blocks.Ref) *pin {
-	file := s.file
-	file.Pin(ref)
-	p := &pin{file: file, ref: ref}
-	p.cleanup = runtime.AddCleanup(p, func(ref blocks.Ref) { file.Unpin(ref) }, ref)
-	return p
-}
-
-func (p *pin) release() {
-	p.once.Do(func() {
-		p.cleanup.Stop()
-		p.file.Unpin(p.ref)
-	})
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/RoaringBitmap/roaring/v2"
 
+	"github.com/samplestore/samplestore/internal/batch"
 	"github.com/samplestore/samplestore/internal/blocks"
 	"github.com/samplestore/samplestore/internal/errs"
 	"github.com/samplestore/samplestore/sampler"
@@ -152,7 +153,7 @@ func (s *Subset) sum(values []uint32, from int, read func([]uint32, int) error) 
 func (s *Subset) ReadRows(b *Batch, rows []int) error {
 	for _, row := range rows {
 		if row < s.first || row >= s.end || !s.rows.ContainsInt(row) {
-			b.reset(nil, nil, nil)
+			batch.Clear(b)
 			return errs.NotFoundf("row %d of dataset %q is not in the subset; to count the subset's own sequences from 0, use ReadIndexes", row, s.dataset.name)
 		}
 	}
@@ -161,11 +162,12 @@ func (s *Subset) ReadRows(b *Batch, rows []int) error {
 
 // ReadIndexes fills b with the subset's sequences at these indexes, from 0 to Len-1. After an error b is empty.
 func (s *Subset) ReadIndexes(b *Batch, indexes []int) (err error) {
-	if b.picked, err = s.pick(b.picked[:0], indexes); err != nil {
-		b.reset(nil, nil, nil)
+	c := batch.Of(b)
+	if c.Picked, err = s.pick(c.Picked[:0], indexes); err != nil {
+		batch.Clear(b)
 		return err
 	}
-	return s.dataset.ReadRows(b, b.picked)
+	return s.dataset.ReadRows(b, c.Picked)
 }
 
 // pick appends the dataset's rows for rows of the subset.

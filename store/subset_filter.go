@@ -14,6 +14,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/samplestore/samplestore/index"
+	"github.com/samplestore/samplestore/internal/column"
 	"github.com/samplestore/samplestore/internal/errs"
 	"github.com/samplestore/samplestore/internal/ondisk"
 )
@@ -73,7 +74,7 @@ func ByLabel(labels ...string) Filter {
 		if err != nil {
 			return nil, err
 		}
-		marks, page := newRowMarks(d), make([]int32, columnPage)
+		marks, page := newRowMarks(d), make([]int32, column.PageLen)
 		for from := 0; from < d.Len(); from += len(page) {
 			classes := page[:min(len(page), d.Len()-from)]
 			if err := d.ReadClasses(classes, from); err != nil {

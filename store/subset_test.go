@@ -11,6 +11,7 @@ import (
 	"github.com/RoaringBitmap/roaring/v2"
 	"github.com/stretchr/testify/require"
 
+	"github.com/samplestore/samplestore/internal/batch"
 	"github.com/samplestore/samplestore/sampler"
 )
 
@@ -130,7 +131,7 @@ func TestSplitIsStableByKey(t *testing.T) {
 	require.Equal(t, []string{"101", "1010", "1011", "1022"}, validation[:4], "the split must not change between releases")
 
 	_, reordered := split(createDataset(t, st, "keyed", keyed), 0.1, 7)
-	require.Equal(t, validation, slices.DeleteFunc(reordered, func(key string) bool { return parseRow(key) >= 4000 }))
+	require.Equal(t, validation, slices.DeleteFunc(reordered, func(key string) bool { return batch.ParseRow(key) >= 4000 }))
 	_, larger := split(ds, 0.2, 7)
 	require.Subset(t, larger, validation)
 	_, reseeded := split(ds, 0.1, 8)

@@ -5,6 +5,7 @@ import (
 
 	"github.com/samplestore/samplestore/codec/intarray"
 	"github.com/samplestore/samplestore/internal/blocks"
+	"github.com/samplestore/samplestore/internal/column"
 	"github.com/samplestore/samplestore/internal/errs"
 )
 
@@ -17,7 +18,7 @@ func (v *verifier) array(ref blocks.Ref) []Damage {
 	var damage []Damage
 	found := arrayManifest{Signed: m.Signed}
 	for number, ref := range m.Values.Pages {
-		from, to := number*columnPage, min((number+1)*columnPage, m.Values.Len)
+		from, to := number*column.PageLen, min((number+1)*column.PageLen, m.Values.Len)
 		bad := v.check("a page", ref)
 		if bad == nil {
 			if page, err := v.arrayPage(ref); v.damaged(err) {

@@ -9,7 +9,9 @@ import (
 
 	"github.com/samplestore/samplestore/codec/intarray"
 	"github.com/samplestore/samplestore/index"
+	"github.com/samplestore/samplestore/internal/batch"
 	"github.com/samplestore/samplestore/internal/blocks"
+	"github.com/samplestore/samplestore/internal/column"
 	"github.com/samplestore/samplestore/internal/errs"
 	"github.com/samplestore/samplestore/internal/ondisk"
 )
@@ -45,7 +47,7 @@ func (v *verifier) dataset(ref blocks.Ref) []Damage {
 		return damage
 	}
 	indexes := slices.Clone(m.ClassNames)
-	for _, c := range []column{m.BlockRows, m.BlockStrides, m.BlockSalts, m.BlockFingerprints, m.Chunks, m.Sizes, m.SampleCounts, m.Labels} {
+	for _, c := range []column.Column{m.BlockRows, m.BlockStrides, m.BlockSalts, m.BlockFingerprints, m.Chunks, m.Sizes, m.SampleCounts, m.Labels} {
 		indexes = append(indexes, c.Pages...)
 	}
 	c := &datasetCheck{verifier: v, damage: v.check("an index", indexes...)}
@@ -111,7 +113,7 @@ func (v *verifier) nameClasses(d *Dataset) {
 func lostLabel(class int) string { return "lost-class-" + strconv.Itoa(class) }
 
 func (c *datasetCheck) around(from, to int, wave func()) {
-	c.results, c.firstBlock = resized(c.results, to-from), from
+	c.results, c.firstBlock = batch.Resized(c.results, to-from), from
 	wave()
 	for i := range c.results {
 		r := &c.results[i]
@@ -123,8 +125,6 @@ func (c *datasetCheck) around(from, to int, wave func()) {
 		}
 	}
 }
-
-func resized[T any](s []T, n int) []T { return slices.Grow(s[:0], n)[:n] }
 
 // merge adds the rows of a later block.
 func (d *Damage) merge(more Damage) {
@@ -154,11 +154,11 @@ func (c *datasetCheck) inspect(worker, block int) error {
 		r.records.addRows(from, to) // the block is missing, and with it the keys
 		return nil
 	}
-	err = readIntact(&w.batch, span(nil, from, to), d.ReadRows, func(row int, _ error) { c.noteRow(&r.records, row) })
+	err = batch.ReadIntact(&w.batch, batch.Span(nil, from, to), d.ReadRows, func(row int, _ error) { c.noteRow(&r.records, row) })
 	if err != nil || c.files == nil {
 		return err
 	}
-	return readIntact(&w.batch, slices.Clone(w.batch.rows), withSources(d, c.files), func(row int, why error) {
+	return batch.ReadIntact(&w.batch, slices.Clone(batch.Of(&w.batch).Rows), withSources(d, c.files), func(row int, why error) {
 		if r.sources.Count == 0 {
 			r.sources = broken(invariantSources, "%v", why)
 		}
@@ -172,14 +172,14 @@ func withSources(d *Dataset, files *sourceSet) func(*Batch, []int) error {
 		if err := d.ReadRows(b, rows); err != nil {
 			return err
 		}
-		return b.readSources(files)
+		return files.fill(b)
 	}
 }
 
 // transcribe checks a block's records, from row first on, and notes in r what they say of themselves.
 func (c *datasetCheck) transcribe(r *blockResult, block *ondisk.Records, first int) error {
 	n := block.Len()
-	r.sums, r.sizes, r.samples, r.classes = resized(r.sums, n), resized(r.sizes, n), resized(r.samples, n), resized(r.classes, n)
+	r.sums, r.sizes, r.samples, r.classes = batch.Resized(r.sums, n), batch.Resized(r.sizes, n), batch.Resized(r.samples, n), batch.Resized(r.classes, n)
 	anyMeta, err := c.d.describe(block, r.sums, r.sizes)
 	if err != nil {
 		return err
@@ -239,10 +239,10 @@ func (c *datasetCheck) compareColumns(w *worker, r *blockResult, first int) ([]D
 	return slices.Concat(sizes, samples, classes), cmp.Or(err1, err2, err3)
 }
 
-func compareColumn[T int32 | uint32](what string, column *columnReader, buf *[]T, found []T, first int) ([]Damage, error) {
-	*buf = resized(*buf, len(found))
+func compareColumn[T int32 | uint32](what string, stored *column.Reader, buf *[]T, found []T, first int) ([]Damage, error) {
+	*buf = batch.Resized(*buf, len(found))
 	stated := *buf
-	err := readColumn(column, stated, first)
+	err := column.Read(stored, stated, first)
 	if slices.ContainsFunc([]error{ErrCorrupt, ErrNotFound, intarray.ErrRange, intarray.ErrOverflow}, func(e error) bool { return errors.Is(err, e) }) {
 		return []Damage{broken(invariantTotals, "the %s column: %v", what, err)}, nil
 	} else if err != nil || bytesOf(stated) == bytesOf(found) {

@@ -7,6 +7,7 @@ import (
 	"iter"
 	"slices"
 
+	"github.com/samplestore/samplestore/internal/batch"
 	"github.com/samplestore/samplestore/internal/blocks"
 	"github.com/samplestore/samplestore/internal/ondisk"
 	"github.com/samplestore/samplestore/internal/reservoir/segments"
@@ -122,7 +123,7 @@ func (v *verifier) segments(entries []segments.Entry) (damage []Damage) {
 	failed := make([]error, len(fresh))
 	v.sweep(fresh, func(worker, i int) error {
 		w, n := &v.workers[worker], views[i].Len()
-		w.unsigned = resized(w.unsigned, 2*n)
+		w.unsigned = batch.Resized(w.unsigned, 2*n)
 		failed[i] = v.file.Guard(func() error {
 			_, err := views[i].Check(w.unsigned[:n], w.unsigned[n:])
 			return err
@@ -143,11 +144,11 @@ func (v *verifier) isDamaged(ref blocks.Ref) bool { return v.blocks[ref] != nil 
 func (v *verifier) findLost(set *segments.Set, slots iter.Seq[int], lost func(from, to int)) error {
 	r := &reservoir{set: set}
 	read := func(b *Batch, slots []int) error {
-		b.reset(nil, nil, slots)
+		batch.Start(b, nil, nil, slots)
 		return cmp.Or(v.ctx.Err(), r.read(b))
 	}
-	return readInBatches(slots, func(b *Batch, slots []int) error {
-		return readIntact(b, slots, read, func(slot int, _ error) { lost(slot, slot+1) })
+	return batch.Each(slots, func(b *Batch, slots []int) error {
+		return batch.ReadIntact(b, slots, read, func(slot int, _ error) { lost(slot, slot+1) })
 	}, func(*Batch, int) error { return nil })
 }
 

@@ -15,7 +15,9 @@ import (
 	"github.com/samplestore/samplestore/codec"
 	"github.com/samplestore/samplestore/codec/intarray"
 	"github.com/samplestore/samplestore/index"
+	"github.com/samplestore/samplestore/internal/batch"
 	"github.com/samplestore/samplestore/internal/blocks"
+	"github.com/samplestore/samplestore/internal/column"
 	"github.com/samplestore/samplestore/internal/ondisk"
 )
 
@@ -25,7 +27,7 @@ func doomedStore(t *testing.T) *Store {
 	st := openStore(t, filepath.Join(t.TempDir(), "doomed.db"), nil)
 	d := createDataset(t, st, "d", sequences(0, 100))
 	w := must(st.CreateArray("a", nil))(t)
-	require.NoError(t, AppendArray(w, span(nil, 0, 2*columnPage+5)))
+	require.NoError(t, AppendArray(w, batch.Span(nil, 0, 2*column.PageLen+5)))
 	require.NoError(t, w.Commit())
 	l := must(st.Loader("main", must(d.Subset(ByRange(10, 90)))(t), shuffled(4, 0), nil))(t)
 	r := must(OpenReservoir(st, "r", codec.Bytes{}, ReservoirOptions{Capacity: 20, Policy: Newest}))(t)
@@ -73,8 +75,8 @@ func rewrite[M any](f forger, ref *blocks.Ref, change func(*M)) {
 	*ref = must(f.PutManifest(&m))(f)
 }
 
-func inlineColumn[T intarray.Integer](values ...T) column {
-	return column{Len: len(values), Tail: intarray.Encode(values).Bytes()}
+func inlineColumn[T intarray.Integer](values ...T) column.Column {
+	return column.Column{Len: len(values), Tail: intarray.Encode(values).Bytes()}
 }
 
 func TestVerifyNamesEachInvariant(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/samplestore/samplestore/index"
+	"github.com/samplestore/samplestore/internal/column"
 	"github.com/samplestore/samplestore/sampler"
 )
 
@@ -64,7 +65,7 @@ func (c *datasetCheck) compareTotals() []Damage {
 	}
 	blockSums := make([]uint64, len(t.blockSums))
 	if m.Fingerprint != t.sum || m.BlockFingerprints.Len != len(blockSums) ||
-		c.damaged(readColumn(&columnReader{column: m.BlockFingerprints, file: c.file}, blockSums, 0)) || !slices.Equal(blockSums, t.blockSums) {
+		c.damaged(column.Read(&column.Reader{Column: m.BlockFingerprints, File: c.file}, blockSums, 0)) || !slices.Equal(blockSums, t.blockSums) {
 		damage = append(damage, broken(invariantTotals, "its fingerprint is not that of its records"))
 	}
 	if m.Chunks.Len%3 != 0 {

@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/samplestore/samplestore/codec"
 	"github.com/samplestore/samplestore/store"
 	"github.com/samplestore/samplestore/store/ingest"
 )
@@ -33,10 +34,7 @@ type field struct {
 // The size is 0 for a shape that is not fixed, or that no sample can have.
 func numpyTensor(kind, width, shape string) (schema store.Schema, size int) {
 	size = int(width[0] - '0')
-	schema = store.Schema{Format: "tensor", DType: "bool"}
-	if kind != "b" {
-		schema.DType = map[string]string{"i": "int", "u": "uint", "f": "float"}[kind] + strconv.Itoa(8*size)
-	}
+	schema = store.Schema{Format: "tensor", DType: codec.ElementOf(kind[0], size).Name}
 	for extent := range strings.FieldsSeq(strings.ReplaceAll(shape, ",", " ")) {
 		n, err := strconv.Atoi(extent)
 		if err != nil || n < 0 || n > store.MaxDataSize/max(size, 1) {

@@ -12,10 +12,6 @@ import (
 var (
 	// Plan returns steps of a *store.Loader's stream. It neither uses nor moves the loader's position.
 	Plan func(ctx context.Context, loader any, steps Steps) Planner
-	// Lend lets reads into a *store.Batch put the data at the start of memory, and change the rest of it.
-	Lend func(batch any, memory []byte)
-	// Append adds the sequences of a *store.Batch to c.
-	Append func(c *Columns, batch any)
 )
 
 // Steps chooses steps of a stream.
@@ -54,21 +50,4 @@ type Planner interface {
 	Next(*Step) (bool, error)
 	// Close waits for reads ahead, which end early with the context.
 	Close()
-}
-
-// Columns hold sequences as a list for each thing, laid out as Arrow would.
-// To fill them is several times faster than to ask a batch about each sequence.
-type Columns struct {
-	// Data is back to back. What was read into its spare capacity is not copied.
-	Data                 []byte
-	Sizes, Rows, Samples []int64
-	Classes, Parts       []int32
-	// Key i is Keys[KeyEnds[i]:KeyEnds[i+1]], and empty if it is its row number.
-	Keys    []byte
-	KeyEnds []int64
-}
-
-// Reset empties the columns, and gives them memory for the data. It comes before the first Append.
-func (c *Columns) Reset(memory []byte) {
-	*c = Columns{memory[:0], c.Sizes[:0], c.Rows[:0], c.Samples[:0], c.Classes[:0], c.Parts[:0], c.Keys[:0], append(c.KeyEnds[:0], 0)}
 }

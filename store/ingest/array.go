@@ -151,7 +151,7 @@ func (s *arraySink) begin(_ origin, schema store.Schema) error {
 		return invalidf("give --column; the columns are %s", list(schema.Columns))
 	case schema.Format == layoutCSV && len(schema.Columns) == 1 && !s.noHeader && strings.ContainsFunc(schema.Columns[0], unicode.IsDigit):
 		return invalidf("%s is not a number; if it is a header, name the column with --column", quote(schema.Columns[0]))
-	case s.dtype.kind == 'c':
+	case s.dtype.Kind == 'c':
 		return invalidf("an array cannot hold complex numbers")
 	case schema.Format == layoutCTF, schema.Format == layoutWebDataset:
 		return invalidf("it holds %s, not a list of numbers", describe(schema))
@@ -162,8 +162,8 @@ func (s *arraySink) begin(_ origin, schema store.Schema) error {
 func (s *arraySink) add(rec *record) (err error) {
 	switch data := rec.Data; {
 	case s.schema.Format == layoutTensor:
-		for ; len(data) > 0 && err == nil; data = data[s.dtype.size:] {
-			err = s.addBinary(data[:s.dtype.size])
+		for ; len(data) > 0 && err == nil; data = data[s.dtype.Size:] {
+			err = s.addBinary(data[:s.dtype.Size])
 		}
 	case s.schema.Format != layoutJSON:
 		s.points.add(bytes.TrimSpace(data), rec.at)
@@ -193,7 +193,7 @@ func (s *arraySink) addJSON(value []byte) (err error) {
 
 // addRows takes many rows of a tensor at once. They follow the given number of rows.
 func (s *arraySink) addRows(data []byte, rowSize, first int) error {
-	for at, size := 0, s.dtype.size; at < len(data); at += size {
+	for at, size := 0, s.dtype.Size; at < len(data); at += size {
 		if err := s.addBinary(data[at : at+size]); err != nil {
 			return inRecord(err, first+at/rowSize+1)
 		}
@@ -202,7 +202,7 @@ func (s *arraySink) addRows(data []byte, rowSize, first int) error {
 }
 
 func (s *arraySink) addBinary(value []byte) error {
-	switch s.dtype.kind {
+	switch s.dtype.Kind {
 	case 'i':
 		return s.addInt(signed(value))
 	case 'f':

@@ -64,10 +64,10 @@ func openSideFiles(ctx context.Context, what string, paths []string, main *Optio
 		each := func(schema store.Schema, rec *record) error {
 			if text = append(text[:0], bytes.TrimSpace(rec.Data)...); schema.Format == layoutTensor {
 				t := dtypeNamed(schema.DType)
-				if len(rec.Data) != t.size {
+				if len(rec.Data) != t.Size {
 					return invalidf("%s need one value in each row, and these rows have shape %v", what, schema.Shape)
 				}
-				if text = text[:0]; t.kind != 'f' || !math.IsNaN(float(rec.Data)) { // NaN is a missing value
+				if text = text[:0]; t.Kind != 'f' || !math.IsNaN(float(rec.Data)) { // NaN is a missing value
 					text = t.appendValue(text, rec.Data)
 				}
 			}

@@ -8,39 +8,19 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/samplestore/samplestore/codec"
 	"github.com/samplestore/samplestore/store"
 	"github.com/samplestore/samplestore/store/ingest/internal/jsontext"
 )
 
-// A dtype is a type of value, as NumPy names it. The zero dtype is no type.
-type dtype struct {
-	name string
-	kind byte // NumPy's letter: b, i, u, f, c; S and U for strings
-	size int
-}
+// A dtype is an element type that can be parsed and printed. The strings of a .npy file have the kinds S and U.
+type dtype codec.Element
 
-var dtypes = []dtype{
-	{"bool", 'b', 1},
-	{"int8", 'i', 1}, {"int16", 'i', 2}, {"int32", 'i', 4}, {"int64", 'i', 8},
-	{"uint8", 'u', 1}, {"uint16", 'u', 2}, {"uint32", 'u', 4}, {"uint64", 'u', 8},
-	{"float16", 'f', 2}, {"float32", 'f', 4}, {"float64", 'f', 8},
-	{"complex64", 'c', 8}, {"complex128", 'c', 16},
-}
-
-func findDType(match func(dtype) bool) dtype {
-	if i := slices.IndexFunc(dtypes, match); i >= 0 {
-		return dtypes[i]
-	}
-	return dtype{}
-}
-
-func dtypeNamed(name string) dtype {
-	return findDType(func(t dtype) bool { return t.name == name })
-}
+func dtypeNamed(name string) dtype { return dtype(codec.ElementNamed(name)) }
 
 // parsable reports whether lists of numbers can be imported as t.
 func (t dtype) parsable() bool {
-	return t.kind == 'i' || t.kind == 'u' || t.kind == 'f' && t.size > 2
+	return t.Kind == 'i' || t.Kind == 'u' || t.Kind == 'f' && t.Size > 2
 }
 
 // decodeList makes a sequence of numbers that are separated by commas or white
@@ -50,11 +30,11 @@ func (t dtype) decodeList(seq *store.Sequence, text []byte, a *arena) (err error
 		text = text[1 : len(text)-1]
 	}
 	var quickLimit uint64 // below which digits alone, as token ids are, need no further check
-	switch t.kind {
+	switch t.Kind {
 	case 'i':
-		quickLimit = 1 << (8*t.size - 1)
+		quickLimit = 1 << (8*t.Size - 1)
 	case 'u':
-		quickLimit = 1 << min(8*t.size, 63)
+		quickLimit = 1 << min(8*t.Size, 63)
 	}
 	out := *a
 	for i := jsontext.SkipSpace(text, 0); i < len(text); {
@@ -67,7 +47,7 @@ func (t dtype) decodeList(seq *store.Sequence, text []byte, a *arena) (err error
 			end++
 		}
 		if digits == end-i && 0 < digits && digits < 19 && value < quickLimit {
-			out = binary.LittleEndian.AppendUint64(out, value)[:len(out)+t.size]
+			out = binary.LittleEndian.AppendUint64(out, value)[:len(out)+t.Size]
 		} else if out, err = t.appendParsed(out, text[i:end]); err != nil {
 			return err
 		}
@@ -79,7 +59,7 @@ func (t dtype) decodeList(seq *store.Sequence, text []byte, a *arena) (err error
 		}
 	}
 	seq.Data = a.keep(out)
-	seq.Samples = len(seq.Data) / t.size
+	seq.Samples = len(seq.Data) / t.Size
 	return nil
 }
 
@@ -87,13 +67,13 @@ func (t dtype) decodeList(seq *store.Sequence, text []byte, a *arena) (err error
 func (t dtype) appendParsed(dst, text []byte) ([]byte, error) {
 	var word uint64
 	var err error
-	switch t.kind {
+	switch t.Kind {
 	case 'i':
 		var n int64
-		n, err = strconv.ParseInt(view(trimZeroFraction(text)), 10, 8*t.size)
+		n, err = strconv.ParseInt(view(trimZeroFraction(text)), 10, 8*t.Size)
 		word = uint64(n)
 	case 'u':
-		if word, err = strconv.ParseUint(view(trimZeroFraction(text)), 10, 8*t.size); err != nil && isInteger(text) {
+		if word, err = strconv.ParseUint(view(trimZeroFraction(text)), 10, 8*t.Size); err != nil && isInteger(text) {
 			err = strconv.ErrRange
 		}
 	case 'b':
@@ -103,15 +83,15 @@ func (t dtype) appendParsed(dst, text []byte) ([]byte, error) {
 		}
 	default:
 		var f float64
-		f, err = strconv.ParseFloat(view(text), max(32, 8*t.size))
-		word = floatBits(f, t.size)
+		f, err = strconv.ParseFloat(view(text), max(32, 8*t.Size))
+		word = floatBits(f, t.Size)
 	}
 	switch {
 	case err == nil:
-		return binary.LittleEndian.AppendUint64(dst, word)[:len(dst)+t.size], nil
+		return binary.LittleEndian.AppendUint64(dst, word)[:len(dst)+t.Size], nil
 	case errors.Is(err, strconv.ErrRange):
-		return dst, invalidf("%s does not fit %s; give another --dtype", quote(text), t.name)
-	case t.kind == 'f':
+		return dst, invalidf("%s does not fit %s; give another --dtype", quote(text), t.Name)
+	case t.Kind == 'f':
 		return dst, invalidf("%s is not a number", quote(text))
 	}
 	return dst, invalidf("%s is not an integer; --dtype float32 takes fractions", quote(text))
@@ -197,8 +177,8 @@ func floatBits(f float64, size int) uint64 {
 
 // part returns the type of a complex number's parts, and any other type itself.
 func (t dtype) part() dtype {
-	if t.kind == 'c' {
-		return findDType(func(part dtype) bool { return part.kind == 'f' && part.size == t.size/2 })
+	if t.Kind == 'c' {
+		return dtype(codec.ElementOf('f', t.Size/2))
 	}
 	return t
 }
@@ -206,7 +186,7 @@ func (t dtype) part() dtype {
 // appendValue appends the text of one value, which is JSON if the value is finite.
 // A complex number is a list of its two parts.
 func (t dtype) appendValue(dst, value []byte) []byte {
-	switch t.kind {
+	switch t.Kind {
 	case 'b':
 		return strconv.AppendBool(dst, value[0] != 0)
 	case 'i':
@@ -214,8 +194,8 @@ func (t dtype) appendValue(dst, value []byte) []byte {
 	case 'u':
 		return strconv.AppendUint(dst, word(value), 10)
 	case 'c':
-		dst = appendFloat(append(dst, '['), value[:t.size/2])
-		return append(appendFloat(append(dst, ','), value[t.size/2:]), ']')
+		dst = appendFloat(append(dst, '['), value[:t.Size/2])
+		return append(appendFloat(append(dst, ','), value[t.Size/2:]), ']')
 	}
 	return appendFloat(dst, value)
 }
@@ -227,13 +207,13 @@ func appendFloat(dst, value []byte) []byte {
 // shapeOf returns the shape of a tensor record, or false if data does not fit the schema.
 func shapeOf(schema store.Schema, data []byte) (dtype, []int, bool) {
 	t, shape := dtypeNamed(schema.DType), schema.Shape
-	if t.size == 0 {
+	if t.Size == 0 {
 		return t, nil, false
 	}
 	if slices.Equal(shape, []int{anyLength}) {
-		shape = []int{len(data) / t.size}
+		shape = []int{len(data) / t.Size}
 	}
-	size, ok := byteSize(t.size, shape)
+	size, ok := byteSize(t.Size, shape)
 	return t, shape, ok && size == len(data) && (size > 0 || len(shape) == 1)
 }
 

@@ -13,13 +13,13 @@ import (
 
 func (e *exporter) writeNPY() error {
 	t, shape := dtypeNamed(e.schema.DType), e.schema.Shape
-	if e.schema.Format != layoutTensor || t.size == 0 {
+	if e.schema.Format != layoutTensor || t.Size == 0 {
 		return invalidf(".npy holds numbers, and the dataset holds %s; export it as jsonl or tar", describe(e.schema))
 	}
 	if slices.Equal(shape, []int{anyLength}) {
 		length := anyLength
 		err := e.survey(func(seq store.Sequence) error {
-			if n := len(seq.Data) / t.size; length == anyLength {
+			if n := len(seq.Data) / t.Size; length == anyLength {
 				length = n
 			} else if n != length {
 				return invalidf("the rows of a .npy array have one length, and key %s has %d values where those before it have %d; "+
@@ -35,7 +35,7 @@ func (e *exporter) writeNPY() error {
 	if _, err := e.out.Write(appendNPYHeader(nil, t, append([]int{e.dataset.Len()}, shape...))); err != nil {
 		return err
 	}
-	rowSize, _ := byteSize(t.size, shape)
+	rowSize, _ := byteSize(t.Size, shape)
 	return e.eachRow(func(batch *store.Batch, i int) error {
 		if len(batch.Data(i)) != rowSize {
 			return fmt.Errorf("key %s: %w", quote(batch.Key(i)), errNotOf(e.schema))
@@ -58,12 +58,12 @@ func (e *exporter) writeStrings(text func(store.Sequence) string) error {
 	if err != nil {
 		return err
 	}
-	t := dtype{kind: 'U', size: 4 * longest}
+	t := dtype{Kind: 'U', Size: 4 * longest}
 	if integers {
 		t = dtypeNamed("int64")
 	}
 	_, _ = e.out.Write(appendNPYHeader(nil, t, []int{e.dataset.Len()})) // the writer keeps its error
-	value := make([]byte, t.size)
+	value := make([]byte, t.Size)
 	err = e.each(func(seq store.Sequence) (err error) {
 		if clear(value); integers {
 			value, err = t.appendParsed(value[:0], []byte(text(seq)))

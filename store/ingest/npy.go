@@ -13,6 +13,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/samplestore/samplestore/codec"
 	"github.com/samplestore/samplestore/store"
 )
 
@@ -74,13 +75,13 @@ func (h *npyHeader) parse(text string) error {
 		return invalidf("an array of Python objects is pickled, and is not read; save numbers or strings, " +
 			"or lists of different lengths as JSON Lines")
 	case 'S':
-		h.dtype = dtype{kind: kind, size: size}
+		h.dtype = dtype{Kind: kind, Size: size}
 	case 'U':
-		h.dtype = dtype{kind: kind, size: 4 * size}
+		h.dtype = dtype{Kind: kind, Size: 4 * size}
 	default:
-		h.dtype = findDType(func(t dtype) bool { return t.kind == kind && t.size == size })
+		h.dtype = dtype(codec.ElementOf(kind, size))
 	}
-	if h.dtype.size == 0 {
+	if h.dtype.Size == 0 {
 		return invalidf("arrays of type %q are not read; convert to numbers or strings", strings.Join(descr[2:], ""))
 	}
 	for _, axis := range strings.FieldsFunc(shape[1], func(r rune) bool { return r < '0' || r > '9' }) {
@@ -90,7 +91,7 @@ func (h *npyHeader) parse(text string) error {
 		}
 		h.shape = append(h.shape, n)
 	}
-	if _, ok := byteSize(h.dtype.size, h.shape); !ok {
+	if _, ok := byteSize(h.dtype.Size, h.shape); !ok {
 		return invalidf("the shape %s is impossible", quote(shape[1]))
 	}
 	return nil
@@ -98,11 +99,11 @@ func (h *npyHeader) parse(text string) error {
 
 // appendNPYHeader appends the header of a little-endian array in C order.
 func appendNPYHeader(dst []byte, t dtype, shape []int) []byte {
-	order, size, axes := '<', t.size, ""
-	if t.size == 1 {
+	order, size, axes := '<', t.Size, ""
+	if t.Size == 1 {
 		order = '|'
 	}
-	if t.kind == 'U' {
+	if t.Kind == 'U' {
 		size /= 4
 	}
 	for _, n := range shape {
@@ -111,7 +112,7 @@ func appendNPYHeader(dst []byte, t dtype, shape []int) []byte {
 	if axes = strings.TrimSuffix(axes, " "); len(shape) > 1 {
 		axes = strings.TrimSuffix(axes, ",")
 	}
-	text := fmt.Sprintf("{'descr': '%c%c%d', 'fortran_order': False, 'shape': (%s), }", order, t.kind, size, axes)
+	text := fmt.Sprintf("{'descr': '%c%c%d', 'fortran_order': False, 'shape': (%s), }", order, t.Kind, size, axes)
 	text += strings.Repeat(" ", 63-(len(npyMagic)+4+len(text))%64) + "\n"
 	return append(binary.LittleEndian.AppendUint16(append(dst, npyMagic+"\x01\x00"...), uint16(len(text))), text...)
 }
@@ -126,14 +127,14 @@ func (r *reader) readNPY(in *input) error {
 	if len(h.shape) > 0 {
 		rows, rowShape = h.shape[0], append(rowShape, h.shape[1:]...)
 	}
-	rowSize, ok := byteSize(h.dtype.size, rowShape)
-	schema := store.Schema{Format: layoutTensor, DType: h.dtype.name, Shape: rowShape}
-	switch isString := h.dtype.name == ""; {
+	rowSize, ok := byteSize(h.dtype.Size, rowShape)
+	schema := store.Schema{Format: layoutTensor, DType: h.dtype.Name, Shape: rowShape}
+	switch isString := h.dtype.Name == ""; {
 	case !ok || rowSize > store.MaxDataSize:
 		return tooLarge(store.MaxDataSize)
 	case rowSize == 0:
 		return invalidf("the rows of an array of shape %v hold no values", h.shape)
-	case isString && rowSize != h.dtype.size:
+	case isString && rowSize != h.dtype.Size:
 		return invalidf("an array of strings must have one in each row, and its shape is %v", h.shape)
 	case isString:
 		schema = store.Schema{Format: layoutText}
@@ -185,19 +186,19 @@ func appendFull(dst []byte, source io.Reader, n int) ([]byte, error) {
 // addRows adds the rows in data, which are in C order and follow the given number of rows.
 func (r *reader) addRows(h npyHeader, data []byte, rowSize, first int) error {
 	if h.bigEndian {
-		width := map[byte]int{'c': h.dtype.size / 2, 'U': 4, 'S': 1}[h.dtype.kind]
-		for value := range slices.Chunk(data, cmp.Or(width, h.dtype.size)) {
+		width := map[byte]int{'c': h.dtype.Size / 2, 'U': 4, 'S': 1}[h.dtype.Kind]
+		for value := range slices.Chunk(data, cmp.Or(width, h.dtype.Size)) {
 			slices.Reverse(value)
 		}
 	}
-	if array, ok := r.sink.(*arraySink); ok && h.dtype.name != "" {
+	if array, ok := r.sink.(*arraySink); ok && h.dtype.Name != "" {
 		r.report()
 		return array.addRows(data, rowSize, first)
 	}
 	rec := &record{at: first}
 	var text []byte
 	for row := range slices.Chunk(data, rowSize) {
-		switch rec.at++; h.dtype.kind {
+		switch rec.at++; h.dtype.Kind {
 		case 'S':
 			row = bytes.TrimRight(row, "\x00")
 		case 'U':
@@ -224,7 +225,7 @@ func (r *reader) readFortran(in *input, h npyHeader, start int64) error {
 	if err := in.seekable(); err != nil {
 		return err
 	}
-	rows, size := h.shape[0], h.dtype.size
+	rows, size := h.shape[0], h.dtype.Size
 	rowSize, _ := byteSize(size, h.shape[1:])
 	if extra := in.size - start - int64(rows*rowSize); extra > 0 {
 		return errAfterArray()

@@ -122,11 +122,11 @@ func appendObject(dst []byte, members int, member func(dst []byte, i int) []byte
 
 // isPlain reports whether a tensor's values all have a spelling in JSON.
 func isPlain(t dtype, data []byte) bool {
-	if t = t.part(); t.kind != 'f' && t.kind != 'b' {
+	if t = t.part(); t.Kind != 'f' && t.Kind != 'b' {
 		return true
 	}
-	for value := range slices.Chunk(data, t.size) {
-		if t.kind == 'b' && value[0] > 1 || t.kind == 'f' && (math.IsNaN(float(value)) || math.IsInf(float(value), 0)) {
+	for value := range slices.Chunk(data, t.Size) {
+		if t.Kind == 'b' && value[0] > 1 || t.Kind == 'f' && (math.IsNaN(float(value)) || math.IsInf(float(value), 0)) {
 			return false
 		}
 	}

@@ -109,7 +109,7 @@ func decodeJSONValue(schema store.Schema, value []byte, a *arena) (data []byte, 
 		return value, nil
 	case layoutTensor:
 		t := dtypeNamed(schema.DType).part()
-		if t.size == 0 {
+		if t.Size == 0 {
 			return nil, errNotOf(schema)
 		}
 		out := []byte(*a)

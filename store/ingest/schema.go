@@ -3,7 +3,6 @@ package ingest
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/samplestore/samplestore/store"
@@ -17,19 +16,15 @@ const anyLength = -1
 const partAttr = "part"
 
 func listSchema(t dtype) store.Schema {
-	return store.Schema{Format: layoutTensor, DType: t.name, Shape: []int{anyLength}}
+	return store.Schema{Format: layoutTensor, DType: t.Name, Shape: []int{anyLength}}
 }
 
+// sameSchema disregards an export's class ids, which say nothing of its records.
 func sameSchema(a, b store.Schema) bool {
-	return a.Format == b.Format && a.DType == b.DType &&
-		slices.Equal(a.Shape, b.Shape) && slices.Equal(a.Columns, b.Columns) && maps.Equal(layoutAttrs(a), layoutAttrs(b))
-}
-
-// layoutAttrs returns the attributes without an export's class ids, which say nothing of its records.
-func layoutAttrs(s store.Schema) map[string]string {
-	attrs := maps.Clone(s.Attrs)
-	delete(attrs, store.ClassesAttr)
-	return attrs
+	a, b = a.Clone(), b.Clone()
+	delete(a.Attrs, store.ClassesAttr)
+	delete(b.Attrs, store.ClassesAttr)
+	return a.Equal(b)
 }
 
 func describe(s store.Schema) string {

@@ -9,7 +9,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
-	"github.com/samplestore/samplestore/internal/feed"
+	"github.com/samplestore/samplestore/internal/batch"
 	"github.com/samplestore/samplestore/store"
 	"github.com/samplestore/samplestore/store/ingest"
 )
@@ -29,7 +29,7 @@ type layout struct {
 
 // A batcher reads batches straight into a slot, and joins them into one body. It reuses its memory.
 type batcher struct {
-	feed.Columns
+	batch.Columns
 	batch  store.Batch
 	schema store.Schema
 }
@@ -49,11 +49,11 @@ func (e *batcher) add(read func(*store.Batch) error) error {
 	if e.schema.Format == formatCSV {
 		room = nil
 	}
-	feed.Lend(&e.batch, room)
+	batch.Of(&e.batch).Gather.Lent = room
 	if err := read(&e.batch); err != nil {
 		return err
 	}
-	feed.Append(&e.Columns, &e.batch)
+	e.Append(&e.batch)
 	if e.schema.Format == formatCSV {
 		e.Data = e.Data[:end]
 		for i := range e.batch.Len() {

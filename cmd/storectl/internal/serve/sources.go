@@ -1,10 +1,6 @@
 package serve
 
-import (
-	"slices"
-
-	"github.com/samplestore/samplestore/store"
-)
+import "github.com/samplestore/samplestore/store"
 
 // A sourceResult describes a dataset, subset or mixture.
 type sourceResult struct {
@@ -124,16 +120,17 @@ func mix(c *conn, args mixArgs) (_ any, err error) {
 
 // readAlike reports whether data of two schemas becomes the same kind of Python value.
 func readAlike(a, b store.Schema) bool {
-	kind := func(s store.Schema) string {
+	asRead := func(s store.Schema) store.Schema {
+		s.Attrs = nil
 		switch s.Format {
 		case "":
-			return "bytes"
+			s.Format = "bytes"
 		case "lines":
-			return "text"
+			s.Format = "text"
 		}
-		return s.Format
+		return s
 	}
-	return kind(a) == kind(b) && a.DType == b.DType && slices.Equal(a.Shape, b.Shape) && slices.Equal(a.Columns, b.Columns)
+	return asRead(a).Equal(asRead(b))
 }
 
 type keyArgs struct {
