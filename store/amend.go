@@ -6,13 +6,14 @@ import (
 
 	"github.com/samplestore/samplestore/internal/blocks"
 	"github.com/samplestore/samplestore/internal/errs"
+	"github.com/samplestore/samplestore/internal/state"
 )
 
 var errAmending = errs.Errorf(errs.ErrInUse, "the run state is being amended")
 
 // An amendment is a call of Amend whose change is running.
 type amendment struct {
-	base *checkpointEntry // nil if the store has no checkpoint
+	base *state.Checkpoint // nil if the store has no checkpoint
 	// The heads before the call, and at the start of the change.
 	before, start *blocks.Pin
 }
@@ -42,15 +43,15 @@ func (s *Store) beginAmend() (*amendment, error) {
 	}
 	defer s.unlockTurn()
 	switch {
-	case s.run.damage != nil:
-		return nil, s.run.damage
+	case s.keeper.RunDamage != nil:
+		return nil, s.keeper.RunDamage
 	case s.amending:
 		return nil, errAmending
 	}
 	if err := s.flush(); err != nil {
 		return nil, err
 	}
-	base, start := s.saved.history.resumable(), s.saved.Head
+	base, start := s.keeper.Saved.History.Resumable(), s.keeper.Saved.Head
 	if base != nil {
 		stage := s.file.Stage()
 		defer stage.Release()
@@ -63,23 +64,23 @@ func (s *Store) beginAmend() (*amendment, error) {
 		}
 	}
 	s.amending = true
-	return &amendment{base, blocks.NewPin(s.file, s.saved.Head), blocks.NewPin(s.file, start)}, nil
+	return &amendment{base, blocks.NewPin(s.file, s.keeper.Saved.Head), blocks.NewPin(s.file, start)}, nil
 }
 
 // endAmend saves the run state, or after an error goes back to the head that it had before.
 func (s *Store) endAmend(a *amendment, err error) (*Checkpoint, error) {
-	if lockErr := s.lock(); lockErr != nil {
+	if lockErr := s.keeper.LockOpen(); lockErr != nil {
 		return nil, cmp.Or(err, lockErr)
 	}
-	defer s.mu.Unlock()
+	defer s.keeper.Unlock()
 	s.amending = false
 	var made *Checkpoint
 	if err == nil && a.base == nil {
 		err = s.flush()
 	} else if err == nil {
-		err = s.saveRun(func(next *savedState, head headManifest) {
+		err = s.saveRun(func(next *state.Saved, head state.Head) {
 			aside := s.setAside(next, a.before.Ref, a.start.Ref)
-			made = s.describe(new(next.recordAmendment(a.base, head)))
+			made = s.describe(new(next.RecordAmendment(a.base, head)))
 			made.SetAside = aside
 		})
 	}
@@ -91,18 +92,18 @@ func (s *Store) endAmend(a *amendment, err error) (*Checkpoint, error) {
 
 // undo returns to a head as if nothing had been opened since: it also drops what was created.
 func (s *Store) undo(head blocks.Ref) error {
-	var m headManifest
+	var m state.Head
 	if err := s.file.Manifest(head, &m); err != nil {
 		return err
 	}
 	for name := range s.run.reservoirs {
-		if m.reservoir(name).IsZero() {
+		if m.Reservoir(name).IsZero() {
 			s.run.reservoirs[name].retire()
 			delete(s.run.reservoirs, name)
 		}
 	}
 	for name, c := range s.run.cursors {
-		if l := m.loader(name); l == nil || l.State.match(c.snapshot()) != nil {
+		if l := m.Loader(name); l == nil || matchStates(l.State, c.snapshot()) != nil {
 			c.end(errs.Errorf(errs.ErrClosed, "the change that opened it failed"))
 			delete(s.run.cursors, name)
 		}

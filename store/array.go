@@ -51,7 +51,7 @@ type pageSlot struct {
 func (s *Store) Array(name string) (*Array, error) {
 	a := &Array{name: name}
 	var err error
-	if a.pin, err = s.openObject(KindArray, name, &a.m); err != nil {
+	if a.pin, err = s.keeper.OpenObject(KindArray, name, &a.m); err != nil {
 		return nil, err
 	}
 	a.values = column.Reader{Column: a.m.Values, File: s.file}

@@ -39,7 +39,7 @@ func (s *Store) CreateArray(name string, options *ArrayOptions) (*ArrayWriter, e
 	if form >= intarray.Mixed {
 		return nil, errs.Invalidf("an array cannot be given the form %s", form)
 	}
-	stage, err := s.beginObject(name)
+	stage, err := s.keeper.BeginObject(name)
 	if err != nil {
 		return nil, err
 	}
@@ -128,7 +128,7 @@ func (w *ArrayWriter) CommitContext(ctx context.Context) error {
 			return w.fail(err)
 		}
 	}
-	if err := w.store.commitObject(w.stage, KindArray, w.name, &w.m, blocks.Ref{}); err != nil {
+	if err := w.store.keeper.CommitObject(w.stage, KindArray, w.name, &w.m, blocks.Ref{}); err != nil {
 		return w.fail(err)
 	}
 	return w.Abort()

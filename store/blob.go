@@ -12,6 +12,7 @@ import (
 	"github.com/samplestore/samplestore/internal/blocks"
 	"github.com/samplestore/samplestore/internal/errs"
 	"github.com/samplestore/samplestore/internal/ondisk"
+	"github.com/samplestore/samplestore/internal/state"
 )
 
 // A blob is cut at fixed offsets, so the pieces that did not change are shared between checkpoints.
@@ -30,7 +31,7 @@ func putBlobs(stage *blocks.Stage, readers map[string]io.Reader) (blocks.Ref, er
 	}
 	var list []savedBlob
 	for _, name := range sortedKeys(readers) {
-		if err := checkName(name); err != nil {
+		if err := state.CheckName(name); err != nil {
 			return blocks.Ref{}, err
 		}
 		blob := savedBlob{Name: name}

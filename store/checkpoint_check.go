@@ -6,6 +6,7 @@ import (
 
 	"github.com/samplestore/samplestore/internal/blocks"
 	"github.com/samplestore/samplestore/internal/reservoir/segments"
+	"github.com/samplestore/samplestore/internal/state"
 )
 
 // resumeCheckSize is how much of the end of each reservoir Resume always checks.
@@ -13,13 +14,13 @@ const resumeCheckSize = 32 << 20
 
 // checkForResume verifies a checkpoint, but for the older samples of a large reservoir which the checkpoints before
 // it also have, as many as default retention keeps. Going back would not escape their damage, and each read checks them.
-func (s *Store) checkForResume(e *checkpointEntry) error {
+func (s *Store) checkForResume(e *state.Checkpoint) error {
 	checked := map[blocks.Ref]error{}
-	var head headManifest
+	var head state.Head
 	if err := s.file.Manifest(e.Head, &head); err != nil {
 		return err
 	}
-	var before []headManifest
+	var before []state.Head
 	for _, r := range head.Reservoirs {
 		_, list, err := loadSegments(s.file, r.Manifest)
 		older := list.Entries
@@ -34,7 +35,7 @@ func (s *Store) checkForResume(e *checkpointEntry) error {
 		}
 		holders := map[segments.Entry]int{}
 		for _, other := range before {
-			_, list, _ := loadSegments(s.file, other.reservoir(r.Name)) // damage there only spares less
+			_, list, _ := loadSegments(s.file, other.Reservoir(r.Name)) // damage there only spares less
 			for _, g := range list.Entries {
 				holders[g]++
 			}
@@ -49,13 +50,13 @@ func (s *Store) checkForResume(e *checkpointEntry) error {
 }
 
 // headsBefore returns the run states of the last few checkpoints before e that differ from it.
-func (s *Store) headsBefore(e *checkpointEntry) []headManifest {
-	heads, seen := []headManifest{}, blocks.Refs{e.Head}
-	for other := range s.saved.history.newestFirst() {
-		if other.resumes() && other.ID < e.ID && !slices.Contains(seen, other.Head) {
-			var head headManifest
+func (s *Store) headsBefore(e *state.Checkpoint) []state.Head {
+	heads, seen := []state.Head{}, blocks.Refs{e.Head}
+	for other := range s.keeper.Saved.History.NewestFirst() {
+		if other.Resumes() && other.ID < e.ID && !slices.Contains(seen, other.Head) {
+			var head state.Head
 			_ = s.file.Manifest(other.Head, &head) // as above
-			if heads, seen = append(heads, head), append(seen, other.Head); len(heads) == defaultKeep-1 {
+			if heads, seen = append(heads, head), append(seen, other.Head); len(heads) == state.DefaultKeep-1 {
 				break
 			}
 		}
@@ -64,7 +65,7 @@ func (s *Store) headsBefore(e *checkpointEntry) []headManifest {
 }
 
 // checkWhole verifies all that a checkpoint reaches. It skips the blocks in checked, and adds the rest.
-func (s *Store) checkWhole(e *checkpointEntry, checked map[blocks.Ref]error) error {
+func (s *Store) checkWhole(e *state.Checkpoint, checked map[blocks.Ref]error) error {
 	return cmp.Or(s.checkTree(e.Head, checked), s.checkTree(e.Blobs, checked))
 }
 

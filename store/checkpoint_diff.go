@@ -10,6 +10,7 @@ import (
 	"github.com/samplestore/samplestore/internal/batch"
 	"github.com/samplestore/samplestore/internal/blocks"
 	"github.com/samplestore/samplestore/internal/reservoir/segments"
+	"github.com/samplestore/samplestore/internal/state"
 )
 
 // A Diff lists what differs between two checkpoints, each list by name.
@@ -41,10 +42,10 @@ func (c *Checkpoint) Diff(ctx context.Context, to *Checkpoint) (Diff, error) {
 	if err := cmp.Or(loadersErr, blobsErr, reservoirsErr); err != nil {
 		return Diff{}, err
 	}
-	var heads [2]headManifest
+	var heads [2]state.Head
 	for i, side := range []*Checkpoint{c, to} {
 		var held *blocks.Pin
-		if err := side.readHead(func(head headManifest) error {
+		if err := side.readHead(func(head state.Head) error {
 			heads[i], held = head, blocks.NewPin(side.store.file, side.head)
 			return nil
 		}); err != nil {
@@ -55,7 +56,7 @@ func (c *Checkpoint) Diff(ctx context.Context, to *Checkpoint) (Diff, error) {
 	d := Diff{differing(loaders), differing(blobs), []ReservoirChange{}}
 	for _, pair := range reservoirs {
 		change, err := ReservoirChange{Change: pair}, error(nil)
-		if before, after := heads[0].reservoir(pair.Name), heads[1].reservoir(pair.Name); before.IsZero() || after.IsZero() {
+		if before, after := heads[0].Reservoir(pair.Name), heads[1].Reservoir(pair.Name); before.IsZero() || after.IsZero() {
 			change.Slots = cmp.Or(pair.From, pair.To).Held
 		} else if before != after {
 			change.Slots, err = changedSlots(ctx, pair.Name, [2]*Checkpoint{c, to}, [2]blocks.Ref{before, after})

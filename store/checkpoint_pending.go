@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"maps"
 	"sync/atomic"
+
+	"github.com/samplestore/samplestore/internal/state"
 )
 
 // A PendingCheckpoint has its run state, and may still be reading its blobs.
@@ -60,7 +62,7 @@ func (s *Store) beginCheckpoint(o CheckpointOptions) (*PendingCheckpoint, error)
 		return nil, ErrReadOnly
 	}
 	if o.Name != "" {
-		if err := checkCheckpointName(o.Name); err != nil {
+		if err := state.CheckCheckpointName(o.Name); err != nil {
 			return nil, err
 		}
 	}
@@ -75,14 +77,14 @@ func (s *Store) beginCheckpoint(o CheckpointOptions) (*PendingCheckpoint, error)
 	o.Blobs = maps.Clone(o.Blobs) // the caller may fill its map again
 	p := &PendingCheckpoint{store: s, options: o, cut: c, done: make(chan struct{})}
 	s.pending = p
-	s.mu.Unlock()
+	s.keeper.Unlock()
 	return p, nil
 }
 
 func (s *Store) cutForCheckpoint() (*runCut, error) {
 	switch {
-	case s.run.damage != nil:
-		return nil, s.run.damage
+	case s.keeper.RunDamage != nil:
+		return nil, s.keeper.RunDamage
 	case s.amending:
 		return nil, errAmending
 	}
@@ -111,11 +113,11 @@ func (p *PendingCheckpoint) commit() (*Checkpoint, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := s.lock(); err != nil {
+	if err := s.keeper.LockOpen(); err != nil {
 		return nil, err
 	}
-	defer s.mu.Unlock()
-	e := checkpointEntry{Step: p.options.Step, Name: p.options.Name, Origin: OriginCheckpoint, Blobs: blobs}
+	defer s.keeper.Unlock()
+	e := state.Checkpoint{Step: p.options.Step, Name: p.options.Name, Origin: OriginCheckpoint, Blobs: blobs}
 	if err := s.commitCut(stage, p.cut, s.recording(&e)); err != nil {
 		return nil, err
 	}
@@ -126,7 +128,7 @@ func (p *PendingCheckpoint) commit() (*Checkpoint, error) {
 // lockTurn is lock for a call that must not pass a pending checkpoint. It is undone by unlockTurn.
 func (s *Store) lockTurn() error {
 	s.turn <- struct{}{}
-	err := s.lock()
+	err := s.keeper.LockOpen()
 	if err != nil {
 		<-s.turn
 	}
@@ -134,7 +136,7 @@ func (s *Store) lockTurn() error {
 }
 
 func (s *Store) unlockTurn() {
-	s.mu.Unlock()
+	s.keeper.Unlock()
 	<-s.turn
 }
 

@@ -9,20 +9,7 @@ import (
 	"github.com/samplestore/samplestore/internal/blocks"
 	"github.com/samplestore/samplestore/internal/errs"
 	"github.com/samplestore/samplestore/internal/reservoir/segments"
-)
-
-// An Origin says which call made a checkpoint.
-type Origin string
-
-// The origins of a checkpoint. Retention counts only the first.
-const (
-	OriginCheckpoint Origin = "checkpoint"
-	OriginRollback   Origin = "rollback"
-	OriginAmend      Origin = "amend"
-	// OriginAutomatic is a run state that Resume, Rollback or Amend set aside. Resume never picks it.
-	OriginAutomatic Origin = "automatic"
-	// OriginSalvaged is what Salvage could keep of a damaged checkpoint. Resume never picks it.
-	OriginSalvaged Origin = "salvaged"
+	"github.com/samplestore/samplestore/internal/state"
 )
 
 // A Checkpoint describes a kept run state. Its methods read it
@@ -44,23 +31,16 @@ type Checkpoint struct {
 	head, blobs blocks.Ref
 }
 
-func (s *Store) describe(e *checkpointEntry) *Checkpoint {
+func (s *Store) describe(e *state.Checkpoint) *Checkpoint {
 	return &Checkpoint{e.ID, e.Step, e.Name, time.Unix(0, e.Time), e.Origin, e.From, e.Abandoned, nil, s, e.Head, e.Blobs}
-}
-
-func (s *Store) entry(id int) (*checkpointEntry, error) {
-	if e := s.saved.history.get(id); e != nil {
-		return e, nil
-	}
-	return nil, errs.NotFoundf("%s has no checkpoint %d", s.path, id)
 }
 
 // Checkpoints lists the kept checkpoints, oldest first.
 func (s *Store) Checkpoints() []*Checkpoint {
-	s.mu.Lock()
-	defer s.mu.Unlock()
+	s.keeper.Lock()
+	defer s.keeper.Unlock()
 	var list []*Checkpoint
-	for e := range s.saved.history.all() {
+	for e := range s.keeper.Saved.History.All() {
 		list = append(list, s.describe(e))
 	}
 	return list
@@ -72,18 +52,18 @@ func (s *Store) RemoveCheckpoint(id int) error {
 		return err
 	}
 	defer s.unlockTurn()
-	e, err := s.entry(id)
+	e, err := s.keeper.Checkpoint(id)
 	if err != nil {
 		return err
 	}
-	if e == s.saved.history.resumable() {
+	if e == s.keeper.Saved.History.Resumable() {
 		return errs.Errorf(errs.ErrInUse, "checkpoint %d is where the run resumes; roll back to another first", id)
 	}
 	stage := s.file.Stage()
 	defer stage.Release()
-	next := s.saved
-	next.history = next.history.drop(e)
-	return s.commit(stage, next)
+	next := s.keeper.Saved
+	next.History = next.History.Drop(e)
+	return s.keeper.Commit(stage, next)
 }
 
 // decoded is a manifest's body, which must not be changed.
@@ -95,11 +75,11 @@ type decoded[T any] struct {
 // read runs fn under the store's lock, on one of a checkpoint's manifests.
 func (d *decoded[T]) read(c *Checkpoint, ref blocks.Ref, fn func(T) error) (err error) {
 	s := c.store
-	if err := s.lock(); err != nil {
+	if err := s.keeper.LockOpen(); err != nil {
 		return err
 	}
-	defer s.mu.Unlock()
-	if _, err := s.entry(c.ID); err != nil && c.ID != 0 { // 0 is Resume's stand-in on a read-only store
+	defer s.keeper.Unlock()
+	if _, err := s.keeper.Checkpoint(c.ID); err != nil && c.ID != 0 { // 0 is Resume's stand-in on a read-only store
 		return err
 	}
 	if d.ref != ref {
@@ -121,15 +101,15 @@ func (c *Checkpoint) about(err error) error {
 	return fmt.Errorf("checkpoint %d: %w", c.ID, err)
 }
 
-func (c *Checkpoint) readHead(fn func(headManifest) error) error {
+func (c *Checkpoint) readHead(fn func(state.Head) error) error {
 	return c.store.lastHead.read(c, c.head, fn)
 }
 
 // Loaders returns the state of each loader, by name.
 func (c *Checkpoint) Loaders() (map[string]LoaderState, error) {
 	states := map[string]LoaderState{}
-	return states, c.readHead(func(headManifest) error {
-		var own headManifest // since the caller may change the states' slices
+	return states, c.readHead(func(state.Head) error {
+		var own state.Head // since the caller may change the states' slices
 		err := c.store.file.Manifest(c.head, &own)
 		for _, l := range own.Loaders {
 			states[l.Name] = l.State
@@ -141,7 +121,7 @@ func (c *Checkpoint) Loaders() (map[string]LoaderState, error) {
 // Reservoirs describes each reservoir, by name.
 func (c *Checkpoint) Reservoirs() (map[string]ReservoirStats, error) {
 	stats := map[string]ReservoirStats{}
-	return stats, c.readHead(func(head headManifest) error {
+	return stats, c.readHead(func(head state.Head) error {
 		for _, r := range head.Reservoirs {
 			var m reservoirManifest
 			if err := c.store.file.Manifest(r.Manifest, &m); err != nil {
@@ -161,8 +141,8 @@ func OpenReservoirAt[T any](c *Checkpoint, name string, sampleCodec codec.Codec[
 		return nil, errs.About(KindReservoir, name, err)
 	}
 	var r *reservoir
-	err = c.readHead(func(head headManifest) (err error) {
-		ref := head.reservoir(name)
+	err = c.readHead(func(head state.Head) (err error) {
+		ref := head.Reservoir(name)
 		if ref.IsZero() {
 			return errs.NotFoundf("it has no reservoir %q", name)
 		}

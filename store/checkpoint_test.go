@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/samplestore/samplestore/codec"
+	"github.com/samplestore/samplestore/internal/state"
 )
 
 // historyOf spells each checkpoint as its origin's initial and its step, with "!" if it is abandoned.
@@ -121,13 +122,13 @@ func TestLongHistory(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "long.db")
 	t.Cleanup(func() { checkFile(t, path) })
 	st := openStore(t, path, &Options{Keep: -1})
-	for step := range 2*entriesPerPage + 3 {
+	for step := range 2*state.EntriesPerPage + 3 {
 		checkpointWith(t, st, step, fmt.Sprint(step))
 	}
 	must(st.Rollback(10))(t)
 	st = reopen(t, st)
 	list := st.Checkpoints()
-	require.Len(t, list, 2*entriesPerPage+4)
+	require.Len(t, list, 2*state.EntriesPerPage+4)
 	for i, cp := range list[:len(list)-1] {
 		require.Equal(t, fmt.Sprint(i), modelOf(t, cp))
 		require.Equal(t, i > 9, cp.Abandoned)

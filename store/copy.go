@@ -9,6 +9,7 @@ import (
 
 	"github.com/samplestore/samplestore/internal/blocks"
 	"github.com/samplestore/samplestore/internal/errs"
+	"github.com/samplestore/samplestore/internal/state"
 )
 
 // MaintenanceOptions adjust Verify, Salvage, Compact and Store.Backup.
@@ -25,13 +26,12 @@ func (o *MaintenanceOptions) progress() blocks.Progress {
 // whole or not at all. It checks each block, copies no removed data or replaced sample, and delays no other call.
 // A path that is taken is ErrExists. To back up a running job, open its store read-only.
 func (s *Store) Backup(ctx context.Context, path string, options *MaintenanceOptions) error {
-	if err := s.lock(); err != nil {
+	root, err := state.PinRoot(s)
+	if err != nil {
 		return err
 	}
-	root := blocks.NewPin(s.file, s.file.Root())
-	s.mu.Unlock()
 	defer root.Release()
-	err := buildStore(path, func(f *blocks.File) error { return copyState(ctx, f, s.file, root.Ref, options.progress()) })
+	err = buildStore(path, func(f *blocks.File) error { return copyState(ctx, f, s.file, root.Ref, options.progress()) })
 	if err != nil {
 		return fmt.Errorf("backing up %s: %w", s.path, adviseSalvage(err))
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/samplestore/samplestore/internal/blocks"
 	"github.com/samplestore/samplestore/internal/errs"
 	"github.com/samplestore/samplestore/internal/reservoir/segments"
+	"github.com/samplestore/samplestore/internal/state"
 	"github.com/samplestore/samplestore/store/internal/replica"
 )
 
@@ -52,24 +53,13 @@ func copyState(ctx context.Context, to, from *blocks.File, root blocks.Ref, prog
 	return s.stage.Commit(root)
 }
 
-// heads returns each head of a state once, oldest first.
-func (state *savedState) heads() (refs blocks.Refs) {
-	seen := map[blocks.Ref]bool{{}: true}
-	for _, e := range append(state.history.flat(), checkpointEntry{Head: state.Head}) {
-		if !seen[e.Head] {
-			refs, seen[e.Head] = append(refs, e.Head), true
-		}
-	}
-	return refs
-}
-
 // reservoirVersions returns the manifests of each reservoir in some heads, in order and each once.
 // Beside an error it returns those of the heads that could be read.
-func reservoirVersions(file *blocks.File, heads blocks.Refs) (versions [][]savedReservoir, err error) {
-	byName, seen := map[string][]savedReservoir{}, map[blocks.Ref]bool{}
+func reservoirVersions(file *blocks.File, heads blocks.Refs) (versions [][]state.Reservoir, err error) {
+	byName, seen := map[string][]state.Reservoir{}, map[blocks.Ref]bool{}
 	for _, ref := range heads {
 		var head struct {
-			Reservoirs []savedReservoir `msgpack:"reservoirs"`
+			Reservoirs []state.Reservoir `msgpack:"reservoirs"`
 		}
 		err = cmp.Or(err, file.Manifest(ref, &head))
 		for _, r := range head.Reservoirs {
@@ -96,11 +86,11 @@ func loadSegments(file *blocks.File, ref blocks.Ref) (m reservoirManifest, list 
 }
 
 func (s *sifter) root(ctx context.Context, root blocks.Ref, advance func(size int) error) (blocks.Ref, error) {
-	state, err := loadState(s.from, root)
+	saved, err := state.LoadState(s.from, root)
 	if err != nil {
 		return root, err
 	}
-	heads := state.heads()
+	heads := saved.Heads()
 	versions, err := reservoirVersions(s.from, heads)
 	if err == nil {
 		err = s.reservoirs(ctx, slices.Concat(versions...), advance)
@@ -109,7 +99,7 @@ func (s *sifter) root(ctx context.Context, root blocks.Ref, advance func(size in
 		return root, err
 	}
 	for _, ref := range heads {
-		var head headManifest
+		var head state.Head
 		if err := s.from.Manifest(ref, &head); err != nil {
 			return root, err
 		}
@@ -120,20 +110,20 @@ func (s *sifter) root(ctx context.Context, root blocks.Ref, advance func(size in
 			return root, err
 		}
 	}
-	if p := state.Part; p != nil {
+	if p := saved.Part; p != nil {
 		if i := slices.IndexFunc(heads, func(ref blocks.Ref) bool { return ref.Hash == p.Head }); i >= 0 {
 			p.Head = s.renamed[heads[i]].Hash
 		}
 	}
-	state.Head = s.renamed[state.Head]
-	state.history.paged = state.history.edit(func(e *checkpointEntry) bool { return s.renamed[e.Head] != e.Head }, func(e *checkpointEntry) bool {
+	saved.Head = s.renamed[saved.Head]
+	saved.History.List = saved.History.Edit(func(e *state.Checkpoint) bool { return s.renamed[e.Head] != e.Head }, func(e *state.Checkpoint) bool {
 		e.Head = s.renamed[e.Head]
 		return true
 	})
-	return state.put(s)
+	return saved.Put(s)
 }
 
-func (s *sifter) reservoirs(ctx context.Context, versions []savedReservoir, advance func(size int) error) error {
+func (s *sifter) reservoirs(ctx context.Context, versions []state.Reservoir, advance func(size int) error) error {
 	sieve := segments.NewSieve(s.from)
 	for _, r := range versions {
 		m, list, err := loadSegments(s.from, r.Manifest)

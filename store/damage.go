@@ -27,9 +27,6 @@ const (
 	invariantSources
 )
 
-// KindBlob is the kind of a checkpoint's blob in a Damage.
-const KindBlob Kind = "blob"
-
 // A Damage is one thing that is wrong in a store.
 type Damage struct {
 	// Invariant is the number, in docs/format.md, of the rule that is broken.

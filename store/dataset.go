@@ -69,7 +69,7 @@ type Dataset struct {
 func (s *Store) Dataset(name string) (*Dataset, error) {
 	d := &Dataset{name: name, store: s, file: s.file}
 	var err error
-	if d.pin, err = s.openObject(KindDataset, name, &d.m); err != nil {
+	if d.pin, err = s.keeper.OpenObject(KindDataset, name, &d.m); err != nil {
 		return nil, err
 	}
 	if d.m.InPlace {

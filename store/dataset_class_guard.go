@@ -95,9 +95,9 @@ func (a labelSet) isOf(b labelSet) bool { return a.store == b.store && a.name ==
 
 func (w *watchedSource) hasEnded() bool {
 	return slices.ContainsFunc(w.datasets, func(d labelSet) bool {
-		d.store.mu.Lock()
-		defer d.store.mu.Unlock()
-		return d.store.closed || d.store.kindOf(d.name) != KindDataset
+		d.store.keeper.Lock()
+		defer d.store.keeper.Unlock()
+		return d.store.keeper.Closed || d.store.keeper.KindOf(d.name) != KindDataset
 	})
 }
 

@@ -73,7 +73,7 @@ func (s *Store) relatedClasses(own labelSet, settled []string) ([]string, error)
 	var ids map[string]int32
 	var best []string
 	var bestRank []int
-	for _, name := range s.datasetNames() {
+	for _, name := range s.keeper.Names(KindDataset) {
 		if name == own.name {
 			continue
 		}
@@ -100,21 +100,10 @@ func (s *Store) relatedClasses(own labelSet, settled []string) ([]string, error)
 	return best, nil
 }
 
-func (s *Store) datasetNames() (names []string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for o := range s.saved.objects.all() {
-		if o.Kind == KindDataset {
-			names = append(names, o.Name)
-		}
-	}
-	return names
-}
-
 // classesOf reads a dataset's classes and length, and none of its indexes.
 func (s *Store) classesOf(name string) (classes []string, rows int, err error) {
 	d := &Dataset{name: name, file: s.file}
-	pin, err := s.openObject(KindDataset, name, &d.m)
+	pin, err := s.keeper.OpenObject(KindDataset, name, &d.m)
 	if err != nil {
 		return nil, 0, err
 	}

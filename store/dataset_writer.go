@@ -81,7 +81,7 @@ func (s *Store) CreateDataset(name string, options *DatasetOptions) (*DatasetWri
 	if err != nil {
 		return nil, errs.About(KindDataset, name, err)
 	}
-	stage, err := s.beginObject(name)
+	stage, err := s.keeper.BeginObject(name)
 	if err != nil {
 		return nil, err
 	}
@@ -305,7 +305,7 @@ func (w *DatasetWriter) commitManifest() error {
 	if w.base != nil {
 		old = w.base.pin.Ref
 	}
-	return w.store.commitObject(w.stage, KindDataset, w.name, &w.m, old)
+	return w.store.keeper.CommitObject(w.stage, KindDataset, w.name, &w.m, old)
 }
 
 func (w *DatasetWriter) finishManifest() (err error) {

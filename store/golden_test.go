@@ -219,7 +219,7 @@ func requireGoldenContents(t *testing.T, st *Store, dir string) {
 		values := must(DecodeArrayRange[int64](nil, must(st.Array(fmt.Sprint("array-", int(form))))(t), 0, 1500))(t)
 		require.Equal(t, goldenValues(), values)
 	}
-	require.Len(t, st.saved.objects, 2)
+	require.Len(t, st.keeper.Saved.Objects, 2)
 	require.Equal(t, rowsOf(t, st, "plain"), rowsOf(t, st, "copy-63"))
 	paged, _, err := loadSegments(st.file, st.run.reservoirs["paged"].ref)
 	require.NoError(t, err)
@@ -233,7 +233,7 @@ func requireGoldenContents(t *testing.T, st *Store, dir string) {
 	require.Len(t, st.Checkpoints(), 5+goldenCopies)
 	for _, cp := range st.Checkpoints()[:5] {
 		seen := must(OpenReservoirAt(cp, "uniform", codec.Raw{Stored: "number"}))(t).Seen()
-		history = append(history, fmt.Sprintln(cp.ID, cp.Step, cp.Name, cp.Origin, cp.Abandoned, st.saved.history.get(cp.ID).Parent, seen))
+		history = append(history, fmt.Sprintln(cp.ID, cp.Step, cp.Name, cp.Origin, cp.Abandoned, st.keeper.Saved.History.Get(cp.ID).Parent, seen))
 	}
 	require.Equal(t, []string{
 		"1 1 first checkpoint false 0 50\n", "2 2  checkpoint true 1 60\n", "3 2  automatic false 2 70\n",

@@ -204,7 +204,7 @@ func (s *Store) Relink(ctx context.Context, name string, paths ...string) error 
 	}
 	stage := s.file.Stage()
 	defer stage.Release()
-	return d.about(s.commitObject(stage, KindDataset, name, &d.m, d.pin.Ref))
+	return d.about(s.keeper.CommitObject(stage, KindDataset, name, &d.m, d.pin.Ref))
 }
 
 // moveSources gives each file the place, among those that paths offer, that ends most like its old one.

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/samplestore/samplestore/internal/blocks"
+	"github.com/samplestore/samplestore/internal/state"
 	"github.com/samplestore/samplestore/store/internal/replica"
 )
 
@@ -22,9 +23,9 @@ func (f twoFiles) Manifest(ref blocks.Ref, body any) error {
 }
 
 func TestAStoreKnowsItsAncestorsAfterAnyNumberOfOpens(t *testing.T) {
-	usual := maxLineage
-	maxLineage = 4
-	t.Cleanup(func() { maxLineage = usual })
+	usual := state.MaxLineage
+	state.MaxLineage = 4
+	t.Cleanup(func() { state.MaxLineage = usual })
 	st := newStore(t)
 	checkpointWith(t, st, 1, "first")
 	copyPath := filepath.Join(t.TempDir(), "copy.db")
@@ -33,16 +34,16 @@ func TestAStoreKnowsItsAncestorsAfterAnyNumberOfOpens(t *testing.T) {
 		st = reopen(t, st)
 		checkpointWith(t, st, step, fmt.Sprint(step))
 	}
-	require.LessOrEqual(t, len(st.saved.Lineage), maxLineage)
+	require.LessOrEqual(t, len(st.keeper.Saved.Lineage), state.MaxLineage)
 
 	old := openStore(t, copyPath, nil)
-	state := func(s *Store) replica.State {
+	side := func(s *Store) replica.State {
 		return replica.State{ManifestReader: twoFiles{st.file, old.file}, Root: s.file.Root()}
 	}
-	require.Equal(t, st.file.Root(), must(planPush(state(st), state(old), false, false))(t).Root)
-	require.Equal(t, st.file.Root(), must(planPull(state(old), state(st), replica.Selection{}, false))(t).Root)
+	require.Equal(t, st.file.Root(), must(planPush(side(st), side(old), false, false))(t).Root)
+	require.Equal(t, st.file.Root(), must(planPull(side(old), side(st), replica.Selection{}, false))(t).Root)
 
 	checkpointWith(t, old, 2, "other")
-	_, err := planPush(state(st), state(old), false, false)
+	_, err := planPush(side(st), side(old), false, false)
 	require.ErrorContains(t, err, "both changed")
 }

@@ -71,9 +71,9 @@ func (s *Store) Loader(name string, source Source, spec sampler.Spec, options *L
 	if err := l.stream.CheckShard(l.shard); err != nil {
 		return nil, l.about(err)
 	}
-	state, tables, err := newLoaderState(source, spec)
+	place, tables, err := newLoaderState(source, spec)
 	if err == nil {
-		l.cursor, err = s.openCursor(l, state, o.Restart, tables)
+		l.cursor, err = s.openCursor(l, place, o.Restart, tables)
 	}
 	if err != nil {
 		return nil, l.about(err)
@@ -104,16 +104,16 @@ func (l *Loader) Position() sampler.Position { return l.State().Position }
 func (l *Loader) State() LoaderState { return l.cursor.snapshot() }
 
 // SetState moves the loader to a state's position. A state of another spec or other data is ErrMismatch.
-func (l *Loader) SetState(state LoaderState) error {
-	if err := state.match(l.State()); err != nil {
+func (l *Loader) SetState(place LoaderState) error {
+	if err := matchStates(place, l.State()); err != nil {
 		return l.about(err)
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if err := l.stream.Check(state.Position, l.shard); err != nil {
+	if err := l.stream.Check(place.Position, l.shard); err != nil {
 		return l.about(err)
 	}
-	return l.about(l.cursor.move(state.Position))
+	return l.about(l.cursor.move(place.Position))
 }
 
 // Seek moves the loader to a step, counted from 0 over all epochs. It reads no data.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/samplestore/samplestore/internal/blocks"
 	"github.com/samplestore/samplestore/internal/errs"
+	"github.com/samplestore/samplestore/internal/state"
 	"github.com/samplestore/samplestore/sampler"
 )
 
@@ -17,10 +18,10 @@ type loaderToCopy struct {
 	original *Loader // an open one with the same settings, or nil
 }
 
-// toCopy holds a loader for copying. The caller holds s.mu.
-func (s *Store) toCopy(saved savedLoader) loaderToCopy {
+// toCopy holds a loader for copying. The caller holds s.keeper.
+func (s *Store) toCopy(saved state.Loader) loaderToCopy {
 	l := loaderToCopy{state: saved.State, recipe: blocks.NewPin(s.file, saved.Recipe)}
-	if c := s.run.cursors[saved.Name]; c != nil && saved.State.match(c.snapshot()) == nil {
+	if c := s.run.cursors[saved.Name]; c != nil && matchStates(saved.State, c.snapshot()) == nil {
 		l.original = c.original
 	}
 	return l
@@ -31,14 +32,14 @@ func (s *Store) toCopy(saved savedLoader) loaderToCopy {
 // Each dataset is looked for by name in data, which may be nil, then in more, and then in s.
 // A loader that is open needs no other store to be named.
 func (s *Store) CopyLoader(name string, data *Store, options *LoaderOptions, more ...*Store) (*Loader, error) {
-	s.mu.Lock()
+	s.keeper.Lock()
 	c := s.run.cursors[name]
 	if c == nil {
-		s.mu.Unlock()
+		s.keeper.Unlock()
 		return nil, errs.NotFoundf("%s has no loader %q", s.path, name)
 	}
-	saved := s.toCopy(savedLoader{name, c.snapshot(), c.recipe})
-	s.mu.Unlock()
+	saved := s.toCopy(state.Loader{name, c.snapshot(), c.recipe})
+	s.keeper.Unlock()
 	l, err := s.copyLoader(saved, append([]*Store{data}, more...), options)
 	return l, errs.About(KindLoader, name, err)
 }
@@ -46,8 +47,8 @@ func (s *Store) CopyLoader(name string, data *Store, options *LoaderOptions, mor
 // CopyLoader is Store.CopyLoader for a loader as it was at the checkpoint.
 func (c *Checkpoint) CopyLoader(name string, data *Store, options *LoaderOptions, more ...*Store) (*Loader, error) {
 	var saved loaderToCopy
-	err := c.readHead(func(head headManifest) error {
-		l := head.loader(name)
+	err := c.readHead(func(head state.Head) error {
+		l := head.Loader(name)
 		if l == nil {
 			return errs.NotFoundf("it has no loader %q", name)
 		}

@@ -50,7 +50,7 @@ func putRecipe(stage *blocks.Stage, source Source, tables []sampler.Order) (_ bl
 	return stage.PutManifest(r)
 }
 
-// keepRecipe writes a recipe and pins it, if there is one and the store can be written. The caller holds s.mu.
+// keepRecipe writes a recipe and pins it, if there is one and the store can be written. The caller holds s.keeper.
 func (s *Store) keepRecipe(source Source, tables []sampler.Order) (blocks.Ref, *blocks.Pin, error) {
 	if s.file.ReadOnly() {
 		return blocks.Ref{}, nil, nil

@@ -10,32 +10,17 @@ import (
 
 	"github.com/samplestore/samplestore/internal/blocks"
 	"github.com/samplestore/samplestore/internal/errs"
+	"github.com/samplestore/samplestore/internal/state"
 	"github.com/samplestore/samplestore/sampler"
 )
 
-// LoaderState is a position, with what gives it meaning. It is
-// small, the same on all ranks, and can be sent to them as JSON.
-type LoaderState struct {
-	// Spec is a sampler.Spec without its Epochs, and without long lists of rows or weights.
-	Spec json.RawMessage `json:"spec" msgpack:"spec"`
-	// Order is the spec's order in print, where such a list stands as its hash.
-	Order       string           `json:"order" msgpack:"order"`
-	Version     int              `json:"version" msgpack:"version"`
-	Datasets    []string         `json:"datasets" msgpack:"datasets"`
-	DatasetRows []int            `json:"dataset_rows" msgpack:"dataset_rows"` // of each, when the loader was last opened
-	Rows        int              `json:"rows" msgpack:"rows"`
-	Fingerprint string           `json:"fingerprint" msgpack:"fingerprint"` // of the data's contents
-	Chunks      string           `json:"chunks,omitempty" msgpack:"chunks"` // a hash of the chunks, if the order uses them
-	Position    sampler.Position `json:"position" msgpack:"position"`
-}
-
 // newLoaderState returns the state at step 0, and the spec's tables that it leaves out.
-func newLoaderState(source Source, spec sampler.Spec) (state LoaderState, tables []sampler.Order, err error) {
+func newLoaderState(source Source, spec sampler.Spec) (place LoaderState, tables []sampler.Order, err error) {
 	sum, err := source.fingerprint()
 	if err != nil {
-		return state, nil, err
+		return place, nil, err
 	}
-	state = LoaderState{
+	place = LoaderState{
 		Order: sampler.Spec{Order: spec.Order}.String(), Version: spec.Version(),
 		Rows: source.Len(), Fingerprint: fmt.Sprintf("%016x", sum),
 	}
@@ -44,12 +29,12 @@ func newLoaderState(source Source, spec sampler.Spec) (state LoaderState, tables
 		lengths[d.name] = max(lengths[d.name], d.Len())
 	}
 	for _, name := range sortedKeys(lengths) {
-		state.Datasets, state.DatasetRows = append(state.Datasets, name), append(state.DatasetRows, lengths[name])
+		place.Datasets, place.DatasetRows = append(place.Datasets, name), append(place.DatasetRows, lengths[name])
 	}
 	if slices.ContainsFunc(spec.Orders(), func(o sampler.Order) bool { _, ok := o.(sampler.Window); return ok }) {
 		chunks, err := source.Chunks()
 		if err != nil {
-			return state, nil, err
+			return place, nil, err
 		}
 		var sum uint64
 		for _, chunk := range chunks {
@@ -57,16 +42,16 @@ func newLoaderState(source Source, spec sampler.Spec) (state LoaderState, tables
 				sum = fold(sum, uint64(chunk.Rows))
 			}
 		}
-		state.Chunks = fmt.Sprintf("%016x", sum)
+		place.Chunks = fmt.Sprintf("%016x", sum)
 	}
 	spec.Epochs = 0
 	spec, tables = detachTables(spec)
-	state.Spec, err = json.Marshal(spec)
-	return state, tables, err
+	place.Spec, err = json.Marshal(spec)
+	return place, tables, err
 }
 
-// match says why a saved position means nothing to a loader with the state now, if it does not.
-func (saved LoaderState) match(now LoaderState) error {
+// matchStates says why a saved position means nothing to a loader with the state now, if it does not.
+func matchStates(saved, now LoaderState) error {
 	mismatch := func(format string, args ...any) error {
 		return errs.Mismatchf(format+"; to start again at step 0, use Restart (--restart) or another name", args...)
 	}
@@ -117,22 +102,22 @@ type cursor struct {
 	ended error
 }
 
-func (s *Store) openCursor(l *Loader, state LoaderState, restart bool, tables []sampler.Order) (*cursor, error) {
+func (s *Store) openCursor(l *Loader, place LoaderState, restart bool, tables []sampler.Order) (*cursor, error) {
 	name := l.name
 	if name == "" {
-		return &cursor{state: state}, nil
+		return &cursor{state: place}, nil
 	}
-	if err := checkName(name); err != nil {
+	if err := state.CheckName(name); err != nil {
 		return nil, err
 	}
-	if err := s.lockRun(); err != nil {
+	if err := s.keeper.LockRun(); err != nil {
 		return nil, err
 	}
-	defer s.mu.Unlock()
+	defer s.keeper.Unlock()
 	c := s.run.cursors[name]
 	if c != nil && !restart {
-		if err := c.snapshot().match(state); err != nil {
-			return nil, s.adviseReturn(err, name, state)
+		if err := matchStates(c.snapshot(), place); err != nil {
+			return nil, s.adviseReturn(err, name, place)
 		}
 	}
 	recipe, pin, err := s.keepRecipe(l.source, tables)
@@ -143,12 +128,12 @@ func (s *Store) openCursor(l *Loader, state LoaderState, restart bool, tables []
 		c.end(errs.Errorf(errs.ErrClosed, "it was restarted through another handle"))
 	}
 	if c == nil || restart {
-		c = &cursor{state: state, restarted: restart}
+		c = &cursor{state: place, restarted: restart}
 		s.run.cursors[name] = c
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.open, c.state.Datasets, c.state.DatasetRows = true, state.Datasets, state.DatasetRows
+	c.open, c.state.Datasets, c.state.DatasetRows = true, place.Datasets, place.DatasetRows
 	if !s.file.ReadOnly() || restart {
 		c.recipe, c.pin = recipe, pin
 	}
@@ -160,16 +145,16 @@ func (s *Store) openCursor(l *Loader, state LoaderState, restart bool, tables []
 }
 
 // adviseReturn adds to a loader's mismatch the newest checkpoint in which it has these settings, if there is one.
-func (s *Store) adviseReturn(mismatch error, name string, state LoaderState) error {
+func (s *Store) adviseReturn(mismatch error, name string, place LoaderState) error {
 	const searched = 100
 	left := searched
-	for e := range s.saved.history.newestFirst() {
+	for e := range s.keeper.Saved.History.NewestFirst() {
 		left--
-		var head headManifest
+		var head state.Head
 		if left < 0 || s.file.Manifest(e.Head, &head) != nil {
 			break
 		}
-		if l := head.loader(name); e.resumes() && l != nil && l.State.match(state) == nil {
+		if l := head.Loader(name); e.Resumes() && l != nil && matchStates(l.State, place) == nil {
 			return fmt.Errorf("%w; or first roll back to checkpoint %d, which has it with these settings at step %d", mismatch, e.ID, l.State.Position.Step)
 		}
 	}
@@ -178,8 +163,8 @@ func (s *Store) adviseReturn(mismatch error, name string, state LoaderState) err
 
 // LoaderState returns the state of a named loader, which need not be open.
 func (s *Store) LoaderState(name string) (LoaderState, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
+	s.keeper.Lock()
+	defer s.keeper.Unlock()
 	c := s.run.cursors[name]
 	if c == nil {
 		return LoaderState{}, errs.NotFoundf("%s has no loader %q", s.path, name)
@@ -190,9 +175,9 @@ func (s *Store) LoaderState(name string) (LoaderState, error) {
 func (c *cursor) snapshot() LoaderState {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	state := c.state
-	state.Spec, state.Datasets, state.DatasetRows = slices.Clone(state.Spec), slices.Clone(state.Datasets), slices.Clone(state.DatasetRows)
-	return state
+	place := c.state
+	place.Spec, place.Datasets, place.DatasetRows = slices.Clone(place.Spec), slices.Clone(place.Datasets), slices.Clone(place.DatasetRows)
+	return place
 }
 
 func (c *cursor) position() (sampler.Position, error) {

@@ -4,68 +4,28 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
-
-	"github.com/zeebo/xxh3"
 
 	"github.com/samplestore/samplestore/internal/blocks"
 	"github.com/samplestore/samplestore/internal/errs"
-	"github.com/samplestore/samplestore/internal/ondisk"
+	"github.com/samplestore/samplestore/internal/state"
 	"github.com/samplestore/samplestore/store/internal/replica"
 )
 
-// A part records what a pull left on the remote, so that a push can leave it there too.
-type part struct {
-	ID     uint64 `msgpack:"id"`     // a hash of the other fields and of the state pulled
-	Within uint64 `msgpack:"within"` // the ID of the remote's own part, or 0
-
-	Objects     []string `msgpack:"objects"`     // left out
-	Checkpoints []int    `msgpack:"checkpoints"` // left out
-	// Choice is the checkpoint that was asked for, if one was: "latest", an id, or from 0.1.0 a name.
-	Choice string `msgpack:"choice"`
-	// NoRun says that all checkpoints were left out, and the run state but for some objects.
-	NoRun bool `msgpack:"no_run"`
-
-	Head     ondisk.Hash `msgpack:"head"`      // as pulled
-	LeftHead ondisk.Hash `msgpack:"left_head"` // the remote's
-	// Spare is a checkpoint id, set aside for LeftHead in case a push replaces it.
-	Spare int `msgpack:"spare"`
-}
-
-// id is 0 for a whole store.
-func (p *part) id() uint64 {
-	if p == nil {
-		return 0
-	}
-	return p.ID
-}
-
-// hash returns the id of a part of the state pulled. Equal pulls must get equal ids
-// from every release, so the text that is hashed never changes.
-func (p *part) hash(pulled branch) uint64 {
-	spell := func(h ondisk.Hash) string {
-		return "ondisk.Hash" + strings.TrimPrefix(fmt.Sprintf("%#v", h[:]), "[]byte")
-	}
-	const text = "store.part{ID:0x0, Within:%#x, Objects:%#v, Checkpoints:%#v, Choice:%q, NoRun:%t, Head:%s, LeftHead:%s, Spare:%d} {{} %d %d}"
-	return xxh3.HashString(fmt.Sprintf(text,
-		p.Within, p.Objects, p.Checkpoints, p.Choice, p.NoRun, spell(p.Head), spell(p.LeftHead), p.Spare, pulled.ID, pulled.Commits))
-}
-
 // A view is a saved state with its head decoded.
 type view struct {
-	savedState
-	head headManifest
+	state.Saved
+	head state.Head
 }
 
-func loadView(state replica.State) (v view, err error) {
-	if v.savedState, err = loadState(state, state.Root); err == nil {
-		err = state.Manifest(v.Head, &v.head)
+func loadView(at replica.State) (v view, err error) {
+	if v.Saved, err = state.LoadState(at, at.Root); err == nil {
+		err = at.Manifest(v.Head, &v.head)
 	}
 	return v, err
 }
 
 func (v *view) names() (names []string) {
-	for o := range v.objects.all() {
+	for o := range v.Objects.All() {
 		names = append(names, o.Name)
 	}
 	for _, r := range v.head.Reservoirs {
@@ -77,27 +37,18 @@ func (v *view) names() (names []string) {
 	return names
 }
 
-// checkpoint returns the entry that FindCheckpoint would, or nil.
-func (v *view) checkpoint(choice string) *checkpointEntry {
-	found, err := (&Store{saved: v.savedState}).FindCheckpoint(choice)
-	if err != nil {
-		return nil
-	}
-	return v.history.get(found.ID)
-}
-
 // lacks says what the view does not have of a selection, and what it has instead.
 // That is not ErrNotFound, which a job takes for its first start.
 func (v *view) lacks(want replica.Selection) error {
-	switch e := v.checkpoint(want.Checkpoint); {
-	case want.Checkpoint == "", want.Checkpoint == latest:
+	switch e := v.History.Lookup(want.Checkpoint); {
+	case want.Checkpoint == "", want.Checkpoint == state.Latest:
 	case e == nil:
 		var kept []string
-		for e := range v.history.newestFirst() {
+		for e := range v.History.NewestFirst() {
 			kept = append(kept, fmt.Sprintf("%d (step %d)", e.ID, e.Step))
 		}
 		return errs.Invalidf("it has no checkpoint %q; it has %s", want.Checkpoint, errs.FirstFew(kept))
-	case !e.resumes():
+	case !e.Resumes():
 		return errs.Invalidf("its checkpoint %d is %s, so no run resumes from it; pull everything, and roll back to it", e.ID, e.Origin)
 	}
 	names := v.names()
@@ -119,7 +70,7 @@ func setOf[T comparable](items []T) map[T]bool {
 }
 
 // choose narrows the plan to the wanted part of the remote, and what the local store already has.
-func choose(local, remote replica.State, want replica.Selection, force bool, plan *replica.Plan) (*rootManifest, error) {
+func choose(local, remote replica.State, want replica.Selection, force bool, plan *replica.Plan) (*state.Root, error) {
 	ours, err := loadView(local)
 	if err != nil {
 		return nil, err
@@ -131,7 +82,7 @@ func choose(local, remote replica.State, want replica.Selection, force bool, pla
 	if err := v.lacks(replica.Selection{Checkpoint: want.Checkpoint}); err != nil {
 		return nil, err
 	}
-	p := &part{Within: v.Part.id(), LeftHead: v.Head.Hash}
+	p := &state.Part{Within: v.Part.Identity(), LeftHead: v.Head.Hash}
 	switch {
 	case want.Checkpoint != "":
 		err = v.keepCheckpoint(remote, want.Checkpoint, &ours, p)
@@ -157,13 +108,13 @@ func choose(local, remote replica.State, want replica.Selection, force bool, pla
 		}
 	}
 	if len(p.Objects)+len(p.Checkpoints) == 0 && !p.NoRun {
-		return &v.rootManifest, nil
+		return &v.Root, nil
 	}
 	p.Head = v.Head.Hash
-	p.ID = p.hash(v.id())
+	p.ID = p.Hash(v.ID())
 	v.Part = p
-	plan.Root, err = v.put(plan)
-	return &v.rootManifest, err
+	plan.Root, err = v.Put(plan)
+	return &v.Root, err
 }
 
 // hasRun reports whether the store holds a run, or one checkpoint of the remote's.
@@ -171,59 +122,59 @@ func (v *view) hasRun() bool {
 	if v.Part != nil {
 		return !v.Part.NoRun
 	}
-	return v.lastWork().Commits > 0 && (!v.Head.IsZero() || !v.history.empty())
+	return v.LastWork().Commits > 0 && (!v.Head.IsZero() || !v.History.Empty())
 }
 
 // following returns the checkpoint that a store pulled by checkpoint keeps up with:
 // the one that it asked for, until it has made one of its own, and then the latest.
 func (v *view) following() string {
-	e := v.history.resumable()
-	if v.Part.Choice == latest || e == nil || e != v.checkpoint(v.Part.Choice) {
-		return latest
+	e := v.History.Resumable()
+	if v.Part.Choice == state.Latest || e == nil || e != v.History.Lookup(v.Part.Choice) {
+		return state.Latest
 	}
 	return strconv.Itoa(e.ID)
 }
 
 // sameCheckpoint goes by the time too, since two copies of a store give out the same ids.
-func sameCheckpoint(a, b *checkpointEntry) bool {
+func sameCheckpoint(a, b *state.Checkpoint) bool {
 	return a != nil && b != nil && a.ID == b.ID && a.Time == b.Time
 }
 
 // keepOurRun leaves the run of a store that was pulled by checkpoint
 // as it is, unless it follows the latest and the remote has a newer one, or new preparation.
-func (v *view) keepOurRun(remote blocks.ManifestReader, ours *view, p *part) error {
+func (v *view) keepOurRun(remote blocks.ManifestReader, ours *view, p *state.Part) error {
 	choice := ours.following()
-	e := v.checkpoint(choice)
-	if !sameCheckpoint(e, ours.history.resumable()) || choice == latest && v.isPrepared() && v.Head != ours.Head {
+	e := v.History.Lookup(choice)
+	if !sameCheckpoint(e, ours.History.Resumable()) || choice == state.Latest && v.isPrepared() && v.Head != ours.Head {
 		return v.keepCheckpoint(remote, choice, ours, p)
 	}
 	p.Choice = choice
-	v.keepHistory(e.ID, p, func(other *checkpointEntry) bool { return sameCheckpoint(other, ours.history.get(other.ID)) })
+	v.keepHistory(e.ID, p, func(other *state.Checkpoint) bool { return sameCheckpoint(other, ours.History.Get(other.ID)) })
 	v.replaceHead(ours.Head, ours.head, p)
 	return nil
 }
 
 // keepCheckpoint makes a checkpoint the run state and the newest. Of the older ones it keeps those already held.
 // The latest comes with what was prepared on it.
-func (v *view) keepCheckpoint(remote blocks.ManifestReader, choice string, ours *view, p *part) error {
-	e := v.checkpoint(choice)
+func (v *view) keepCheckpoint(remote blocks.ManifestReader, choice string, ours *view, p *state.Part) error {
+	e := v.History.Lookup(choice)
 	switch {
-	case e == nil && choice == latest:
+	case e == nil && choice == state.Latest:
 		return nil // the run has none yet, and resumes from its head
 	case e == nil:
 		return conflictf("the remote no longer has checkpoint %s, which the store was pulled at; ask for another, or pull everything", choice)
-	case choice != latest:
+	case choice != state.Latest:
 		choice = strconv.Itoa(e.ID) // a name may pass to a later checkpoint
 	}
-	var head headManifest
+	var head state.Head
 	if err := remote.Manifest(e.Head, &head); err != nil {
 		return err
 	}
 	p.Choice = choice
-	v.keepHistory(e.ID, p, func(other *checkpointEntry) bool {
-		return other.ID == e.ID || other.ID < e.ID && sameCheckpoint(other, ours.history.get(other.ID))
+	v.keepHistory(e.ID, p, func(other *state.Checkpoint) bool {
+		return other.ID == e.ID || other.ID < e.ID && sameCheckpoint(other, ours.History.Get(other.ID))
 	})
-	if choice != latest || !v.isPrepared() {
+	if choice != state.Latest || !v.isPrepared() {
 		v.replaceHead(e.Head, head, p)
 	}
 	return nil
@@ -231,23 +182,23 @@ func (v *view) keepCheckpoint(remote blocks.ManifestReader, choice string, ours 
 
 // isPrepared reports whether the head has changes that Resume would keep.
 func (v *view) isPrepared() bool {
-	base := v.history.resumable()
+	base := v.History.Resumable()
 	return base != nil && v.head.Prepared != nil && v.head.Prepared.Base == base.ID
 }
 
 // keepHistory leaves out the checkpoints that are not wanted, and has the rest lead to newest.
-func (v *view) keepHistory(newest int, p *part, wanted func(*checkpointEntry) bool) {
-	left := func(e *checkpointEntry) bool { return !wanted(e) }
-	for e := range v.history.newestFirst() {
+func (v *view) keepHistory(newest int, p *state.Part, wanted func(*state.Checkpoint) bool) {
+	left := func(e *state.Checkpoint) bool { return !wanted(e) }
+	for e := range v.History.NewestFirst() {
 		if left(e) {
 			p.Checkpoints = append(p.Checkpoints, e.ID)
 		}
 	}
-	v.history = history{v.history.without(left)}.follow(newest)
+	v.History = state.History{v.History.Without(left)}.Follow(newest)
 }
 
 // replaceHead sets an id aside for the remote's head, if that is left out.
-func (v *view) replaceHead(ref blocks.Ref, head headManifest, p *part) {
+func (v *view) replaceHead(ref blocks.Ref, head state.Head, p *state.Part) {
 	if v.Head != ref {
 		v.LastCheckpoint++
 		p.Spare = v.LastCheckpoint
@@ -256,9 +207,9 @@ func (v *view) replaceHead(ref blocks.Ref, head headManifest, p *part) {
 	v.Head, v.head = ref, head
 }
 
-func (v *view) keepObjects(names map[string]bool, p *part) {
-	var kept []object
-	for o := range v.objects.all() {
+func (v *view) keepObjects(names map[string]bool, p *state.Part) {
+	var kept []state.Object
+	for o := range v.Objects.All() {
 		if names[o.Name] {
 			kept = append(kept, *o)
 		} else {
@@ -266,19 +217,19 @@ func (v *view) keepObjects(names map[string]bool, p *part) {
 		}
 	}
 	if len(p.Objects) > 0 {
-		v.objects = pagesOf(kept)
+		v.Objects = state.PagesOf(kept)
 	}
 }
 
-func (v *view) keepRunObjects(names map[string]bool, p *part, plan *replica.Plan) (err error) {
-	v.head.Loaders = slices.DeleteFunc(v.head.Loaders, func(l savedLoader) bool { return !names[l.Name] })
-	v.head.Reservoirs = slices.DeleteFunc(v.head.Reservoirs, func(r savedReservoir) bool { return !names[r.Name] })
+func (v *view) keepRunObjects(names map[string]bool, p *state.Part, plan *replica.Plan) (err error) {
+	v.head.Loaders = slices.DeleteFunc(v.head.Loaders, func(l state.Loader) bool { return !names[l.Name] })
+	v.head.Reservoirs = slices.DeleteFunc(v.head.Reservoirs, func(r state.Reservoir) bool { return !names[r.Name] })
 	v.head.Prepared = nil
 	var head blocks.Ref
 	if len(v.head.Loaders)+len(v.head.Reservoirs) > 0 {
 		head, err = plan.PutManifest(v.head)
 	}
-	p.NoRun = head != v.Head || !v.history.empty()
-	v.Head, v.history = head, history{}
+	p.NoRun = head != v.Head || !v.History.Empty()
+	v.Head, v.History = head, state.History{}
 	return err
 }

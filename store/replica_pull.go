@@ -3,6 +3,7 @@ package store
 import (
 	"slices"
 
+	"github.com/samplestore/samplestore/internal/state"
 	"github.com/samplestore/samplestore/store/internal/replica"
 )
 
@@ -22,18 +23,18 @@ func planPull(local, remote replica.State, want replica.Selection, force bool) (
 		return plan, err
 	}
 	// A partial copy may continue a state and yet lack some of it.
-	covered := theirs.Part == nil || ours.lastWork().Commits == 0 ||
+	covered := theirs.Part == nil || ours.LastWork().Commits == 0 ||
 		ours.Part != nil && (ours.Part.ID == theirs.Part.ID || ours.Part.Within == theirs.Part.ID)
 	switch {
-	case force || covered && theirs.continues(ours.lastWork()):
-	case ours.continues(theirs.lastWork()):
+	case force || covered && theirs.continues(ours.LastWork()):
+	case ours.continues(theirs.LastWork()):
 		return replica.Plan{Ahead: true}, checkHeld(local, remote, want)
-	case theirs.continues(ours.lastWork()):
+	case theirs.continues(ours.LastWork()):
 		return plan, conflictf("the remote holds a partial pull, which lacks some of the store; pull to another path")
 	default:
 		return plan, conflictf("%s; pull to another path, or force the pull to discard what only the store has", divergence(&ours, &theirs))
 	}
-	chosen := &theirs.rootManifest
+	chosen := &theirs.Root
 	plan.Root = remote.Root
 	if !everything(want) {
 		chosen, err = choose(local, remote, want, force, &plan)
@@ -41,10 +42,10 @@ func planPull(local, remote replica.State, want replica.Selection, force bool) (
 	if err != nil || local.Root.IsZero() {
 		return plan, err
 	}
-	if !force && ours.continues(theirs.id()) && ours.Part.id() == chosen.Part.id() {
+	if !force && ours.continues(theirs.ID()) && ours.Part.Identity() == chosen.Part.Identity() {
 		return replica.Plan{}, nil
 	}
-	plan.SameContents = slices.Equal(ours.Catalog, chosen.Catalog) && ours.Head == chosen.Head && slices.Equal(ours.History, chosen.History)
+	plan.SameContents = slices.Equal(ours.CatalogPages, chosen.CatalogPages) && ours.Head == chosen.Head && slices.Equal(ours.HistoryPages, chosen.HistoryPages)
 	return plan, nil
 }
 
@@ -67,15 +68,15 @@ func checkHeld(local, remote replica.State, want replica.Selection) error {
 	if err := theirs.lacks(replica.Selection{Checkpoint: want.Checkpoint}); err != nil {
 		return err
 	}
-	if want.Checkpoint != "" && want.Checkpoint != latest && !sameCheckpoint(theirs.checkpoint(want.Checkpoint), ours.history.resumable()) {
+	if want.Checkpoint != "" && want.Checkpoint != state.Latest && !sameCheckpoint(theirs.History.Lookup(want.Checkpoint), ours.History.Resumable()) {
 		return conflictf("the store has work that the remote lacks, which going back to checkpoint %q would discard; "+
 			"push first, roll back, pull to another path, or force the pull", want.Checkpoint)
 	}
-	partial := ours.Part != nil && ours.Part.id() != theirs.Part.id()
+	partial := ours.Part != nil && ours.Part.Identity() != theirs.Part.Identity()
 	leftOut := partial && (everything(want) || allData(want) && len(ours.Part.Objects) > 0 || want.Checkpoint != "" && !ours.hasRun())
 	// A store that was pulled at an older checkpoint has the latest only once it has made a newer one.
-	mine, newest := ours.history.resumable(), theirs.history.resumable()
-	behind := partial && want.Checkpoint == latest && mine != nil && newest != nil &&
+	mine, newest := ours.History.Resumable(), theirs.History.Resumable()
+	behind := partial && want.Checkpoint == state.Latest && mine != nil && newest != nil &&
 		mine.ID < newest.ID && slices.Contains(ours.Part.Checkpoints, newest.ID)
 	if leftOut || behind || ours.lacks(replica.Selection{Objects: want.Objects}) != nil {
 		return conflictf("the store has work that the remote lacks, so nothing can be added to it; push first, or pull to another path")

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samplestore/samplestore/internal/state"
 	"github.com/samplestore/samplestore/store/internal/replica"
 )
 
@@ -27,9 +28,9 @@ func planPush(local, remote replica.State, force, resend bool) (plan replica.Pla
 	if err != nil && !repairing {
 		return plan, err
 	}
-	hasTheirs, hasOurs := ours.continues(theirs.lastWork()), theirs.continues(ours.lastWork())
-	whole := ours.Part == nil || ours.Part.id() == theirs.Part.id() || remote.Root.IsZero()
-	same := theirs.continues(ours.id()) && ours.Part.id() == theirs.Part.id()
+	hasTheirs, hasOurs := ours.continues(theirs.LastWork()), theirs.continues(ours.LastWork())
+	whole := ours.Part == nil || ours.Part.Identity() == theirs.Part.Identity() || remote.Root.IsZero()
+	same := theirs.continues(ours.ID()) && ours.Part.Identity() == theirs.Part.Identity()
 	switch {
 	case resend && !whole:
 		return plan, conflictf("the store is a partial pull, so it cannot resend everything")
@@ -38,10 +39,10 @@ func planPush(local, remote replica.State, force, resend bool) (plan replica.Pla
 	case whole && (hasTheirs || force):
 		plan.Root = local.Root
 		if plan.Root.IsZero() {
-			plan.Root, err = plan.PutManifest(ours.rootManifest)
+			plan.Root, err = plan.PutManifest(ours.Root)
 		}
 		return plan, err
-	case hasTheirs && ours.Part.Within == theirs.Part.id():
+	case hasTheirs && ours.Part.Within == theirs.Part.Identity():
 		return planMerge(local, remote)
 	case hasOurs && !hasTheirs:
 		return plan, conflictf("the remote has newer work than the store; pull first")
@@ -57,30 +58,30 @@ func planMerge(local, remote replica.State) (plan replica.Plan, err error) {
 	if err != nil {
 		return plan, err
 	}
-	theirs, err := loadState(remote, remote.Root)
+	theirs, err := state.LoadState(remote, remote.Root)
 	if err != nil {
 		return plan, err
 	}
 	p, names := next.Part, setOf(next.names())
 	left := setOf(p.Objects)
-	for o := range theirs.objects.all() {
+	for o := range theirs.Objects.All() {
 		if left[o.Name] && names[o.Name] {
 			return plan, conflictf("%q would replace the remote's %s of that name, which the pull left out; push to another URL", o.Name, o.Kind)
 		}
 	}
 	// It starts from the remote's pages, so that those with no change are not sent again.
-	merged := theirs.objects.without(func(o *object) bool { return !left[o.Name] && next.objects.get(o.Name) == nil })
-	for o := range next.objects.all() {
-		if had := merged.get(o.Name); had == nil || *had != *o {
-			merged = merged.with(*o)
+	merged := theirs.Objects.Without(func(o *state.Object) bool { return !left[o.Name] && next.Objects.Get(o.Name) == nil })
+	for o := range next.Objects.All() {
+		if had := merged.Get(o.Name); had == nil || *had != *o {
+			merged = merged.With(*o)
 		}
 	}
-	next.objects = merged
+	next.Objects = merged
 	switch {
-	case p.NoRun && (next.Head.Hash != p.Head || !next.history.empty()):
+	case p.NoRun && (next.Head.Hash != p.Head || !next.History.Empty()):
 		return plan, conflictf("the store's run would replace the remote's, which the pull left out; push to another URL")
 	case p.NoRun:
-		next.Head, next.history, next.LastCheckpoint = theirs.Head, theirs.history, theirs.LastCheckpoint
+		next.Head, next.History, next.LastCheckpoint = theirs.Head, theirs.History, theirs.LastCheckpoint
 		next.Keep = theirs.Keep
 	case p.Choice != "":
 		next.mergeHistory(&theirs, p)
@@ -89,32 +90,32 @@ func planMerge(local, remote replica.State) (plan replica.Plan, err error) {
 		return plan, err
 	}
 	next.Part = theirs.Part
-	plan.Root, err = next.put(&plan)
+	plan.Root, err = next.Put(&plan)
 	return plan, err
 }
 
 // checkLeftRun refuses a merged state in which the run that the pull left out could not resume.
 // A whole store refuses such changes itself, but a partial one does not see what they break.
-func (v *view) checkLeftRun(local, remote replica.State, theirs *savedState) error {
-	var head headManifest
+func (v *view) checkLeftRun(local, remote replica.State, theirs *state.Saved) error {
+	var head state.Head
 	if v.Head == theirs.Head {
 		if err := remote.Manifest(v.Head, &head); err != nil {
 			return err
 		}
 	}
 	for _, r := range head.Reservoirs {
-		if v.objects.get(r.Name) != nil {
+		if v.Objects.Get(r.Name) != nil {
 			return conflictf("%q is the name of the remote's reservoir, which the pull left out; push to another URL", r.Name)
 		}
 	}
-	left, readers := setOf(v.Part.Checkpoints), map[string]*checkpointEntry{}
-	for e := range v.history.all() {
+	left, readers := setOf(v.Part.Checkpoints), map[string]*state.Checkpoint{}
+	for e := range v.History.All() {
 		for i := 0; (v.Part.NoRun || left[e.ID]) && i < len(e.Datasets); i++ {
 			readers[e.Datasets[i]] = e
 		}
 	}
-	for was := range theirs.objects.all() {
-		reader, is := readers[was.Name], v.objects.get(was.Name)
+	for was := range theirs.Objects.All() {
+		reader, is := readers[was.Name], v.Objects.Get(was.Name)
 		if reader == nil || was.Kind != KindDataset || is != nil && is.Manifest == was.Manifest {
 			continue
 		}
@@ -139,37 +140,37 @@ func (v *view) checkLeftRun(local, remote replica.State, theirs *savedState) err
 }
 
 // mergeHistory puts back the checkpoints that the pull left out, but for those that retention has dropped since.
-func (state *savedState) mergeHistory(theirs *savedState, p *part) {
-	keep := state.retention()
-	if state.Keep == 0 && keep != keepAll {
-		keep = theirs.retention()
+func (v *view) mergeHistory(theirs *state.Saved, p *state.Part) {
+	keep := v.Retention()
+	if v.Keep == 0 && keep != state.KeepAll {
+		keep = theirs.Retention()
 	}
-	byID, left := map[int]checkpointEntry{}, setOf(p.Checkpoints)
-	for e := range theirs.history.newestFirst() {
+	byID, left := map[int]state.Checkpoint{}, setOf(p.Checkpoints)
+	for e := range theirs.History.NewestFirst() {
 		if left[e.ID] {
 			byID[e.ID] = *e
 		}
 	}
-	for e := range state.history.newestFirst() {
+	for e := range v.History.NewestFirst() {
 		byID[e.ID] = *e
 	}
-	hasTheirHead := func(e *checkpointEntry) bool { return e.Head == theirs.Head || e.ID == p.Spare }
+	hasTheirHead := func(e *state.Checkpoint) bool { return e.Head == theirs.Head || e.ID == p.Spare }
 	switch {
 	case p.Spare == 0:
-	case state.Head.Hash == p.Head && state.LastCheckpoint == p.Spare:
-		state.Head = theirs.Head
-	case theirs.Head.Hash == p.LeftHead && !theirs.Head.IsZero() && theirs.history.find(hasTheirHead) == nil:
-		last := cmp.Or(theirs.history.resumable(), &checkpointEntry{})
-		byID[p.Spare] = checkpointEntry{ID: p.Spare, Step: last.Step, From: last.ID, Parent: last.ID, Time: time.Now().UnixNano(), Origin: OriginAutomatic, Head: theirs.Head}
+	case v.Head.Hash == p.Head && v.LastCheckpoint == p.Spare:
+		v.Head = theirs.Head
+	case theirs.Head.Hash == p.LeftHead && !theirs.Head.IsZero() && theirs.History.Find(hasTheirHead) == nil:
+		last := cmp.Or(theirs.History.Resumable(), &state.Checkpoint{})
+		byID[p.Spare] = state.Checkpoint{ID: p.Spare, Step: last.Step, From: last.ID, Parent: last.ID, Time: time.Now().UnixNano(), Origin: OriginAutomatic, Head: theirs.Head}
 	}
-	checkpointed := state.history.find(func(e *checkpointEntry) bool {
+	checkpointed := v.History.Find(func(e *state.Checkpoint) bool {
 		return e.Origin == OriginCheckpoint && e.ID > theirs.LastCheckpoint
 	}) != nil
-	state.history.paged = pagesOf(slices.SortedFunc(maps.Values(byID), func(a, b checkpointEntry) int { return cmp.Compare(a.ID, b.ID) }))
-	if last := state.history.resumable(); last != nil {
-		state.history = state.history.follow(last.ID)
+	v.History.List = state.PagesOf(slices.SortedFunc(maps.Values(byID), func(a, b state.Checkpoint) int { return cmp.Compare(a.ID, b.ID) }))
+	if last := v.History.Resumable(); last != nil {
+		v.History = v.History.Follow(last.ID)
 	}
 	if checkpointed {
-		state.history = state.history.retain(keep)
+		v.History = v.History.Retain(keep)
 	}
 }

@@ -97,15 +97,15 @@ func nameOf[T any](c codec.Codec[T]) (string, error) {
 }
 
 func (s *Store) openReservoir(name, codec string, o ReservoirOptions) (*reservoir, error) {
-	if err := s.lockRun(); err != nil {
+	if err := s.keeper.LockRun(); err != nil {
 		return nil, err
 	}
-	defer s.mu.Unlock()
-	if err := s.checkKind(KindReservoir, name); err != nil {
+	defer s.keeper.Unlock()
+	if err := s.keeper.CheckKind(KindReservoir, name); err != nil {
 		switch {
 		case s.file.ReadOnly():
 			return nil, err
-		case o == ReservoirOptions{} && s.kindOf(name) == "":
+		case o == ReservoirOptions{} && s.keeper.KindOf(name) == "":
 			return nil, fmt.Errorf("%w; give a capacity to create it", err)
 		case o == ReservoirOptions{}:
 			return nil, err
@@ -134,9 +134,9 @@ func (s *Store) openReservoir(name, codec string, o ReservoirOptions) (*reservoi
 	return r, r.about(o.match(codec, r.snapshot()))
 }
 
-// addReservoir enters new contents in the run state, or releases them. The caller holds s.mu.
+// addReservoir enters new contents in the run state, or releases them. The caller holds s.keeper.
 func (s *Store) addReservoir(name string, c contents) (*reservoir, error) {
-	if err := s.checkFree(name); err != nil {
+	if err := s.keeper.CheckFree(name); err != nil {
 		c.set.Release()
 		return nil, err
 	}
@@ -265,11 +265,11 @@ func (h reservoirHeader) stats() ReservoirStats {
 
 // ReservoirStats describes a reservoir without opening it.
 func (s *Store) ReservoirStats(name string) (ReservoirStats, error) {
-	if err := s.lockRun(); err != nil {
+	if err := s.keeper.LockRun(); err != nil {
 		return ReservoirStats{}, err
 	}
-	defer s.mu.Unlock()
-	if err := s.checkKind(KindReservoir, name); err != nil {
+	defer s.keeper.Unlock()
+	if err := s.keeper.CheckKind(KindReservoir, name); err != nil {
 		return ReservoirStats{}, err
 	}
 	r := s.run.reservoirs[name]

@@ -99,14 +99,14 @@ func MergeReservoirs[T any](ctx context.Context, s *Store, name string, options 
 
 // buildReservoir adds the contents that build makes, without holding the store's lock while it does.
 func buildReservoir[T any](s *Store, name string, codec codec.Codec[T], build func() (contents, error)) (*Reservoir[T], error) {
-	stage, err := s.beginObject(name) // refuse a bad name before the work
+	stage, err := s.keeper.BeginObject(name) // refuse a bad name before the work
 	if err != nil {
 		return nil, err
 	}
 	stage.Release()
 	c, err := build()
 	if err == nil {
-		err = s.lockRun()
+		err = s.keeper.LockRun()
 	}
 	if err != nil {
 		if c.set != nil {
@@ -114,7 +114,7 @@ func buildReservoir[T any](s *Store, name string, codec codec.Codec[T], build fu
 		}
 		return nil, errs.About(KindReservoir, name, err)
 	}
-	defer s.mu.Unlock()
+	defer s.keeper.Unlock()
 	r, err := s.addReservoir(name, c)
 	if err != nil {
 		return nil, err

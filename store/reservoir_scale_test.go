@@ -15,6 +15,7 @@ import (
 
 	"github.com/samplestore/samplestore/codec"
 	"github.com/samplestore/samplestore/internal/blocks"
+	"github.com/samplestore/samplestore/internal/state"
 )
 
 // heldSamples returns the samples of "r" in each checkpoint, and last in the run state.
@@ -90,7 +91,7 @@ func pagedReservoir(t *testing.T) (*Store, *Reservoir[[]byte]) {
 }
 
 func pagesOfReservoir(t *testing.T, st *Store) blocks.Refs {
-	return manifestOf[reservoirManifest](t, st, manifestOf[headManifest](t, st, st.saved.Head).reservoir("r")).Segments.Pages
+	return manifestOf[reservoirManifest](t, st, manifestOf[state.Head](t, st, st.keeper.Saved.Head).Reservoir("r")).Segments.Pages
 }
 
 func TestCheckpointsSharePagesOfSegments(t *testing.T) {

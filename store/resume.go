@@ -6,6 +6,7 @@ import (
 
 	"github.com/samplestore/samplestore/internal/blocks"
 	"github.com/samplestore/samplestore/internal/errs"
+	"github.com/samplestore/samplestore/internal/state"
 )
 
 // Resume undoes the training that followed the newest checkpoint, and returns the checkpoint that the run state
@@ -29,7 +30,7 @@ func (s *Store) resume(ahead bool) (*Checkpoint, error) {
 		return nil, err
 	}
 	defer s.unlockTurn()
-	base := s.saved.history.resumable()
+	base := s.keeper.Saved.History.Resumable()
 	switch {
 	case s.amending:
 		return nil, errAmending
@@ -51,29 +52,29 @@ func (s *Store) resume(ahead bool) (*Checkpoint, error) {
 	if err != nil {
 		return nil, err
 	}
-	next := s.saved
-	next.idle = !ahead
+	next := s.keeper.Saved
+	next.Idle = !ahead
 	aside := s.setAside(&next, next.Head, ref)
 	next.Head = ref
 	to := *base
 	if ref != base.Head {
-		to = next.recordAmendment(base, head)
+		to = next.RecordAmendment(base, head)
 	}
 	return s.returnTo(stage, next, &to, base, aside)
 }
 
 // startRun is Resume on a store with no checkpoint to resume from.
 func (s *Store) startRun() (*Checkpoint, error) {
-	partial := s.saved.history.find(func(e *checkpointEntry) bool { return e.Origin == OriginSalvaged })
+	partial := s.keeper.Saved.History.Find(func(e *state.Checkpoint) bool { return e.Origin == OriginSalvaged })
 	switch {
 	case partial != nil: // starting again at step 0 would pass for a resume
 		return nil, errs.Corruptf("no checkpoint was salvaged whole; roll back to what is left of one, such as checkpoint %d, or remove them", partial.ID)
-	case s.run.damage != nil:
-		return nil, s.run.damage
+	case s.keeper.RunDamage != nil:
+		return nil, s.keeper.RunDamage
 	case s.file.ReadOnly():
-		return s.describe(&checkpointEntry{Origin: OriginCheckpoint, Head: s.saved.Head}), nil
+		return s.describe(&state.Checkpoint{Origin: OriginCheckpoint, Head: s.keeper.Saved.Head}), nil
 	}
-	first := checkpointEntry{Origin: OriginCheckpoint}
+	first := state.Checkpoint{Origin: OriginCheckpoint}
 	if err := s.saveRun(s.recording(&first)); err != nil {
 		return nil, fmt.Errorf("checkpoint at step 0: %w", err)
 	}
@@ -82,7 +83,7 @@ func (s *Store) startRun() (*Checkpoint, error) {
 }
 
 // resumeInMemory is Resume on a read-only store. Each call goes to where the first went.
-func (s *Store) resumeInMemory(base *checkpointEntry, ahead bool) (*Checkpoint, error) {
+func (s *Store) resumeInMemory(base *state.Checkpoint, ahead bool) (*Checkpoint, error) {
 	head := s.resumed
 	if head == nil {
 		c, err := s.cut()
@@ -92,8 +93,8 @@ func (s *Store) resumeInMemory(base *checkpointEntry, ahead bool) (*Checkpoint, 
 		c.release()
 		p := s.newPreparer(base)
 		p.markLoaders(c.head, c.restarted)
-		now := headManifest{Loaders: c.head.Loaders, Reservoirs: p.last.Reservoirs}
-		head = new(p.over(p.base, now, ahead))
+		now := state.Head{Loaders: c.head.Loaders, Reservoirs: p.last.Reservoirs}
+		head = new(p.Over(p.base, now, ahead))
 	}
 	p, err := s.loadHead(*head)
 	defer p.discard()
@@ -119,7 +120,7 @@ func (s *Store) Rollback(id int) (*Checkpoint, error) {
 	if s.amending {
 		return nil, errAmending
 	}
-	e, err := s.entry(id)
+	e, err := s.keeper.Checkpoint(id)
 	if err != nil {
 		return nil, err
 	}
@@ -133,40 +134,40 @@ func (s *Store) Rollback(id int) (*Checkpoint, error) {
 	if err := s.flush(); err != nil {
 		return nil, err
 	}
-	next := s.saved
+	next := s.keeper.Saved
 	var newest blocks.Ref
-	if base := next.history.resumable(); base != nil {
+	if base := next.History.Resumable(); base != nil {
 		newest = base.Head
 	}
 	aside := s.setAside(&next, next.Head, newest)
-	next.Head, next.history = e.Head, next.history.follow(parent)
-	to := next.record(checkpointEntry{Step: e.Step, Origin: OriginRollback, From: id, Parent: parent, Datasets: e.Datasets, Head: e.Head, Blobs: e.Blobs})
+	next.Head, next.History = e.Head, next.History.Follow(parent)
+	to := next.Record(state.Checkpoint{Step: e.Step, Origin: OriginRollback, From: id, Parent: parent, Datasets: e.Datasets, Head: e.Head, Blobs: e.Blobs})
 	stage := s.file.Stage()
 	defer stage.Release()
 	return s.returnTo(stage, next, &to, e, aside)
 }
 
 // completed gives an automatic checkpoint what a run needs to resume from it: blobs, and pins on its datasets.
-func (s *Store) completed(e checkpointEntry) *checkpointEntry {
-	if from, err := s.entry(e.From); err == nil {
+func (s *Store) completed(e state.Checkpoint) *state.Checkpoint {
+	if from, err := s.keeper.Checkpoint(e.From); err == nil {
 		e.Blobs = from.Blobs
 	}
-	var head headManifest
+	var head state.Head
 	_ = s.file.Manifest(e.Head, &head) // the check that follows reports damage
-	e.Datasets = head.datasets()
+	e.Datasets = head.Datasets()
 	return &e
 }
 
 // returnTo commits next, whose head is that of its checkpoint to, and sets the run state to it.
 // Errors speak of the checkpoint from, which that was made of.
-func (s *Store) returnTo(stage *blocks.Stage, next savedState, to, from *checkpointEntry, aside *SetAside) (*Checkpoint, error) {
+func (s *Store) returnTo(stage *blocks.Stage, next state.Saved, to, from *state.Checkpoint, aside *SetAside) (*Checkpoint, error) {
 	p, err := s.load(next.Head)
 	defer p.discard()
 	if err != nil {
 		return nil, s.unusable(from, err)
 	}
-	if next.Head != s.saved.Head || next.LastCheckpoint != s.saved.LastCheckpoint {
-		if err := s.commit(stage, next); err != nil {
+	if next.Head != s.keeper.Saved.Head || next.LastCheckpoint != s.keeper.Saved.LastCheckpoint {
+		if err := s.keeper.Commit(stage, next); err != nil {
 			return nil, err
 		}
 	}
@@ -178,13 +179,13 @@ func (s *Store) returnTo(stage *blocks.Stage, next savedState, to, from *checkpo
 }
 
 // unusable explains why a checkpoint cannot be restored. If it is damaged, it names the newest that is not.
-func (s *Store) unusable(e *checkpointEntry, cause error) error {
+func (s *Store) unusable(e *state.Checkpoint, cause error) error {
 	if !errors.Is(cause, ErrCorrupt) {
 		return fmt.Errorf("checkpoint %d: %w", e.ID, cause)
 	}
 	advice, checked := "no checkpoint is intact", map[blocks.Ref]error{}
-	intact := s.saved.history.find(func(other *checkpointEntry) bool {
-		return other.resumes() && other.ID != e.ID && s.checkWhole(other, checked) == nil
+	intact := s.keeper.Saved.History.Find(func(other *state.Checkpoint) bool {
+		return other.Resumes() && other.ID != e.ID && s.checkWhole(other, checked) == nil
 	})
 	if intact != nil {
 		advice = fmt.Sprintf("the newest intact one is checkpoint %d, at step %d: roll back to it", intact.ID, intact.Step)

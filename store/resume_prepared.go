@@ -9,61 +9,19 @@ import (
 
 	"github.com/samplestore/samplestore/internal/blocks"
 	"github.com/samplestore/samplestore/internal/errs"
-	"github.com/samplestore/samplestore/sampler"
+	"github.com/samplestore/samplestore/internal/state"
 )
-
-// over returns the checkpoint's head with the prepared parts of the head now in place of its own.
-// Those that are ahead come along only if ahead is set.
-func (p *preparation) over(base, now headManifest, ahead bool) (head headManifest) {
-	keepsReservoir := func(name string) bool {
-		return p.Reservoirs[name] == markKept || ahead && p.Reservoirs[name] == markAhead
-	}
-	for _, r := range base.Reservoirs {
-		if !keepsReservoir(r.Name) {
-			head.Reservoirs = append(head.Reservoirs, r)
-		}
-	}
-	for _, r := range now.Reservoirs {
-		if keepsReservoir(r.Name) {
-			head.Reservoirs = append(head.Reservoirs, r)
-		}
-	}
-	keepsPosition := func(name string) bool {
-		return p.Loaders[name] == markKept || ahead && slices.Contains(p.Moved, name)
-	}
-	for _, l := range base.Loaders {
-		if !keepsPosition(l.Name) && p.Loaders[l.Name] != markRestarted {
-			head.Loaders = append(head.Loaders, l)
-		}
-	}
-	for _, l := range now.Loaders {
-		switch {
-		case keepsPosition(l.Name):
-			head.Loaders = append(head.Loaders, l)
-		case p.Loaders[l.Name] == markRestarted:
-			l.State.Position = sampler.Position{}
-			head.Loaders = append(head.Loaders, l)
-		}
-	}
-	head.sort()
-	return head
-}
-
-func (h *headManifest) sort() {
-	slices.SortFunc(h.Loaders, func(a, b savedLoader) int { return cmp.Compare(a.Name, b.Name) })
-	slices.SortFunc(h.Reservoirs, func(a, b savedReservoir) int { return cmp.Compare(a.Name, b.Name) })
-}
 
 // putPrepared writes the run state that Resume goes to: the checkpoint base with the saved head's preparation.
 // If that adds nothing, ref is the checkpoint's own head.
-func (s *Store) putPrepared(stage *blocks.Stage, base *checkpointEntry, ahead bool) (head headManifest, ref blocks.Ref, err error) {
-	var was, now headManifest
+func (s *Store) putPrepared(stage *blocks.Stage, base *state.Checkpoint, ahead bool) (head state.Head, ref blocks.Ref, err error) {
+	var was, now state.Head
 	if err := s.file.Manifest(base.Head, &was); err != nil {
 		return head, ref, s.unusable(base, err)
 	}
-	_ = s.file.Manifest(s.saved.Head, &now) // a damaged head has no preparation to keep
-	p := now.preparedOn(base)
-	if refused := s.settle(p, was, now); len(refused) > 0 && base.hasModel() && !ahead {
+	_ = s.file.Manifest(s.keeper.Saved.Head, &now) // a damaged head has no preparation to keep
+	p := now.PreparedOn(base)
+	if refused := s.settle(p, was, now); len(refused) > 0 && base.HasModel() && !ahead {
 		return head, ref, errs.Mismatchf("reservoir %s was changed by a program that had not resumed, and also holds samples of "+
 			"training that followed checkpoint %d (step %d), so it is ahead of that model; to set all of that aside, roll back to checkpoint %[2]d "+
 			"(storectl rollback), or to keep it, use ResumeAhead (storectl resume --ahead)", errs.FirstFew(refused), base.ID, base.Step)
@@ -71,32 +29,32 @@ func (s *Store) putPrepared(stage *blocks.Stage, base *checkpointEntry, ahead bo
 	if len(p.Reservoirs)+len(p.Loaders) == 0 {
 		return was, base.Head, nil
 	}
-	head = p.over(was, now, true)
+	head = p.Over(was, now, true)
 	if err := s.putPreparedReservoirs(stage, p, &head, was, now); err != nil {
 		return head, ref, err
 	}
-	if ref, err = head.put(stage); err != nil || ref == base.Head {
+	if ref, err = head.Put(stage); err != nil || ref == base.Head {
 		return head, ref, err
 	}
 	if err := stage.Flush(); err != nil {
 		return head, ref, err
 	}
-	if err := s.checkForResume(&checkpointEntry{ID: base.ID + 1, Head: ref}); err != nil {
+	if err := s.checkForResume(&state.Checkpoint{ID: base.ID + 1, Head: ref}); err != nil {
 		return head, ref, fmt.Errorf("what was prepared after checkpoint %d: %w; roll back to that checkpoint", base.ID, err)
 	}
 	return head, ref, nil
 }
 
 // settle drops the marks that need no new checkpoint, and returns the quoted names of the reservoirs that are ahead.
-func (s *Store) settle(p *preparation, was, now headManifest) (ahead []string) {
+func (s *Store) settle(p *state.Preparation, was, now state.Head) (ahead []string) {
 	for _, name := range sortedKeys(p.Reservoirs) {
-		old, h := reservoirAt(s.file, was.reservoir(name)).Header, reservoirAt(s.file, now.reservoir(name)).Header
+		old, h := reservoirAt(s.file, was.Reservoir(name)).Header, reservoirAt(s.file, now.Reservoir(name)).Header
 		live := s.run.reservoirs[name]
 		switch mark := p.Reservoirs[name]; {
-		case was.reservoir(name).IsZero() && h.Seen == 0 && (live == nil || live.open):
+		case was.Reservoir(name).IsZero() && h.Seen == 0 && (live == nil || live.open):
 			delete(p.Reservoirs, name) // an open one stays, empty
-		case mark == markAhead, mark == markResized && min(old.Seen, h.Capacity) > old.held():
-			p.Reservoirs[name] = markAhead
+		case mark == state.MarkAhead, mark == state.MarkResized && min(old.Seen, h.Capacity) > old.held():
+			p.Reservoirs[name] = state.MarkAhead
 			ahead = append(ahead, strconv.Quote(name))
 		}
 	}
@@ -105,7 +63,7 @@ func (s *Store) settle(p *preparation, was, now headManifest) (ahead []string) {
 	}
 	for name, mark := range p.Loaders {
 		live := s.run.cursors[name]
-		if mark == markRestarted && was.loader(name) == nil && (live == nil || live.open) {
+		if mark == state.MarkRestarted && was.Loader(name) == nil && (live == nil || live.open) {
 			delete(p.Loaders, name) // an open one stays, at step 0
 		}
 	}
@@ -113,16 +71,16 @@ func (s *Store) settle(p *preparation, was, now headManifest) (ahead []string) {
 }
 
 // putPreparedReservoirs takes the last traces of training out of head: its draws, and its samples under a resize.
-func (s *Store) putPreparedReservoirs(stage *blocks.Stage, p *preparation, head *headManifest, was, now headManifest) error {
+func (s *Store) putPreparedReservoirs(stage *blocks.Stage, p *state.Preparation, head *state.Head, was, now state.Head) error {
 	for _, r := range now.Reservoirs {
 		if p.Reservoirs[r.Name] == "" {
 			continue
 		}
 		var m reservoirManifest
 		err := s.file.Manifest(r.Manifest, &m)
-		switch old := was.reservoir(r.Name); {
+		switch old := was.Reservoir(r.Name); {
 		case err != nil:
-		case p.Reservoirs[r.Name] == markResized:
+		case p.Reservoirs[r.Name] == state.MarkResized:
 			r.Manifest, err = s.putResized(stage, r.Name, old, m.Header)
 		case !old.IsZero():
 			m.Header.Draws = min(m.Header.Draws, reservoirAt(s.file, old).Header.Draws)
@@ -131,10 +89,10 @@ func (s *Store) putPreparedReservoirs(stage *blocks.Stage, p *preparation, head 
 		if err != nil {
 			return errs.About(KindReservoir, r.Name, err)
 		}
-		head.Reservoirs = slices.DeleteFunc(head.Reservoirs, func(other savedReservoir) bool { return other.Name == r.Name })
+		head.Reservoirs = slices.DeleteFunc(head.Reservoirs, func(other state.Reservoir) bool { return other.Name == r.Name })
 		head.Reservoirs = append(head.Reservoirs, r)
 	}
-	head.sort()
+	head.Sort()
 	return nil
 }
 
@@ -160,5 +118,5 @@ func (s *Store) putResized(stage *blocks.Stage, name string, ref blocks.Ref, lik
 	defer c.release()
 	err = c.putReservoirs(stage)
 	err = cmp.Or(err, stage.Flush()) // in either case, since the stage reads the cut's memory
-	return c.head.reservoir(name), err
+	return c.head.Reservoir(name), err
 }

@@ -213,7 +213,7 @@ func TestRetentionBelongsToTheStore(t *testing.T) {
 	// Release 0.1 stored no number.
 	require.Equal(t, 7, run(7, 9))
 	st := openStore(t, path, nil)
-	st.saved.Keep = 0
+	st.keeper.Saved.Keep = 0
 	checkpointWith(t, st, 1, "model")
 	require.Len(t, st.Checkpoints(), 8)
 	require.Equal(t, -1, reopen(t, st).Keep())

@@ -7,12 +7,13 @@ import (
 
 	"github.com/samplestore/samplestore/internal/blocks"
 	"github.com/samplestore/samplestore/internal/reservoir/segments"
+	"github.com/samplestore/samplestore/internal/state"
 )
 
 // A runCut is the run state at one instant, on its way to the file. It holds references and no lock.
 type runCut struct {
 	file       *blocks.File
-	head       headManifest   // without the open reservoirs, until they are put
+	head       state.Head     // without the open reservoirs, until they are put
 	reservoirs []reservoirCut // the open ones
 	restarted  []string       // loaders, since the last save
 	pins       blocks.Refs
@@ -25,7 +26,7 @@ type reservoirCut struct {
 	saved  segments.Saved // once it is put
 }
 
-// cut takes the run state. Adds and batches wait only for the instant. The caller holds s.mu, and must release the cut.
+// cut takes the run state. Adds and batches wait only for the instant. The caller holds the keeper's lock, and must release the cut.
 func (s *Store) cut() (*runCut, error) { return cutOf(s.file, &s.run) }
 
 func cutOf(file *blocks.File, run *runState) (*runCut, error) {
@@ -47,7 +48,7 @@ func cutOf(file *blocks.File, run *runState) (*runCut, error) {
 func (c *runCut) take(run *runState) error {
 	for _, r := range slices.SortedFunc(maps.Values(run.reservoirs), byRank) {
 		if !r.open {
-			c.head.Reservoirs = append(c.head.Reservoirs, savedReservoir{r.name, r.ref})
+			c.head.Reservoirs = append(c.head.Reservoirs, state.Reservoir{r.name, r.ref})
 			continue
 		}
 		r.resizing.Lock()
@@ -70,7 +71,7 @@ func (c *runCut) take(run *runState) error {
 		cursor := run.cursors[name]
 		cursor.mu.Lock()
 		defer cursor.mu.Unlock()
-		c.head.Loaders = append(c.head.Loaders, savedLoader{name, cursor.state, cursor.recipe})
+		c.head.Loaders = append(c.head.Loaders, state.Loader{name, cursor.state, cursor.recipe})
 		if cursor.restarted {
 			c.restarted = append(c.restarted, name)
 		}
@@ -97,16 +98,16 @@ func (c *runCut) putReservoirs(stage *blocks.Stage) (err error) {
 		if err != nil {
 			return err
 		}
-		c.head.Reservoirs = append(c.head.Reservoirs, savedReservoir{r.name, ref})
+		c.head.Reservoirs = append(c.head.Reservoirs, state.Reservoir{r.name, ref})
 	}
-	c.head.sort()
+	c.head.Sort()
 	return nil
 }
 
 // A stateEdit changes the state that is about to be committed with this head.
-type stateEdit func(next *savedState, head headManifest)
+type stateEdit func(next *state.Saved, head state.Head)
 
-// saveRun cuts the run state and commits it. The caller holds s.mu.
+// saveRun cuts the run state and commits it. The caller holds s.keeper.
 func (s *Store) saveRun(edit stateEdit) error {
 	c, err := s.cut()
 	if err != nil {
@@ -119,7 +120,7 @@ func (s *Store) saveRun(edit stateEdit) error {
 }
 
 // commitCut commits a cut as the head, and as the checkpoint that edit records, if there is one.
-// With no edit and no change it writes nothing. The caller holds s.mu.
+// With no edit and no change it writes nothing. The caller holds s.keeper.
 func (s *Store) commitCut(stage *blocks.Stage, c *runCut, edit stateEdit) (err error) {
 	if err := c.putReservoirs(stage); err != nil {
 		return err
@@ -128,19 +129,19 @@ func (s *Store) commitCut(stage *blocks.Stage, c *runCut, edit stateEdit) (err e
 	if edit == nil {
 		changes = s.markPreparation(c)
 	}
-	next := s.saved
-	if next.Head, err = c.head.put(stage); err != nil {
+	next := s.keeper.Saved
+	if next.Head, err = c.head.Put(stage); err != nil {
 		return err
 	}
 	if edit != nil {
 		edit(&next, c.head)
 	}
-	sameKeep := s.keep == 0 || s.keep == s.saved.Keep
-	if edit == nil && next.Head == s.saved.Head && sameKeep {
+	sameKeep := s.keeper.Keep == 0 || s.keeper.Keep == s.keeper.Saved.Keep
+	if edit == nil && next.Head == s.keeper.Saved.Head && sameKeep {
 		err = cmp.Or(stage.Flush(), s.file.CheckPlace())
 	} else {
-		next.idle = !changes.worked && s.onlyStartedOrRead(&next, c)
-		err = s.commit(stage, next)
+		next.Idle = !changes.worked && s.onlyStartedOrRead(&next, c)
+		err = s.keeper.Commit(stage, next)
 	}
 	if err != nil {
 		return err

@@ -7,6 +7,7 @@ import (
 
 	"github.com/samplestore/samplestore/internal/blocks"
 	"github.com/samplestore/samplestore/internal/reservoir/segments"
+	"github.com/samplestore/samplestore/internal/state"
 )
 
 // Salvage copies all that is intact in the store at path to a new store at out, and reports what was
@@ -49,7 +50,7 @@ type salvager struct {
 	stage   *blocks.Stage // for all but datasets that are rebuilt
 	mender  segments.Mender
 	names   map[string]bool
-	listed  []object
+	listed  []state.Object
 	mended  map[blocks.Ref]mended // reservoirs
 	reached map[blocks.Ref]bool   // by the state that was found
 	// strayRows says that a dataset's manifest may be lost.
@@ -121,24 +122,24 @@ func (s *salvager) run() error {
 	s.names, s.mended, s.reached = map[string]bool{}, map[blocks.Ref]mended{}, map[blocks.Ref]bool{}
 	s.mender = segments.Mender{From: s.file, To: s.stage, Damaged: s.isDamaged}
 	old, strays := s.findState()
-	next := savedState{rootManifest: rootManifest{LastCheckpoint: old.LastCheckpoint, Keep: old.Keep, Part: old.Part}}
+	next := state.Saved{Root: state.Root{LastCheckpoint: old.LastCheckpoint, Keep: old.Keep, Part: old.Part}}
 
 	head := s.mendHead(old.Head)
 	s.report.add(0, head.damage)
 	if next.Head = head.ref; len(strays.Reservoirs) > 0 {
 		next.Head = s.putHead(strays, func(damage []Damage) { s.report.add(0, damage) })
 	}
-	var entries []checkpointEntry
-	for e := range old.history.all() {
+	var entries []state.Checkpoint
+	for e := range old.History.All() {
 		if kept, ok := s.mendCheckpoint(*e); ok {
 			entries, next.LastCheckpoint = append(entries, kept), max(next.LastCheckpoint, e.ID)
 		}
 	}
-	next.history.paged = pagesOf(entries).latest()
-	if e := next.history.resumable(); e != nil {
+	next.History.List = state.PagesOf(entries).Latest()
+	if e := next.History.Resumable(); e != nil {
 		s.report.Checkpoint = e.ID
 	}
-	for o := range old.objects.all() {
+	for o := range old.Objects.All() {
 		s.mendObject(*o)
 	}
 	if s.strayRows {
@@ -147,11 +148,11 @@ func (s *salvager) run() error {
 	if s.err != nil {
 		return s.err
 	}
-	next.objects = pagesOf(slices.Concat(s.listed, s.out.saved.objects.flat())).latest()
-	return s.out.commit(s.stage, next)
+	next.Objects = state.PagesOf(slices.Concat(s.listed, s.out.keeper.Saved.Objects.Flat())).Latest()
+	return s.out.keeper.Commit(s.stage, next)
 }
 
-func (s *salvager) mendCheckpoint(e checkpointEntry) (_ checkpointEntry, kept bool) {
+func (s *salvager) mendCheckpoint(e state.Checkpoint) (_ state.Checkpoint, kept bool) {
 	head, blobs := s.mendHead(e.Head), s.mendBlobs(e.Blobs)
 	s.report.add(e.ID, slices.Concat(head.damage, blobs.damage))
 	e.Head, e.Blobs = head.ref, blobs.ref
@@ -188,14 +189,14 @@ func (s *salvager) mendHead(ref blocks.Ref) mended {
 	if len(s.head(ref)) == 0 {
 		return mended{ref: s.keep(ref)}
 	}
-	var head headManifest
+	var head state.Head
 	m := mended{damage: lost(s.manifest("the list of positions and reservoirs", ref, &head), "they are lost")}
 	m.ref = s.putHead(head, func(damage []Damage) { m.damage = append(m.damage, damage...) })
 	return m
 }
 
-func (s *salvager) putHead(old headManifest, note func([]Damage)) blocks.Ref {
-	head := headManifest{Prepared: old.Prepared}
+func (s *salvager) putHead(old state.Head, note func([]Damage)) blocks.Ref {
+	head := state.Head{Prepared: old.Prepared}
 	for _, l := range old.Loaders {
 		if damage := s.loader(l); len(damage) > 0 {
 			note(lost(damage, "its position is kept, and opening the loader stores the rest again"))
@@ -211,7 +212,7 @@ func (s *salvager) putHead(old headManifest, note func([]Damage)) blocks.Ref {
 			s.mended[r.Manifest] = m
 		}
 		if note(of(KindReservoir, r.Name, m.damage)); !m.ref.IsZero() {
-			head.Reservoirs = append(head.Reservoirs, savedReservoir{r.Name, m.ref})
+			head.Reservoirs = append(head.Reservoirs, state.Reservoir{r.Name, m.ref})
 		}
 		if m.lostAny() && head.Prepared != nil {
 			delete(head.Prepared.Reservoirs, r.Name) // what is left must not take the place of the checkpoint's
@@ -225,7 +226,7 @@ func (s *salvager) putHead(old headManifest, note func([]Damage)) blocks.Ref {
 
 // mendReservoir keeps the intact samples. If some are lost, the rest become all that it has
 // seen: it then opens with the same options, which a smaller capacity would not allow.
-func (s *salvager) mendReservoir(r savedReservoir) mended {
+func (s *salvager) mendReservoir(r state.Reservoir) mended {
 	damage := s.reservoir(r)
 	if len(damage) == 0 {
 		return mended{ref: s.keep(r.Manifest)}

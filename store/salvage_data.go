@@ -11,9 +11,10 @@ import (
 	"github.com/samplestore/samplestore/internal/blocks"
 	"github.com/samplestore/samplestore/internal/column"
 	"github.com/samplestore/samplestore/internal/ondisk"
+	"github.com/samplestore/samplestore/internal/state"
 )
 
-func (s *salvager) mendObject(o object) {
+func (s *salvager) mendObject(o state.Object) {
 	switch damage := s.object(o); {
 	case s.err != nil:
 	case len(damage) == 0:
@@ -27,7 +28,7 @@ func (s *salvager) mendObject(o object) {
 }
 
 // mendArray keeps each run of intact pages as an array of its own, since to close a gap would move the values after it.
-func (s *salvager) mendArray(o object, damage []Damage) {
+func (s *salvager) mendArray(o state.Object, damage []Damage) {
 	var old arrayManifest
 	var parts []string
 	_ = s.manifest("", o.Manifest, &old)
@@ -43,7 +44,7 @@ func (s *salvager) mendArray(o object, damage []Damage) {
 		if m.Values.Len > 0 {
 			m.Signed = m.Signed && int64(m.Min) < 0
 			name := s.freshName(fmt.Sprintf("%s.rows-%d-%d", o.Name, first, first+m.Values.Len-1))
-			s.listed, parts = append(s.listed, object{name, KindArray, s.put(m)}), append(parts, name)
+			s.listed, parts = append(s.listed, state.Object{Name: name, Kind: KindArray, Manifest: s.put(m)}), append(parts, name)
 		}
 	}
 	if parts == nil {
@@ -53,7 +54,7 @@ func (s *salvager) mendArray(o object, damage []Damage) {
 	}
 }
 
-func (s *salvager) mendDataset(o object, damage []Damage) {
+func (s *salvager) mendDataset(o state.Object, damage []Damage) {
 	var m datasetManifest
 	if s.manifest("", o.Manifest, &m) != nil {
 		s.note(lost(damage, "the dataset is lost, but for any rows found below"))

@@ -6,6 +6,7 @@ import (
 
 	"github.com/samplestore/samplestore/internal/blocks"
 	"github.com/samplestore/samplestore/internal/ondisk"
+	"github.com/samplestore/samplestore/internal/state"
 )
 
 // When a list is lost, the manifests that it named are strays. Each sort is known by a field that only it has.
@@ -72,54 +73,54 @@ func (v *verifier) strayState(remains blocks.Remains) *Report {
 
 // findState returns the saved state, with strays in the place of each list that is lost.
 // If its head is lost, it also returns one of the stray reservoirs.
-func (s *salvager) findState() (state savedState, strays headManifest) {
+func (s *salvager) findState() (saved state.Saved, strays state.Head) {
 	root := s.remains.Root()
 	var damage []Damage
 	if s.remains.RootLost {
 		root, damage = s.adoptNewest(sortRoot), []Damage{broken(invariantPages, "the pointer to the root cannot be read")}
 	}
 	s.file.Reach(root, s.reached)
-	damage = append(damage, s.manifest("the root, which lists all objects and checkpoints", root, &state.rootManifest)...)
-	rootLost := state.Lineage == nil && damage != nil
+	damage = append(damage, s.manifest("the root, which lists all objects and checkpoints", root, &saved.Root)...)
+	rootLost := saved.Lineage == nil && damage != nil
 	if rootLost {
-		state.Catalog, state.History = s.adopt(sortCatalog), s.adopt(sortHistory)
+		saved.CatalogPages, saved.HistoryPages = s.adopt(sortCatalog), s.adopt(sortHistory)
 	}
 	if damage != nil {
 		s.note(lost(damage, "the newest state that could be found is used, which may not be the last one saved"))
 	}
-	damage = s.listsUnder(&state)
+	damage = s.listsUnder(&saved)
 	s.note(lost(damage, "the names, and the steps of checkpoints, that it had are lost"))
-	objectsLost := len(state.objects) < len(state.Catalog) || rootLost && len(state.Catalog) == 0
+	objectsLost := len(saved.Objects) < len(saved.CatalogPages) || rootLost && len(saved.CatalogPages) == 0
 	if rootLost {
-		state.objects, state.history.paged = state.objects.latest(), state.history.latest()
-		state.Head = s.adoptNewest(sortHead)
-		if e := state.history.resumable(); state.Head.IsZero() && e != nil {
-			state.Head = e.Head
+		saved.Objects, saved.History.List = saved.Objects.Latest(), saved.History.Latest()
+		saved.Head = s.adoptNewest(sortHead)
+		if e := saved.History.Resumable(); saved.Head.IsZero() && e != nil {
+			saved.Head = e.Head
 		}
 	}
-	for o := range state.objects.all() {
+	for o := range saved.Objects.All() {
 		s.names[o.Name] = true
 	}
-	var head headManifest
-	headLost := s.manifest("", state.Head, &head) != nil || rootLost && state.Head.IsZero()
+	var head state.Head
+	headLost := s.manifest("", saved.Head, &head) != nil || rootLost && saved.Head.IsZero()
 	for _, r := range head.Reservoirs {
 		s.names[r.Name] = true
 	}
 	if objectsLost {
-		s.adoptObjects(&state, KindDataset, sortDataset)
-		s.adoptObjects(&state, KindArray, sortArray)
+		s.adoptObjects(&saved, KindDataset, sortDataset)
+		s.adoptObjects(&saved, KindArray, sortArray)
 		s.strayRows = true
 	}
-	if rootLost || len(state.history.paged) < len(state.History) {
-		s.adoptBlobs(&state)
+	if rootLost || len(saved.History.List) < len(saved.HistoryPages) {
+		s.adoptBlobs(&saved)
 	}
 	if headLost {
 		for _, ref := range s.adopt(sortReservoir) {
-			strays.Reservoirs = append(strays.Reservoirs, savedReservoir{s.nameStray(KindReservoir), ref})
+			strays.Reservoirs = append(strays.Reservoirs, state.Reservoir{s.nameStray(KindReservoir), ref})
 		}
-		slices.SortFunc(strays.Reservoirs, func(a, b savedReservoir) int { return cmp.Compare(a.Name, b.Name) })
+		slices.SortFunc(strays.Reservoirs, func(a, b state.Reservoir) int { return cmp.Compare(a.Name, b.Name) })
 	}
-	return state, strays
+	return saved, strays
 }
 
 func (s *salvager) nameStray(kind Kind) string {
@@ -128,19 +129,19 @@ func (s *salvager) nameStray(kind Kind) string {
 	return name
 }
 
-func (s *salvager) adoptObjects(state *savedState, kind Kind, sort string) {
+func (s *salvager) adoptObjects(saved *state.Saved, kind Kind, sort string) {
 	for _, ref := range s.adopt(sort) {
-		state.objects = state.objects.with(object{s.nameStray(kind), kind, ref})
+		saved.Objects = saved.Objects.With(state.Object{Name: s.nameStray(kind), Kind: kind, Manifest: ref})
 	}
 }
 
 // adoptBlobs makes a checkpoint of each stray list of blobs. Which run state went with it cannot be told.
-func (s *salvager) adoptBlobs(state *savedState) {
-	if e := state.history.find(func(*checkpointEntry) bool { return true }); e != nil {
-		state.LastCheckpoint = max(state.LastCheckpoint, e.ID)
+func (s *salvager) adoptBlobs(saved *state.Saved) {
+	if e := saved.History.Find(func(*state.Checkpoint) bool { return true }); e != nil {
+		saved.LastCheckpoint = max(saved.LastCheckpoint, e.ID)
 	}
 	for _, ref := range s.adopt(sortBlobs) {
-		e := state.record(checkpointEntry{Origin: OriginSalvaged, Blobs: ref})
+		e := saved.Record(state.Checkpoint{Origin: OriginSalvaged, Blobs: ref})
 		s.report.add(e.ID, repaired([]Damage{broken(invariantIDs, "blobs were found without their checkpoint")},
 			"they are kept under these ids, oldest first, at step 0 with no positions or reservoirs"))
 	}

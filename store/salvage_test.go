@@ -13,6 +13,7 @@ import (
 	"github.com/samplestore/samplestore/internal/batch"
 	"github.com/samplestore/samplestore/internal/blocks"
 	"github.com/samplestore/samplestore/internal/column"
+	"github.com/samplestore/samplestore/internal/state"
 )
 
 // wreck closes a store, and flips a bit in the middle of some of its blocks.
@@ -81,7 +82,7 @@ func TestSalvageKeepsIntactRowsAndCheckpoints(t *testing.T) {
 	require.Equal(t, OriginSalvaged, out.Checkpoints()[1].Origin)
 	require.Equal(t, "model at 20", modelOf(t, must(out.Resume())(t)))
 	require.Equal(t, batch.Span(nil, 0, 20), samplesOf(t, out, "r"))
-	require.NotEqual(t, st.saved.Lineage[0].ID, out.saved.Lineage[0].ID, "it must not pass for a later state of the original")
+	require.NotEqual(t, st.keeper.Saved.Lineage[0].ID, out.keeper.Saved.Lineage[0].ID, "it must not pass for a later state of the original")
 }
 
 func TestSalvagedRowsKeepKeysThatWereRowNumbers(t *testing.T) {
@@ -116,7 +117,7 @@ func TestSalvageNeedsNoneOfBboltsPages(t *testing.T) {
 	require.NoError(t, os.WriteFile(st.path, whole, 0o600))
 	out, report := salvage(t, st.path)
 	require.Len(t, report.Damage, 1)
-	require.Equal(t, st.saved.Catalog, out.saved.Catalog)
+	require.Equal(t, st.keeper.Saved.CatalogPages, out.keeper.Saved.CatalogPages)
 	require.Equal(t, "model at 30", modelOf(t, must(out.Resume())(t)))
 }
 
@@ -125,18 +126,18 @@ func TestSalvageFindsWhatALostListNamed(t *testing.T) {
 		st := doomedStore(t)
 		wreck(t, st, st.file.Root())
 		out, _ := salvage(t, st.path)
-		require.Equal(t, []blocks.Ref{st.saved.Catalog[0], st.saved.Head, st.saved.History[0]}, []blocks.Ref{out.saved.Catalog[0], out.saved.Head, out.saved.History[0]})
+		require.Equal(t, []blocks.Ref{st.keeper.Saved.CatalogPages[0], st.keeper.Saved.Head, st.keeper.Saved.HistoryPages[0]}, []blocks.Ref{out.keeper.Saved.CatalogPages[0], out.keeper.Saved.Head, out.keeper.Saved.HistoryPages[0]})
 	})
 	t.Run("catalog", func(t *testing.T) {
 		st := doomedStore(t)
-		wreck(t, st, st.saved.Catalog[0])
+		wreck(t, st, st.keeper.Saved.CatalogPages[0])
 		out, _ := salvage(t, st.path)
 		require.Equal(t, sequences(0, 100), rowsOf(t, out, "recovered-dataset"))
 		require.Equal(t, 2*column.PageLen+5, must(out.Array("recovered-array"))(t).Len())
 	})
 	t.Run("dataset", func(t *testing.T) {
 		st := doomedStore(t)
-		wreck(t, st, st.saved.objects.get("d").Manifest)
+		wreck(t, st, st.keeper.Saved.Objects.Get("d").Manifest)
 		out, _ := salvage(t, st.path)
 		want := sequences(0, 100)
 		for i := range want {
@@ -146,14 +147,14 @@ func TestSalvageFindsWhatALostListNamed(t *testing.T) {
 	})
 	t.Run("head", func(t *testing.T) {
 		st := doomedStore(t)
-		wreck(t, st, st.saved.Head)
+		wreck(t, st, st.keeper.Saved.Head)
 		out, _ := salvage(t, st.path)
 		require.Len(t, samplesOf(t, out, "recovered-reservoir"), 20)
 		require.Equal(t, "model at 30", modelOf(t, out.Checkpoints()[1]))
 	})
 	t.Run("history", func(t *testing.T) {
 		st := doomedStore(t)
-		wreck(t, st, st.saved.History[0])
+		wreck(t, st, st.keeper.Saved.HistoryPages[0])
 		out, _ := salvage(t, st.path)
 		_, err := out.Resume()
 		require.ErrorContains(t, err, "no checkpoint was salvaged whole")
@@ -170,7 +171,7 @@ func TestSalvageCountsTheSamplesOfALostSlotList(t *testing.T) {
 			addRange(t, r, r.Seen(), seen)
 			require.NoError(t, st.Flush())
 		}
-		head := manifestOf[headManifest](t, st, st.saved.Head)
+		head := manifestOf[state.Head](t, st, st.keeper.Saved.Head)
 		wreck(t, st, manifestOf[reservoirManifest](t, st, head.Reservoirs[0].Manifest).Segments.Tail.Slots[segment])
 		out, report := salvage(t, st.path)
 		require.Len(t, losses(report), 1)

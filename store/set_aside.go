@@ -6,6 +6,7 @@ import (
 
 	"github.com/samplestore/samplestore/internal/blocks"
 	"github.com/samplestore/samplestore/internal/errs"
+	"github.com/samplestore/samplestore/internal/state"
 )
 
 // SetAside is what Resume, Rollback or Amend took out of the run state, and no earlier checkpoint had.
@@ -41,8 +42,8 @@ func (a *SetAside) String() string {
 }
 
 // setAside keeps the head replaced as an automatic checkpoint of next, if it has samples or positions that the head kept lacks.
-func (s *Store) setAside(next *savedState, replaced, kept blocks.Ref) *SetAside {
-	var old, other headManifest
+func (s *Store) setAside(next *state.Saved, replaced, kept blocks.Ref) *SetAside {
+	var old, other state.Head
 	if errors.Is(s.file.Manifest(replaced, &old), ErrCorrupt) {
 		return nil // nothing could be read from a copy of it
 	}
@@ -51,17 +52,17 @@ func (s *Store) setAside(next *savedState, replaced, kept blocks.Ref) *SetAside 
 	if len(a.Samples)+len(a.Steps) == 0 {
 		return nil
 	}
-	a.Checkpoint = next.preserve(replaced, len(a.Samples) == 0)
+	a.Checkpoint = next.Preserve(replaced, len(a.Samples) == 0)
 	return a
 }
 
-func (s *Store) samplesBeyond(head, other headManifest) map[string]int {
+func (s *Store) samplesBeyond(head, other state.Head) map[string]int {
 	samples := map[string]int{}
 	for _, r := range head.Reservoirs {
-		if r.Manifest == other.reservoir(r.Name) {
+		if r.Manifest == other.Reservoir(r.Name) {
 			continue
 		}
-		m, kept := reservoirAt(s.file, r.Manifest), reservoirAt(s.file, other.reservoir(r.Name))
+		m, kept := reservoirAt(s.file, r.Manifest), reservoirAt(s.file, other.Reservoir(r.Name))
 		switch more := m.Header.Seen - kept.Header.Seen; {
 		case m.Header.Seen == 0 || m.sameSamples(kept):
 		case more < 0: // it was removed and made again
@@ -73,33 +74,13 @@ func (s *Store) samplesBeyond(head, other headManifest) map[string]int {
 	return samples
 }
 
-func stepsBeyond(head, other headManifest) map[string]int {
+func stepsBeyond(head, other state.Head) map[string]int {
 	steps := map[string]int{}
 	for _, l := range head.Loaders {
-		kept := other.loader(l.Name)
+		kept := other.Loader(l.Name)
 		if l.State.Position.Step > 0 && (kept == nil || kept.State.Position != l.State.Position) {
 			steps[l.Name] = l.State.Position.Step
 		}
 	}
 	return steps
-}
-
-// preserve returns the id of a checkpoint that has a head, after making an automatic one if there is none.
-// Of those that keep only positions, the new one replaces the last. Those with samples are left to retention.
-func (state *savedState) preserve(head blocks.Ref, onlyPositions bool) int {
-	// An older one might expire before the checkpoints that follow have replaced its samples.
-	for e := range state.history.newestFirst() {
-		if e.Head == head && !e.derived() {
-			return e.ID
-		}
-		if e.counted() {
-			break
-		}
-	}
-	state.history = state.history.drop(state.history.surplus(0, func(e *checkpointEntry) bool { return e.OnlyPositions })...)
-	e := checkpointEntry{Origin: OriginAutomatic, Head: head, OnlyPositions: onlyPositions}
-	if last := state.history.resumable(); last != nil {
-		e.Step, e.From = last.Step, last.ID
-	}
-	return state.record(e).ID
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/samplestore/samplestore/internal/blocks"
 	"github.com/samplestore/samplestore/internal/reservoir/segments"
+	"github.com/samplestore/samplestore/internal/state"
 )
 
 // Options say how to open a store. The zero value opens it for writing, and creates it if missing.
@@ -32,11 +33,7 @@ type Options struct {
 	Yield bool
 }
 
-const (
-	defaultKeep        = 5
-	keepAll            = -1
-	defaultLockTimeout = 900 * time.Millisecond
-)
+const defaultLockTimeout = 900 * time.Millisecond
 
 // A Store is an open store file.
 type Store struct {
@@ -44,7 +41,8 @@ type Store struct {
 	absolute string // of path, when it was opened
 	file     *blocks.File
 	space    *segments.Space // of its reservoirs
-	keep     int             // as asked for at Open
+	keeper   *state.Keeper
+	link
 	// sourceFiles are those that datasets in place have open.
 	sourceFiles openFiles
 	// spareClasses saves the next append to a dataset of many classes from reading them all.
@@ -56,26 +54,25 @@ type Store struct {
 	// is pending. Those who wait for it are served in order. It is taken before mu.
 	turn chan struct{}
 
-	// mu orders commits, and guards the fields below it. Reads, batches and adds do not take it.
-	mu     sync.Mutex
-	closed bool
-	saved  savedState
-	branch uint64 // names this handle's commits in the lineage
-	run    runState
+	// The keeper's lock guards the fields from here on.
+	run runState
 	// pending is the last checkpoint begun, until the next call that saves has looked at its outcome.
 	pending *PendingCheckpoint
 	// The manifests of a checkpoint that were read last, since one with many parts is read for each.
-	lastHead  decoded[headManifest]
+	lastHead  decoded[state.Head]
 	lastBlobs decoded[[]savedBlob]
 	// amending holds flushes back while Amend's change runs.
 	amending bool
 	// training is set by this handle's first Resume, Checkpoint or Rollback. Until then its changes are preparation.
 	training bool
 	touched  touched
-	resumed  *headManifest // where Resume goes on a read-only store, once it has been called
+	resumed  *state.Head // where Resume goes on a read-only store, once it has been called
 	// unsaved is why Close gave up the file without saving.
 	unsaved error
 }
+
+// link lets package remote reach the saved state.
+type link = state.Link
 
 // Open opens the store at path, creating it unless the options say otherwise. It
 // shows the run state as last saved; Resume goes back to the newest checkpoint.
@@ -98,17 +95,19 @@ func Open(path string, options *Options) (*Store, error) {
 		return nil, aboutFile("opening", path, err)
 	}
 	s := storeOn(path, file)
-	s.keep = max(o.Keep, keepAll)
-	if s.saved, err = loadState(file, file.Root()); err != nil {
+	s.keeper.Keep = max(o.Keep, state.KeepAll)
+	if s.keeper.Saved, err = state.LoadState(file, file.Root()); err != nil {
 		return nil, errors.Join(aboutFile("opening", path, err), file.Close())
 	}
-	s.run.damage = s.restore(s.saved.Head)
+	s.keeper.RunDamage = s.restore(s.keeper.Saved.Head)
 	return s, nil
 }
 
 // storeOn returns a store that has not loaded its file's state.
 func storeOn(path string, file *blocks.File) *Store {
-	s := &Store{path: path, file: file, space: segments.NewSpace(file), branch: newBranch(), run: newRunState(), turn: make(chan struct{}, 1)}
+	s := &Store{path: path, file: file, space: segments.NewSpace(file), keeper: state.NewKeeper(path, file), run: newRunState(), turn: make(chan struct{}, 1)}
+	s.link = state.LinkTo(s.keeper)
+	s.keeper.Reservoirs = &s.run
 	s.absolute, _ = filepath.Abs(path) // without it, datasets in place go by their files' absolute paths
 	return s
 }
@@ -122,16 +121,6 @@ func (s *Store) Format() int {
 	return version
 }
 
-// lock takes s.mu, unless the store is closed.
-func (s *Store) lock() error {
-	s.mu.Lock()
-	if s.closed {
-		s.mu.Unlock()
-		return ErrClosed
-	}
-	return nil
-}
-
 // Flush saves the run state, without making a checkpoint. On a read-only store it does nothing.
 func (s *Store) Flush() error {
 	if err := s.lockToSave(); err != nil {
@@ -142,7 +131,7 @@ func (s *Store) Flush() error {
 }
 
 func (s *Store) flush() error {
-	if s.file.ReadOnly() || s.run.damage != nil || s.amending {
+	if s.file.ReadOnly() || s.keeper.RunDamage != nil || s.amending {
 		return nil
 	}
 	return s.saveRun(nil)
@@ -183,7 +172,7 @@ func (s *Store) Abort() error {
 }
 
 func (s *Store) release() error {
-	s.closed = true
+	s.keeper.Closed = true
 	s.sourceFiles.close()
 	return s.file.Close()
 }

@@ -1,14 +1,19 @@
 package store
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/samplestore/samplestore/internal/blocks"
+	"github.com/samplestore/samplestore/internal/state"
 )
 
 func TestOneWriterOrManyReaders(t *testing.T) {
@@ -72,4 +77,24 @@ func list(t *testing.T, st *Store) []Object {
 	objects, err := st.List()
 	require.NoError(t, err)
 	return objects
+}
+
+func TestManyDatasets(t *testing.T) {
+	const count = 2*state.EntriesPerPage + 5
+	st := openStore(t, t.TempDir()+"/many.db", nil)
+	for i := range count {
+		before := st.keeper.Saved.CatalogPages
+		createDataset(t, st, fmt.Sprint("d", i*37%count), sequences(i, i+1))
+		written := slices.DeleteFunc(slices.Clone(st.keeper.Saved.CatalogPages), func(ref blocks.Ref) bool { return slices.Contains(before, ref) })
+		require.LessOrEqual(t, len(written), 2)
+	}
+	st = reopen(t, st)
+	require.Len(t, list(t, st), count)
+	checkFile(t, st.path)
+
+	lost := len(st.keeper.Saved.Objects[1:2].Flat())
+	wreck(t, st, st.keeper.Saved.CatalogPages[1])
+	out, _ := salvage(t, st.path)
+	require.Len(t, list(t, out), count)
+	require.Len(t, slices.DeleteFunc(list(t, out), func(o Object) bool { return o.Name[0] == 'd' }), lost)
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/samplestore/samplestore/internal/blocks"
 	"github.com/samplestore/samplestore/internal/errs"
+	"github.com/samplestore/samplestore/internal/state"
 )
 
 // Verify checks every checksum of the store at path and every invariant of its format, and reads the files of
@@ -226,22 +227,22 @@ func (v *verifier) manifest(what string, ref blocks.Ref, body any) []Damage {
 }
 
 // lists decodes a root, its catalog and its history, as far as they are intact.
-func (v *verifier) lists(root blocks.Ref) (state savedState, damage []Damage) {
-	damage = v.manifest("the root, which lists all objects and checkpoints", root, &state.rootManifest)
-	damage = append(damage, v.check("the list of the store's earlier states, which a push or pull needs", state.Ancestry...)...)
-	return state, append(damage, v.listsUnder(&state)...)
+func (v *verifier) lists(root blocks.Ref) (saved state.Saved, damage []Damage) {
+	damage = v.manifest("the root, which lists all objects and checkpoints", root, &saved.Root)
+	damage = append(damage, v.check("the list of the store's earlier states, which a push or pull needs", saved.Ancestry...)...)
+	return saved, append(damage, v.listsUnder(&saved)...)
 }
 
-func (v *verifier) listsUnder(state *savedState) []Damage {
-	return append(loadIntact(v, "a list of datasets and arrays", &state.objects, state.Catalog),
-		loadIntact(v, "a list of checkpoints", &state.history.paged, state.History)...)
+func (v *verifier) listsUnder(saved *state.Saved) []Damage {
+	return append(loadIntact(v, "a list of datasets and arrays", &saved.Objects, saved.CatalogPages),
+		loadIntact(v, "a list of checkpoints", &saved.History.List, saved.HistoryPages)...)
 }
 
-func loadIntact[K cmp.Ordered, T keyed[K]](v *verifier, what string, list *paged[K, T], pages blocks.Refs) (damage []Damage) {
+func loadIntact[K cmp.Ordered, T state.Keyed[K]](v *verifier, what string, list *state.List[K, T], pages blocks.Refs) (damage []Damage) {
 	for _, ref := range pages {
 		if bad := v.check(what, ref); bad != nil {
 			damage = append(damage, bad...)
-		} else if err := list.load(v.file, ref); v.damaged(err) {
+		} else if err := list.Load(v.file, ref); v.damaged(err) {
 			damage = append(damage, broken(invariantHashes, "%s: %v", what, err))
 		}
 	}
@@ -252,25 +253,25 @@ func loadIntact[K cmp.Ordered, T keyed[K]](v *verifier, what string, list *paged
 func (v *verifier) state(root blocks.Ref) *Report {
 	all := v.file.Reach(root, nil)
 	v.total += int64(all.Bytes())
-	state, damage := v.lists(root)
-	report := &Report{Damage: append(damage, v.names(&state)...)}
-	v.audits = sync.OnceValue(func() map[blocks.Ref]error { return v.auditReservoirs(state.heads()) })
+	saved, damage := v.lists(root)
+	report := &Report{Damage: append(damage, v.names(&saved)...)}
+	v.audits = sync.OnceValue(func() map[blocks.Ref]error { return v.auditReservoirs(saved.Heads()) })
 	go v.audits()
 	defer v.audits()
-	for o := range state.objects.all() {
+	for o := range saved.Objects.All() {
 		report.Damage = append(report.Damage, v.object(*o)...)
 	}
-	report.add(0, v.head(state.Head))
+	report.add(0, v.head(saved.Head))
 	last := 0
-	for e := range state.history.all() {
+	for e := range saved.History.All() {
 		damage := slices.Concat(v.head(e.Head), v.blobs(e.Blobs))
-		if e.ID <= last || e.ID > state.LastCheckpoint {
-			damage = append(damage, broken(invariantIDs, "its id follows %d, and the last given is %d", last, state.LastCheckpoint))
+		if e.ID <= last || e.ID > saved.LastCheckpoint {
+			damage = append(damage, broken(invariantIDs, "its id follows %d, and the last given is %d", last, saved.LastCheckpoint))
 		}
 		if e.Parent >= e.ID {
 			damage = append(damage, broken(invariantIDs, "it is older than its parent, %d", e.Parent))
 		}
-		if last = e.ID; len(damage) == 0 && e.resumes() {
+		if last = e.ID; len(damage) == 0 && e.Resumes() {
 			report.Checkpoint = e.ID
 		}
 		report.add(e.ID, damage)
@@ -282,24 +283,24 @@ func (v *verifier) state(root blocks.Ref) *Report {
 	return report
 }
 
-func (v *verifier) names(state *savedState) (damage []Damage) {
-	objects := state.objects.flat()
+func (v *verifier) names(saved *state.Saved) (damage []Damage) {
+	objects := saved.Objects.Flat()
 	for i, o := range objects {
 		if i > 0 && objects[i-1].Name >= o.Name {
 			damage = append(damage, broken(invariantNames, "the name %q is repeated or out of order", o.Name))
 		}
 	}
-	var head headManifest
-	_ = v.file.Manifest(state.Head, &head) // v.head reports it
+	var head state.Head
+	_ = v.file.Manifest(saved.Head, &head) // v.head reports it
 	for _, r := range head.Reservoirs {
-		if state.objects.get(r.Name) != nil {
+		if saved.Objects.Get(r.Name) != nil {
 			damage = append(damage, broken(invariantNames, "a reservoir and another object are both named %q", r.Name))
 		}
 	}
 	return damage
 }
 
-func (v *verifier) object(o object) []Damage {
+func (v *verifier) object(o state.Object) []Damage {
 	return of(o.Kind, o.Name, v.once(o.Manifest, func() []Damage {
 		switch o.Kind {
 		case KindDataset:

@@ -11,12 +11,13 @@ import (
 	"github.com/samplestore/samplestore/internal/blocks"
 	"github.com/samplestore/samplestore/internal/ondisk"
 	"github.com/samplestore/samplestore/internal/reservoir/segments"
+	"github.com/samplestore/samplestore/internal/state"
 	"github.com/samplestore/samplestore/sampler"
 )
 
 func (v *verifier) head(ref blocks.Ref) []Damage {
 	return v.once(ref, func() []Damage {
-		var head headManifest
+		var head state.Head
 		damage := v.manifest("the list of positions and reservoirs", ref, &head)
 		for _, l := range head.Loaders {
 			damage = append(damage, v.loader(l)...)
@@ -31,7 +32,7 @@ func (v *verifier) head(ref blocks.Ref) []Damage {
 	})
 }
 
-func (v *verifier) loader(l savedLoader) []Damage {
+func (v *verifier) loader(l state.Loader) []Damage {
 	var spec sampler.Spec
 	if err := json.Unmarshal(l.State.Spec, &spec); err != nil {
 		return of(KindLoader, l.Name, []Damage{broken(invariantLoaders, "its spec: %v", err)})
@@ -57,7 +58,7 @@ func (v *verifier) loader(l savedLoader) []Damage {
 	}))
 }
 
-func (v *verifier) reservoir(r savedReservoir) []Damage {
+func (v *verifier) reservoir(r state.Reservoir) []Damage {
 	return of(KindReservoir, r.Name, v.once(r.Manifest, func() []Damage {
 		var m reservoirManifest
 		if damage := v.manifest("its manifest", r.Manifest, &m); damage != nil {

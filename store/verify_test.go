@@ -19,6 +19,7 @@ import (
 	"github.com/samplestore/samplestore/internal/blocks"
 	"github.com/samplestore/samplestore/internal/column"
 	"github.com/samplestore/samplestore/internal/ondisk"
+	"github.com/samplestore/samplestore/internal/state"
 )
 
 // doomedStore returns a store that is not verified at the end. It has dataset "d" of 100 rows, array "a" of three
@@ -50,21 +51,21 @@ func damageOf(t *testing.T, path string) *Report {
 }
 
 // forge commits a changed state, whose checksums are all right.
-func forge(t *testing.T, st *Store, change func(*blocks.Stage, *savedState)) {
+func forge(t *testing.T, st *Store, change func(*blocks.Stage, *state.Saved)) {
 	stage := st.file.Stage()
 	defer stage.Release()
-	next := st.saved
-	next.objects = pagesOf(next.objects.flat())
+	next := st.keeper.Saved
+	next.Objects = state.PagesOf(next.Objects.Flat())
 	change(stage, &next)
-	require.NoError(t, st.commit(stage, next))
-	st.closed = true
+	require.NoError(t, st.keeper.Commit(stage, next))
+	st.keeper.Closed = true
 	require.NoError(t, st.file.Close())
 }
 
 type forger struct {
 	*testing.T
 	*blocks.Stage
-	*savedState
+	*state.Saved
 	file *blocks.File
 }
 
@@ -82,12 +83,12 @@ func inlineColumn[T intarray.Integer](values ...T) column.Column {
 func TestVerifyNamesEachInvariant(t *testing.T) {
 	dataset := func(change func(forger, *datasetManifest)) func(forger) {
 		return func(f forger) {
-			rewrite(f, &f.objects[0].entries[1].Manifest, func(m *datasetManifest) { change(f, m) })
+			rewrite(f, &f.Objects.Get("d").Manifest, func(m *datasetManifest) { change(f, m) })
 		}
 	}
 	reservoir := func(change func(*reservoirManifest)) func(forger) {
 		return func(f forger) {
-			rewrite(f, &f.Head, func(h *headManifest) { rewrite(f, &h.Reservoirs[0].Manifest, change) })
+			rewrite(f, &f.Head, func(h *state.Head) { rewrite(f, &h.Reservoirs[0].Manifest, change) })
 		}
 	}
 	keysOf := func(key func(row int) string) func(forger) {
@@ -109,8 +110,8 @@ func TestVerifyNamesEachInvariant(t *testing.T) {
 	}{
 		{invariantPresence, "is missing", dataset(func(_ forger, m *datasetManifest) { m.Blocks[0].Hash[0]++ })},
 		{invariantIDs, "the last given is 1", func(f forger) { f.LastCheckpoint = 1 }},
-		{invariantNames, `both named "r"`, func(f forger) { f.objects[0].entries[1].Name = "r" }},
-		{invariantNames, "repeated", func(f forger) { f.objects[0].entries[1].Name = "a" }},
+		{invariantNames, `both named "r"`, func(f forger) { f.Objects.Get("d").Name = "r" }},
+		{invariantNames, "repeated", func(f forger) { f.Objects.Get("d").Name = "a" }},
 		{invariantRecords, "100 rows: 0-99", dataset(func(_ forger, m *datasetManifest) { m.BlockSalts = inlineColumn(1) })},
 		{invariantRecords, "fails its check", reservoir(func(m *reservoirManifest) {
 			facts := must(intarray.Decode([]uint32(nil), must(intarray.Parse(m.Segments.Tail.Layouts))(t)))(t)
@@ -130,21 +131,21 @@ func TestVerifyNamesEachInvariant(t *testing.T) {
 		{invariantKeys, "both have the key", dataset(func(_ forger, m *datasetManifest) { m.Keys = append(m.Keys, m.Keys[0]) })},
 		{invariantSlots, "fill 20 slots, not 21", reservoir(func(m *reservoirManifest) { m.Header.Capacity++ })},
 		{invariantBlobs, "its size", func(f forger) {
-			e := *f.history.resumable()
+			e := *f.History.Resumable()
 			rewrite(f, &e.Blobs, func(list *[]savedBlob) { (*list)[0].Size++ })
-			f.record(e)
+			f.Record(e)
 		}},
-		{invariantArrays, "bounds", func(f forger) { rewrite(f, &f.objects[0].entries[0].Manifest, func(m *arrayManifest) { m.Max++ }) }},
+		{invariantArrays, "bounds", func(f forger) { rewrite(f, &f.Objects.Get("a").Manifest, func(m *arrayManifest) { m.Max++ }) }},
 		{invariantArrays, "length", func(f forger) {
-			rewrite(f, &f.objects[0].entries[0].Manifest, func(m *arrayManifest) { m.Values.Len++ })
+			rewrite(f, &f.Objects.Get("a").Manifest, func(m *arrayManifest) { m.Values.Len++ })
 		}},
 		{invariantLoaders, "its spec", func(f forger) {
-			rewrite(f, &f.Head, func(h *headManifest) { h.Loaders[0].State.Spec = []byte("{") })
+			rewrite(f, &f.Head, func(h *state.Head) { h.Loaders[0].State.Spec = []byte("{") })
 		}},
 	} {
 		t.Run(c.says, func(t *testing.T) {
 			st := doomedStore(t)
-			forge(t, st, func(stage *blocks.Stage, next *savedState) { c.change(forger{t, stage, next, st.file}) })
+			forge(t, st, func(stage *blocks.Stage, next *state.Saved) { c.change(forger{t, stage, next, st.file}) })
 			found := damageOf(t, st.path).Damage[0]
 			require.Contains(t, found.String(), c.says)
 			require.Equal(t, c.invariant, found.Invariant, found)

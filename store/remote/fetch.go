@@ -118,7 +118,7 @@ type tree struct {
 	remote *snapshot
 }
 
-func (t tree) state(root blocks.Ref) replica.State {
+func (t tree) side(root blocks.Ref) replica.State {
 	return replica.State{ManifestReader: t, Root: root, File: t.local}
 }
 

@@ -26,14 +26,14 @@ type place struct {
 // A snapshot is a state, and where its blocks lie.
 type snapshot struct {
 	*session
-	state
+	published
 	indexes   [][]*pack            // of each of state.Indexes
 	places    map[blocks.Ref]place // nil until loadIndexes
 	manifests map[blocks.Ref][]byte
 }
 
-func newSnapshot(s *session, st state) *snapshot {
-	return &snapshot{session: s, state: st, manifests: map[blocks.Ref][]byte{}}
+func newSnapshot(s *session, st published) *snapshot {
+	return &snapshot{session: s, published: st, manifests: map[blocks.Ref][]byte{}}
 }
 
 // loadIndexes fills in places, once.
@@ -134,7 +134,7 @@ func (s *snapshot) publishPlaces(ctx context.Context, r role, root blocks.Ref, p
 		}
 		refs = append(refs, ref)
 	}
-	return s.publish(ctx, &s.state, r, root, refs)
+	return s.publish(ctx, &s.published, r, root, refs)
 }
 
 func liveBitmap(packs []*pack, places map[blocks.Ref]place) []byte {

@@ -119,7 +119,7 @@ func (p *pull) attempt(ctx context.Context, snap *snapshot) error {
 	if err != nil {
 		return err
 	}
-	if p.result.InPlace, err = replica.InPlace(t.state(plan.Root)); err != nil {
+	if p.result.InPlace, err = replica.InPlace(t.side(plan.Root)); err != nil {
 		return err
 	}
 	leaves := slices.DeleteFunc(wanted.Leaves, p.has)
@@ -152,9 +152,9 @@ func (p *pull) plan(t tree) (replica.Plan, error) {
 		local = t.local.Root()
 	}
 	want := replica.Selection{Objects: p.Only, Datasets: p.Datasets, Checkpoint: p.Checkpoint}
-	plan, err := replica.PlanPull(t.state(local), t.state(t.remote.Root), want, p.Force)
+	plan, err := replica.PlanPull(t.side(local), t.side(t.remote.Root), want, p.Force)
 	if p.Force && errors.Is(err, store.ErrCorrupt) {
-		plan, err = replica.PlanPull(t.state(blocks.Ref{}), t.state(t.remote.Root), want, true)
+		plan, err = replica.PlanPull(t.side(blocks.Ref{}), t.side(t.remote.Root), want, true)
 	}
 	p.result.Ahead = plan.Ahead
 	return plan, err

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/samplestore/samplestore/internal/blocks"
+	"github.com/samplestore/samplestore/internal/state"
 	"github.com/samplestore/samplestore/store"
 	"github.com/samplestore/samplestore/store/internal/replica"
 )
@@ -28,12 +29,12 @@ type PushOptions struct {
 // A push that fails leaves the previous state whole, and the next reuses the packs that it sent.
 func (r *Remote) Push(ctx context.Context, st *store.Store, options *PushOptions) (Transfer, error) {
 	p := push{PushOptions: *cmp.Or(options, &PushOptions{}), firstEra: -1}
-	file, root, release, err := replica.Pin(st)
+	root, err := state.PinRoot(st)
 	if err != nil {
 		return Transfer{}, r.about("pushing to", err)
 	}
-	defer release()
-	p.file, p.root = file, root
+	defer root.Release()
+	p.file, p.root = root.File, root.Ref
 	s := &session{Remote: r, progress: p.Progress}
 	if err := s.onNewest(ctx, func(snap *snapshot) error { return p.attempt(ctx, snap) }); err != nil {
 		return Transfer{}, r.about("pushing to", err)
@@ -56,7 +57,7 @@ func (p *push) attempt(ctx context.Context, snap *snapshot) error {
 	}
 	t := tree{ctx, p.file, snap}
 	force := p.Force && snap.PushEra == p.firstEra
-	plan, err := replica.PlanPush(t.state(p.root), t.state(snap.Root), force, p.Resend)
+	plan, err := replica.PlanPush(t.side(p.root), t.side(snap.Root), force, p.Resend)
 	if err != nil || plan.Root.IsZero() {
 		return err
 	}
@@ -70,11 +71,11 @@ func (p *push) attempt(ctx context.Context, snap *snapshot) error {
 	if err != nil {
 		return err
 	}
-	if p.result.InPlace, err = replica.InPlace(t.state(p.root)); err != nil {
+	if p.result.InPlace, err = replica.InPlace(t.side(p.root)); err != nil {
 		return err
 	}
 	if snap.Generation == 0 {
-		if err := snap.checkExclusive(ctx, &snap.state); err != nil {
+		if err := snap.checkExclusive(ctx, &snap.published); err != nil {
 			return err
 		}
 	}

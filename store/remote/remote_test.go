@@ -352,7 +352,7 @@ func TestADamagedStoreIsNotPushedAndAForcedPullRepairsIt(t *testing.T) {
 
 func TestAStateOfANewerReleaseIsRefused(t *testing.T) {
 	r := newFolder(t)
-	block := must(blocks.EncodeManifest(state{Layout: layoutVersion, Format: migrations.Newest + 1, Generation: 1}))(t)
+	block := must(blocks.EncodeManifest(published{Layout: layoutVersion, Format: migrations.Newest + 1, Generation: 1}))(t)
 	require.NoError(t, r.objects.create(t.Context(), stateName(1), block))
 	_, err := trained(t).push(r, &PushOptions{Force: true})
 	require.ErrorIs(t, err, store.ErrVersion)

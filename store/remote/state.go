@@ -38,8 +38,8 @@ const (
 	pruner role = "prune"
 )
 
-// A state is one generation of a remote. Generation 0 is the empty remote, and is not stored.
-type state struct {
+// A published is one generation of a remote. Generation 0 is the empty remote, and is not stored.
+type published struct {
 	Layout     int        `msgpack:"layout"`
 	Format     int        `msgpack:"format"` // the lowest version of a store that has its blocks
 	Generation int        `msgpack:"generation"`
@@ -50,7 +50,7 @@ type state struct {
 	Indexes    []indexRef `msgpack:"indexes"` // oldest first
 }
 
-func (s *state) era(r role) *int {
+func (s *published) era(r role) *int {
 	if r == pusher {
 		return &s.PushEra
 	}
@@ -58,7 +58,9 @@ func (s *state) era(r role) *int {
 }
 
 // dataPrefix starts the name of every object that a role writes on top of this state.
-func (s *state) dataPrefix(r role) string { return fmt.Sprintf("%s%s-%d-", dataFolder, r, *s.era(r)) }
+func (s *published) dataPrefix(r role) string {
+	return fmt.Sprintf("%s%s-%d-", dataFolder, r, *s.era(r))
+}
 
 func stateName(generation int) string { return fmt.Sprintf("%s%012d", statesFolder, generation) }
 
@@ -126,7 +128,7 @@ func (s *session) listStates(ctx context.Context) (sizes map[string]int, newest 
 	return sizes, newest, err
 }
 
-func (s *session) readState(ctx context.Context, generation, size int) (st state, err error) {
+func (s *session) readState(ctx context.Context, generation, size int) (st published, err error) {
 	err = s.readManifest(ctx, stateName(generation), size, &st)
 	switch {
 	case err != nil:
@@ -141,13 +143,13 @@ func (s *session) readState(ctx context.Context, generation, size int) (st state
 // newest loads the remote's state. Even with an error, the result has the generation that was listed.
 func (s *session) newest(ctx context.Context) (*snapshot, error) {
 	sizes, generation, err := s.listStates(ctx)
-	snap := newSnapshot(s, state{Generation: generation})
+	snap := newSnapshot(s, published{Generation: generation})
 	if err != nil || generation == 0 {
 		return snap, err
 	}
 	st, err := s.readState(ctx, generation, sizes[stateName(generation)])
 	if err == nil {
-		snap.state = st
+		snap.published = st
 	}
 	return snap, err
 }
@@ -169,7 +171,7 @@ func (s *session) whyEmpty(ctx context.Context) error {
 }
 
 // publish makes next the generation after base, or gives errLost.
-func (s *session) publish(ctx context.Context, base *state, r role, root blocks.Ref, indexes []indexRef) error {
+func (s *session) publish(ctx context.Context, base *published, r role, root blocks.Ref, indexes []indexRef) error {
 	next, id := *base, randomID()
 	next.Layout, next.Root, next.Indexes = layoutVersion, root, indexes
 	next.Generation++
@@ -204,7 +206,7 @@ func (s *session) publish(ctx context.Context, base *state, r role, root blocks.
 }
 
 // checkExclusive refuses a service that ignores If-None-Match, on which racing pushes would both succeed.
-func (s *session) checkExclusive(ctx context.Context, base *state) error {
+func (s *session) checkExclusive(ctx context.Context, base *published) error {
 	name, data := base.dataPrefix(pusher)+randomID()+".probe", []byte{0}
 	if err := s.create(ctx, name, data); err != nil && !errors.Is(err, fs.ErrExist) {
 		return err

@@ -47,8 +47,6 @@ func (p *Plan) PutManifest(body any) (blocks.Ref, error) {
 
 // Package store sets these when it is initialised.
 var (
-	// Pin returns the file and the root of a *store.Store, and keeps that state readable until release.
-	Pin func(st any) (file *blocks.File, root blocks.Ref, release func(), err error)
 	// PlanPush and PlanPull give ErrConflict rather than lose work, unless forced.
 	// To resend, a plan must need nothing that only the remote has.
 	PlanPush func(local, remote State, force, resend bool) (Plan, error)

@@ -1,4 +1,4 @@
-package store
+package state
 
 import (
 	"cmp"
@@ -9,28 +9,28 @@ import (
 	"github.com/samplestore/samplestore/internal/errs"
 )
 
-const entriesPerPage = 64
+const EntriesPerPage = 64
 
-type keyed[K cmp.Ordered] interface{ key() K }
+type Keyed[K cmp.Ordered] interface{ key() K }
 
-// A paged list is sorted by key, and stored in pages so that a change to a long one is cheap.
+// A List list is sorted by key, and stored in pages so that a change to a long one is cheap.
 // Its methods return a new list, which shares the pages that did not change.
-type paged[K cmp.Ordered, T keyed[K]] []listPage[T]
+type List[K cmp.Ordered, T Keyed[K]] []listPage[T]
 
 type listPage[T any] struct {
 	ref     blocks.Ref // zero until it is stored
 	entries []T        // never empty
 }
 
-func pagesOf[K cmp.Ordered, T keyed[K]](sorted []T) (p paged[K, T]) {
-	for entries := range slices.Chunk(sorted, entriesPerPage) {
+func PagesOf[K cmp.Ordered, T Keyed[K]](sorted []T) (p List[K, T]) {
+	for entries := range slices.Chunk(sorted, EntriesPerPage) {
 		p = append(p, listPage[T]{entries: entries})
 	}
 	return p
 }
 
-// load appends stored pages.
-func (p *paged[K, T]) load(file blocks.ManifestReader, refs ...blocks.Ref) error {
+// Load appends stored pages.
+func (p *List[K, T]) Load(file blocks.ManifestReader, refs ...blocks.Ref) error {
 	for _, ref := range refs {
 		page := listPage[T]{ref: ref}
 		if err := file.Manifest(ref, &page.entries); err != nil {
@@ -45,7 +45,7 @@ func (p *paged[K, T]) load(file blocks.ManifestReader, refs ...blocks.Ref) error
 }
 
 // put stages the changed pages, which belong to p alone, and lists all.
-func (p paged[K, T]) put(stage blocks.ManifestWriter) (refs blocks.Refs, err error) {
+func (p List[K, T]) put(stage blocks.ManifestWriter) (refs blocks.Refs, err error) {
 	refs = make(blocks.Refs, len(p))
 	for i := range p {
 		if p[i].ref.IsZero() {
@@ -58,7 +58,7 @@ func (p paged[K, T]) put(stage blocks.ManifestWriter) (refs blocks.Refs, err err
 	return refs, nil
 }
 
-func (p paged[K, T]) all() iter.Seq[*T] {
+func (p List[K, T]) All() iter.Seq[*T] {
 	return func(yield func(*T) bool) {
 		for _, page := range p {
 			for i := range page.entries {
@@ -70,7 +70,7 @@ func (p paged[K, T]) all() iter.Seq[*T] {
 	}
 }
 
-func (p paged[K, T]) flat() (entries []T) {
+func (p List[K, T]) Flat() (entries []T) {
 	for _, page := range p {
 		entries = append(entries, page.entries...)
 	}
@@ -78,7 +78,7 @@ func (p paged[K, T]) flat() (entries []T) {
 }
 
 // search returns where a key is or would go, in a list that is not empty.
-func (p paged[K, T]) search(key K) (page, i int, found bool) {
+func (p List[K, T]) search(key K) (page, i int, found bool) {
 	page, _ = slices.BinarySearchFunc(p[:len(p)-1], key, func(page listPage[T], key K) int {
 		return cmp.Compare(page.entries[len(page.entries)-1].key(), key)
 	})
@@ -86,8 +86,8 @@ func (p paged[K, T]) search(key K) (page, i int, found bool) {
 	return page, i, found
 }
 
-// get returns the entry with a key, which must not be changed, or nil.
-func (p paged[K, T]) get(key K) *T {
+// Get returns the entry with a key, which must not be changed, or nil.
+func (p List[K, T]) Get(key K) *T {
 	if len(p) > 0 {
 		if page, i, found := p.search(key); found {
 			return &p[page].entries[i]
@@ -96,10 +96,10 @@ func (p paged[K, T]) get(key K) *T {
 	return nil
 }
 
-// with adds an entry, or replaces the one with its key.
-func (p paged[K, T]) with(e T) paged[K, T] {
+// With adds an entry, or replaces the one with its key.
+func (p List[K, T]) With(e T) List[K, T] {
 	if len(p) == 0 {
-		return pagesOf([]T{e})
+		return PagesOf([]T{e})
 	}
 	page, i, found := p.search(e.key())
 	old, next := p[page].entries, i
@@ -107,20 +107,20 @@ func (p paged[K, T]) with(e T) paged[K, T] {
 		next++
 	}
 	entries := slices.Concat(old[:i], []T{e}, old[next:])
-	pages := paged[K, T]{{entries: entries}}
+	pages := List[K, T]{{entries: entries}}
 	switch half := len(entries) / 2; {
-	case len(entries) <= entriesPerPage:
+	case len(entries) <= EntriesPerPage:
 	case i == len(old):
-		pages = paged[K, T]{p[page], {entries: []T{e}}}
+		pages = List[K, T]{p[page], {entries: []T{e}}}
 	default:
-		pages = paged[K, T]{{entries: entries[:half]}, {entries: entries[half:]}}
+		pages = List[K, T]{{entries: entries[:half]}, {entries: entries[half:]}}
 	}
 	return slices.Concat(p[:page], pages, p[page+1:])
 }
 
-// edit calls change on a copy of each entry that matches, and keeps that if it returns true.
-func (p paged[K, T]) edit(match, change func(*T) bool) paged[K, T] {
-	edited := make(paged[K, T], 0, len(p))
+// Edit calls change on a copy of each entry that matches, and keeps that if it returns true.
+func (p List[K, T]) Edit(match, change func(*T) bool) List[K, T] {
+	edited := make(List[K, T], 0, len(p))
 	for _, page := range p {
 		first := 0
 		for first < len(page.entries) && !match(&page.entries[first]) {
@@ -142,14 +142,14 @@ func (p paged[K, T]) edit(match, change func(*T) bool) paged[K, T] {
 	return edited
 }
 
-func (p paged[K, T]) without(match func(*T) bool) paged[K, T] {
-	return p.edit(match, func(*T) bool { return false })
+func (p List[K, T]) Without(match func(*T) bool) List[K, T] {
+	return p.Edit(match, func(*T) bool { return false })
 }
 
-// latest joins pages of several ages, oldest first, into one list.
-func (p paged[K, T]) latest() paged[K, T] {
-	entries := p.flat()
+// Latest joins pages of several ages, oldest first, into one list.
+func (p List[K, T]) Latest() List[K, T] {
+	entries := p.Flat()
 	slices.Reverse(entries)
 	slices.SortStableFunc(entries, func(a, b T) int { return cmp.Compare(a.key(), b.key()) })
-	return pagesOf(slices.CompactFunc(entries, func(a, b T) bool { return a.key() == b.key() }))
+	return PagesOf(slices.CompactFunc(entries, func(a, b T) bool { return a.key() == b.key() }))
 }

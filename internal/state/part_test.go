@@ -1,4 +1,4 @@
-package store
+package state
 
 import (
 	"testing"
@@ -9,11 +9,11 @@ import (
 )
 
 func TestAPartHasTheIDThatTheFirstReleaseGaveIt(t *testing.T) {
-	pulled := branch{ID: 99, Commits: 4}
-	full := part{
+	pulled := Branch{ID: 99, Commits: 4}
+	full := Part{
 		Within: 7, Objects: []string{"a", "é\"b"}, Checkpoints: []int{3, 12}, Choice: "latest", NoRun: true,
 		Head: ondisk.Hash{1, 0xab}, LeftHead: ondisk.Hash{15: 2}, Spare: 12,
 	}
-	require.Equal(t, uint64(0xe8028b2a82819881), new(part).hash(pulled))
-	require.Equal(t, uint64(0x7d716a64d3d92e6f), full.hash(pulled))
+	require.Equal(t, uint64(0xe8028b2a82819881), new(Part).Hash(pulled))
+	require.Equal(t, uint64(0x7d716a64d3d92e6f), full.Hash(pulled))
 }

@@ -1,0 +1,83 @@
+package state
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+
+	"github.com/samplestore/samplestore/internal/blocks"
+	"github.com/samplestore/samplestore/sampler"
+)
+
+// Head is a saved run state. Its lists are sorted by name.
+type Head struct {
+	Loaders    []Loader     `msgpack:"loaders"`
+	Reservoirs []Reservoir  `msgpack:"reservoirs"`
+	Prepared   *Preparation `msgpack:"prepared,omitempty"`
+}
+
+// Put returns the head's manifest, which is zero if there is no run state.
+func (h Head) Put(stage *blocks.Stage) (blocks.Ref, error) {
+	if len(h.Loaders)+len(h.Reservoirs) == 0 && h.Prepared == nil {
+		return blocks.Ref{}, nil
+	}
+	return stage.PutManifest(h)
+}
+
+type Loader struct {
+	Name   string      `msgpack:"name"`
+	State  LoaderState `msgpack:"state"`
+	Recipe blocks.Ref  `msgpack:"recipe,omitempty"`
+}
+
+type Reservoir struct {
+	Name     string     `msgpack:"name"`
+	Manifest blocks.Ref `msgpack:"manifest"`
+}
+
+// Reservoir returns the manifest of a reservoir, which is zero if the head has none of that name.
+func (h Head) Reservoir(name string) blocks.Ref {
+	i, found := slices.BinarySearchFunc(h.Reservoirs, name, func(r Reservoir, name string) int { return cmp.Compare(r.Name, name) })
+	if !found {
+		return blocks.Ref{}
+	}
+	return h.Reservoirs[i].Manifest
+}
+
+// Loader returns a loader, or nil.
+func (h Head) Loader(name string) *Loader {
+	i, found := slices.BinarySearchFunc(h.Loaders, name, func(l Loader, name string) int { return cmp.Compare(l.Name, name) })
+	if !found {
+		return nil
+	}
+	return &h.Loaders[i]
+}
+
+func (h Head) Datasets() (names []string) {
+	for _, l := range h.Loaders {
+		names = append(names, l.State.Datasets...)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+func (h *Head) Sort() {
+	slices.SortFunc(h.Loaders, func(a, b Loader) int { return cmp.Compare(a.Name, b.Name) })
+	slices.SortFunc(h.Reservoirs, func(a, b Reservoir) int { return cmp.Compare(a.Name, b.Name) })
+}
+
+// LoaderState is a position, with what gives it meaning. It is
+// small, the same on all ranks, and can be sent to them as JSON.
+type LoaderState struct {
+	// Spec is a sampler.Spec without its Epochs, and without long lists of rows or weights.
+	Spec json.RawMessage `json:"spec" msgpack:"spec"`
+	// Order is the spec's order in print, where such a list stands as its hash.
+	Order       string           `json:"order" msgpack:"order"`
+	Version     int              `json:"version" msgpack:"version"`
+	Datasets    []string         `json:"datasets" msgpack:"datasets"`
+	DatasetRows []int            `json:"dataset_rows" msgpack:"dataset_rows"` // of each, when the loader was last opened
+	Rows        int              `json:"rows" msgpack:"rows"`
+	Fingerprint string           `json:"fingerprint" msgpack:"fingerprint"` // of the data's contents
+	Chunks      string           `json:"chunks,omitempty" msgpack:"chunks"` // a hash of the chunks, if the order uses them
+	Position    sampler.Position `json:"position" msgpack:"position"`
+}

@@ -1,0 +1,97 @@
+package state
+
+import (
+	"time"
+
+	"github.com/samplestore/samplestore/internal/blocks"
+)
+
+// Values of Keep.
+const (
+	DefaultKeep = 5
+	KeepAll     = -1
+)
+
+// Record appends a checkpoint under the next id.
+func (state *Saved) Record(e Checkpoint) Checkpoint {
+	state.LastCheckpoint++
+	e.ID, e.Time = state.LastCheckpoint, time.Now().UnixNano()
+	if last := state.History.Resumable(); last != nil && e.Origin != OriginRollback {
+		e.Parent = last.ID
+	}
+	state.History.List = state.History.With(e)
+	if e.derived() {
+		state.History = state.History.Drop(state.History.surplus(DefaultKeep, (*Checkpoint).redundant)...)
+	}
+	return e
+}
+
+// RecordAmendment appends the state's head, which is head, as a checkpoint with the step and blobs of base.
+func (state *Saved) RecordAmendment(base *Checkpoint, head Head) Checkpoint {
+	return state.Record(Checkpoint{Step: base.Step, Origin: OriginAmend, From: base.ID, Datasets: head.Datasets(), Head: state.Head, Blobs: base.Blobs})
+}
+
+// Retention returns the stored Keep. Release 0.1 stored none, and a store of its that
+// has more checkpoints than the default was told to keep some other number, so it keeps all.
+func (state *Saved) Retention() int {
+	switch {
+	case state.Keep != 0:
+		return state.Keep
+	case len(state.History.surplus(DefaultKeep, (*Checkpoint).Counted)) > 0:
+		return KeepAll
+	}
+	return DefaultKeep
+}
+
+// Preserve returns the id of a checkpoint that has a head, after making an automatic one if there is none.
+// Of those that keep only positions, the new one replaces the last. Those with samples are left to retention.
+func (state *Saved) Preserve(head blocks.Ref, onlyPositions bool) int {
+	// An older one might expire before the checkpoints that follow have replaced its samples.
+	for e := range state.History.NewestFirst() {
+		if e.Head == head && !e.derived() {
+			return e.ID
+		}
+		if e.Counted() {
+			break
+		}
+	}
+	state.History = state.History.Drop(state.History.surplus(0, func(e *Checkpoint) bool { return e.OnlyPositions })...)
+	e := Checkpoint{Origin: OriginAutomatic, Head: head, OnlyPositions: onlyPositions}
+	if last := state.History.Resumable(); last != nil {
+		e.Step, e.From = last.Step, last.ID
+	}
+	return state.Record(e).ID
+}
+
+// surplus returns all but keep of the checkpoints in a class: abandoned ones go first, and then the oldest.
+func (h History) surplus(keep int, class func(*Checkpoint) bool) []*Checkpoint {
+	var followed, abandoned []*Checkpoint
+	for e := range h.NewestFirst() {
+		switch {
+		case !class(e):
+		case e.Abandoned:
+			abandoned = append(abandoned, e)
+		default:
+			followed = append(followed, e)
+		}
+	}
+	all := append(followed, abandoned...)
+	return all[min(keep, len(all)):]
+}
+
+// Retain applies retention after a new checkpoint. Rollbacks, amendments and
+// automatic checkpoints do not count, and go once keep counted checkpoints have followed them.
+func (h History) Retain(keep int) History {
+	if keep < 0 {
+		return h
+	}
+	expired := h.surplus(keep, (*Checkpoint).Counted)
+	for e := range h.NewestFirst() {
+		if e.Counted() {
+			keep--
+		} else if keep <= 0 && e.Name == "" && e.Origin != OriginSalvaged {
+			expired = append(expired, e)
+		}
+	}
+	return h.Drop(expired...)
+}
