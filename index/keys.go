@@ -12,7 +12,8 @@ import (
 // each entry is at or just after its home slot, so a lookup is one cache miss.
 const (
 	keySlotSize = 12
-	keysPerPage = 17_000
+	// MaxKeysPerPage bounds the mean number of keys in the pages of a run.
+	MaxKeysPerPage = 17_000
 	// MaxRows is the most rows that the key index can name.
 	MaxRows = 1<<40 - 1
 )
@@ -47,7 +48,7 @@ type KeyRun struct {
 
 // planKeyRun sizes a run to be four fifths full.
 func planKeyRun(keys int) KeyRun {
-	pages := max(1, (keys+keysPerPage-1)/keysPerPage)
+	pages := max(1, (keys+MaxKeysPerPage-1)/MaxKeysPerPage)
 	return KeyRun{keys, pages, keys*5/4/pages + 1}
 }
 

@@ -96,17 +96,8 @@ func (s *Store) undo(head blocks.Ref) error {
 	if err := s.file.Manifest(head, &m); err != nil {
 		return err
 	}
-	for name := range s.run.reservoirs {
-		if m.Reservoir(name).IsZero() {
-			s.run.reservoirs[name].retire()
-			delete(s.run.reservoirs, name)
-		}
-	}
-	for name, c := range s.run.cursors {
-		if l := m.Loader(name); l == nil || matchStates(l.State, c.snapshot()) != nil {
-			c.end(errs.Errorf(errs.ErrClosed, "the change that opened it failed"))
-			delete(s.run.cursors, name)
-		}
+	for _, live := range s.lives() {
+		live.DropAllBut(m)
 	}
 	return s.restore(head)
 }

@@ -3,14 +3,12 @@ package store
 import (
 	"cmp"
 	"slices"
+	"sync"
 
 	"github.com/samplestore/samplestore/internal/blocks"
-	"github.com/samplestore/samplestore/internal/reservoir/segments"
+	"github.com/samplestore/samplestore/internal/reservoir"
 	"github.com/samplestore/samplestore/internal/state"
 )
-
-// resumeCheckSize is how much of the end of each reservoir Resume always checks.
-const resumeCheckSize = 32 << 20
 
 // checkForResume verifies a checkpoint, but for the older samples of a large reservoir which the checkpoints before
 // it also have, as many as default retention keeps. Going back would not escape their damage, and each read checks them.
@@ -20,30 +18,16 @@ func (s *Store) checkForResume(e *state.Checkpoint) error {
 	if err := s.file.Manifest(e.Head, &head); err != nil {
 		return err
 	}
-	var before []state.Head
+	before := sync.OnceValue(func() []state.Head { return s.headsBefore(e) })
 	for _, r := range head.Reservoirs {
-		_, list, err := loadSegments(s.file, r.Manifest)
-		older := list.Entries
-		for size := 0; len(older) > 0 && size < resumeCheckSize; older = older[:len(older)-1] {
-			size += int(older[len(older)-1].Records.Size)
-		}
-		if err != nil || len(older) == 0 {
-			continue // checkWhole reports it
-		}
-		if before == nil {
-			before = s.headsBefore(e)
-		}
-		holders := map[segments.Entry]int{}
-		for _, other := range before {
-			_, list, _ := loadSegments(s.file, other.Reservoir(r.Name)) // damage there only spares less
-			for _, g := range list.Entries {
-				holders[g]++
+		earlier := func() (manifests blocks.Refs) {
+			for _, other := range before() {
+				manifests = append(manifests, other.Reservoir(r.Name))
 			}
+			return manifests
 		}
-		for _, g := range older {
-			if holders[g] == len(before) {
-				checked[g.Records], checked[g.Slots] = nil, nil
-			}
+		for _, ref := range reservoir.SharedOlder(s.file, r.Manifest, earlier) {
+			checked[ref] = nil
 		}
 	}
 	return s.checkWhole(e, checked)
@@ -55,7 +39,7 @@ func (s *Store) headsBefore(e *state.Checkpoint) []state.Head {
 	for other := range s.keeper.Saved.History.NewestFirst() {
 		if other.Resumes() && other.ID < e.ID && !slices.Contains(seen, other.Head) {
 			var head state.Head
-			_ = s.file.Manifest(other.Head, &head) // as above
+			_ = s.file.Manifest(other.Head, &head) // damage there only spares less
 			if heads, seen = append(heads, head), append(seen, other.Head); len(heads) == state.DefaultKeep-1 {
 				break
 			}

@@ -1,15 +1,14 @@
 package store
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"maps"
 	"reflect"
 
-	"github.com/samplestore/samplestore/internal/batch"
+	"github.com/samplestore/samplestore/codec"
 	"github.com/samplestore/samplestore/internal/blocks"
-	"github.com/samplestore/samplestore/internal/reservoir/segments"
+	"github.com/samplestore/samplestore/internal/reservoir"
 	"github.com/samplestore/samplestore/internal/state"
 )
 
@@ -109,27 +108,14 @@ func pairUp[T any](from, to *Checkpoint, list func(*Checkpoint) (map[string]T, e
 
 // changedSlots compares a reservoir's manifests in two checkpoints, which the caller has pinned.
 func changedSlots(ctx context.Context, name string, in [2]*Checkpoint, manifests [2]blocks.Ref) (int, error) {
-	var sides [2]Reservoir[[]byte]
+	var sides [2]*Reservoir[[]byte]
 	for i, c := range in {
-		r, err := c.store.loadReadOnly(name, manifests[i])
+		r, err := reservoir.OpenSaved(c.store.reservoirs, name, manifests[i], codec.Raw{})
 		if err != nil {
 			return 0, c.about(err)
 		}
-		defer r.set.Release()
-		sides[i].reservoir = r
+		defer reservoir.ReleaseSaved(r)
+		sides[i] = r
 	}
-	before, after := &sides[0], &sides[1]
-	changed := max(before.Len(), after.Len()) - min(before.Len(), after.Len())
-	var old Batch
-	defer old.Release()
-	readBoth := func(b *Batch, slots []int) error {
-		return cmp.Or(ctx.Err(), before.ReadSlots(&old, slots), after.ReadSlots(b, slots))
-	}
-	err := batch.Each(segments.Unshared(before.set, after.set), readBoth, func(b *Batch, i int) error {
-		if !bytes.Equal(old.Data(i), b.Data(i)) {
-			changed++
-		}
-		return nil
-	})
-	return changed, err
+	return reservoir.CountChanged(ctx, sides[0], sides[1])
 }

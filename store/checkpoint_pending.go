@@ -6,6 +6,7 @@ import (
 	"maps"
 	"sync/atomic"
 
+	"github.com/samplestore/samplestore/internal/blob"
 	"github.com/samplestore/samplestore/internal/state"
 )
 
@@ -109,7 +110,7 @@ func (p *PendingCheckpoint) commit() (*Checkpoint, error) {
 	s := p.store
 	stage := s.file.Stage()
 	defer stage.Release()
-	blobs, err := putBlobs(stage, p.options.Blobs)
+	blobs, err := blob.PutAll(stage, p.options.Blobs)
 	if err != nil {
 		return nil, err
 	}

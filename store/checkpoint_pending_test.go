@@ -1,4 +1,4 @@
-package store
+package store_test
 
 import (
 	"bytes"
@@ -11,17 +11,19 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/samplestore/samplestore/codec"
+	. "github.com/samplestore/samplestore/internal/storetest"
+	. "github.com/samplestore/samplestore/store"
 )
 
 // stalledCheckpoint starts a checkpoint whose model arrives when finish is called.
 func stalledCheckpoint(t *testing.T, st *Store, step int) (finish func() *Checkpoint) {
 	r, w := io.Pipe()
 	t.Cleanup(func() { _ = w.Close() })
-	p := must(st.BackgroundCheckpoint(CheckpointOptions{Step: step, Blobs: map[string]io.Reader{"model": r}}))(t)
+	p := Must(st.BackgroundCheckpoint(CheckpointOptions{Step: step, Blobs: map[string]io.Reader{"model": r}}))(t)
 	return func() *Checkpoint {
-		must(io.WriteString(w, "late"))(t)
+		Must(io.WriteString(w, "late"))(t)
 		require.NoError(t, w.Close())
-		return must(p.Result())(t)
+		return Must(p.Result())(t)
 	}
 }
 
@@ -30,19 +32,19 @@ type readerFunc func([]byte) (int, error)
 func (f readerFunc) Read(p []byte) (int, error) { return f(p) }
 
 func TestCheckpointIsTheInstantOfTheCall(t *testing.T) {
-	st := newStore(t)
-	createDataset(t, st, "d", sequences(0, 9))
-	l, r := openLoader(t, st, shuffled(1, 0), nil), openNumbers(t, st, "r", ReservoirOptions{Capacity: 100})
-	takeKeys(t, l, 2)
-	addRange(t, r, 0, 2)
+	st := NewStore(t)
+	CreateDataset(t, st, "d", Sequences(0, 9))
+	l, r := OpenLoader(t, st, Shuffled(1, 0), nil), OpenNumbers(t, st, "r", ReservoirOptions{Capacity: 100})
+	TakeKeys(t, l, 2)
+	AddRange(t, r, 0, 2)
 	trainOn := readerFunc(func([]byte) (int, error) {
-		takeKeys(t, l, 3)
-		addRange(t, r, 2, 5)
+		TakeKeys(t, l, 3)
+		AddRange(t, r, 2, 5)
 		return 0, io.EOF
 	})
-	must(st.Checkpoint(CheckpointOptions{Blobs: map[string]io.Reader{"model": io.MultiReader(strings.NewReader("m"), trainOn)}}))(t)
+	Must(st.Checkpoint(CheckpointOptions{Blobs: map[string]io.Reader{"model": io.MultiReader(strings.NewReader("m"), trainOn)}}))(t)
 	require.Equal(t, 5, r.Len())
-	must(st.Resume())(t)
+	Must(st.Resume())(t)
 	require.Equal(t, []int{2, 2}, []int{l.Position().Step, r.Len()})
 }
 
@@ -58,8 +60,8 @@ func TestPendingCutOutlivesItsSegments(t *testing.T) {
 			return err
 		},
 	} {
-		st := newStore(t)
-		r := must(OpenReservoir(st, "r", codec.Bytes{}, ReservoirOptions{Capacity: capacity, Policy: Newest}))(t)
+		st := NewStore(t)
+		r := Must(OpenReservoir(st, "r", codec.Bytes{}, ReservoirOptions{Capacity: capacity, Policy: Newest}))(t)
 		for i := range capacity {
 			require.NoError(t, r.Add(bytes.Repeat([]byte{byte(i)}, size)))
 			if i == capacity/2 {
@@ -68,41 +70,41 @@ func TestPendingCutOutlivesItsSegments(t *testing.T) {
 		}
 		finish := stalledCheckpoint(t, st, 1)
 		require.NoError(t, disturb(r), name)
-		createDataset(t, st, "d", sequences(0, 3)) // a commit collects what nothing holds
-		stats, first := r.Stats(), must(r.At(0))(t)
-		require.Equal(t, "late", modelOf(t, finish()))
+		CreateDataset(t, st, "d", Sequences(0, 3)) // a commit collects what nothing holds
+		stats, first := r.Stats(), Must(r.At(0))(t)
+		require.Equal(t, "late", ModelOf(t, finish()))
 
-		st = reopen(t, st)
-		r = must(OpenReservoir(st, "r", codec.Bytes{}, ReservoirOptions{}))(t)
+		st = Reopen(t, st)
+		r = Must(OpenReservoir(st, "r", codec.Bytes{}, ReservoirOptions{}))(t)
 		require.Equal(t, stats, r.Stats(), name)
-		require.Equal(t, first, must(r.At(0))(t), name)
-		must(st.Resume())(t)
+		require.Equal(t, first, Must(r.At(0))(t), name)
+		Must(st.Resume())(t)
 		for i := range capacity {
-			require.True(t, bytes.Equal(bytes.Repeat([]byte{byte(i)}, size), must(r.At(i))(t)), "%s: slot %d", name, i)
+			require.True(t, bytes.Equal(bytes.Repeat([]byte{byte(i)}, size), Must(r.At(i))(t)), "%s: slot %d", name, i)
 		}
 	}
 }
 
 func TestSavesWaitForAPendingCheckpoint(t *testing.T) {
-	st := newStore(t)
-	r := openNumbers(t, st, "r", ReservoirOptions{Capacity: 100})
+	st := NewStore(t)
+	r := OpenNumbers(t, st, "r", ReservoirOptions{Capacity: 100})
 	finish := stalledCheckpoint(t, st, 1)
-	addRange(t, r, 0, 4)
+	AddRange(t, r, 0, 4)
 	second := make(chan error)
 	go func() {
 		_, err := st.Checkpoint(CheckpointOptions{Step: 2})
 		second <- err
 	}()
-	require.Zero(t, must(finish().Reservoirs())(t)["r"].Seen)
+	require.Zero(t, Must(finish().Reservoirs())(t)["r"].Seen)
 	require.NoError(t, <-second)
 	require.Equal(t, "c1 c2", historyOf(st))
-	require.Equal(t, 4, must(crash(t, st).ReservoirStats("r"))(t).Seen)
+	require.Equal(t, 4, Must(Crash(t, st).ReservoirStats("r"))(t).Seen)
 }
 
 func TestBackgroundFailureIsReportedOnce(t *testing.T) {
 	failure := errors.New("the device was lost")
 	fail := func(st *Store) *PendingCheckpoint {
-		return must(st.BackgroundCheckpoint(CheckpointOptions{Blobs: map[string]io.Reader{"model": iotest.ErrReader(failure)}}))(t)
+		return Must(st.BackgroundCheckpoint(CheckpointOptions{Blobs: map[string]io.Reader{"model": iotest.ErrReader(failure)}}))(t)
 	}
 	errorOf := func(_ any, err error) error { return err }
 	for name, call := range map[string]func(*Store) error{
@@ -114,8 +116,8 @@ func TestBackgroundFailureIsReportedOnce(t *testing.T) {
 		"Flush":                (*Store).Flush,
 		"Close":                (*Store).Close,
 	} {
-		st := newStore(t)
-		checkpointWith(t, st, 1, "model")
+		st := NewStore(t)
+		CheckpointWith(t, st, 1, "model")
 		_, err := fail(st).Result()
 		require.ErrorIs(t, err, failure)
 		fail(st) // which the collected failure does not stop

@@ -2,15 +2,19 @@ package store
 
 import (
 	"fmt"
-	"runtime"
+	"io"
 	"time"
 
 	"github.com/samplestore/samplestore/codec"
+	"github.com/samplestore/samplestore/internal/blob"
 	"github.com/samplestore/samplestore/internal/blocks"
 	"github.com/samplestore/samplestore/internal/errs"
-	"github.com/samplestore/samplestore/internal/reservoir/segments"
+	"github.com/samplestore/samplestore/internal/reservoir"
 	"github.com/samplestore/samplestore/internal/state"
 )
+
+// BlobStats describe a blob.
+type BlobStats = blob.Stats
 
 // A Checkpoint describes a kept run state. Its methods read it
 // without disturbing the live one, and give ErrNotFound once it has been dropped.
@@ -123,11 +127,11 @@ func (c *Checkpoint) Reservoirs() (map[string]ReservoirStats, error) {
 	stats := map[string]ReservoirStats{}
 	return stats, c.readHead(func(head state.Head) error {
 		for _, r := range head.Reservoirs {
-			var m reservoirManifest
-			if err := c.store.file.Manifest(r.Manifest, &m); err != nil {
+			m, err := reservoir.LoadManifest(c.store.file, r.Manifest)
+			if err != nil {
 				return errs.About(KindReservoir, r.Name, err)
 			}
-			stats[r.Name] = m.Header.stats()
+			stats[r.Name] = m.Header.Stats()
 		}
 		return nil
 	})
@@ -136,36 +140,36 @@ func (c *Checkpoint) Reservoirs() (map[string]ReservoirStats, error) {
 // OpenReservoirAt opens a reservoir as it was at a checkpoint, for reading. Its random
 // draws are those that followed the checkpoint. It keeps working after the checkpoint is dropped.
 func OpenReservoirAt[T any](c *Checkpoint, name string, sampleCodec codec.Codec[T]) (*Reservoir[T], error) {
-	codecName, err := nameOf(sampleCodec)
-	if err != nil {
-		return nil, errs.About(KindReservoir, name, err)
-	}
-	var r *reservoir
-	err = c.readHead(func(head state.Head) (err error) {
+	var r *Reservoir[T]
+	err := c.readHead(func(head state.Head) (err error) {
 		ref := head.Reservoir(name)
 		if ref.IsZero() {
 			return errs.NotFoundf("it has no reservoir %q", name)
 		}
-		if r, err = c.store.loadReadOnly(name, ref); err != nil {
-			return err
-		}
-		runtime.AddCleanup(r, (*segments.Set).Release, r.set)
-		return r.about(ReservoirOptions{}.match(codecName, r.header))
+		r, err = reservoir.OpenSaved(c.store.reservoirs, name, ref, sampleCodec)
+		return err
 	})
-	if err != nil {
-		return nil, err
-	}
-	return &Reservoir[T]{r, sampleCodec}, nil
+	return r, err
 }
 
-// loadReadOnly returns a reservoir outside the run state. The caller must release its set.
-func (s *Store) loadReadOnly(name string, manifest blocks.Ref) (*reservoir, error) {
-	r := s.newReservoir(name, manifest)
-	loaded, err := s.loadContents(manifest)
-	if err != nil {
-		return nil, r.about(err)
-	}
-	r.readOnly = true
-	r.replace(loaded)
-	return r, nil
+// Blobs describes each blob, by name.
+func (c *Checkpoint) Blobs() (map[string]BlobStats, error) {
+	stats := map[string]BlobStats{}
+	return stats, c.store.lastBlobs.read(c, c.blobs, func(list []blob.Blob) error {
+		for _, b := range list {
+			stats[b.Name] = b.Stats()
+		}
+		return nil
+	})
+}
+
+// Blob returns a reader of a blob, or ErrNotFound. It needs no
+// closing, and keeps working if the checkpoint is dropped meanwhile.
+func (c *Checkpoint) Blob(name string) (io.Reader, error) {
+	var r io.Reader
+	err := c.store.lastBlobs.read(c, c.blobs, func(list []blob.Blob) (err error) {
+		r, err = blob.Open(c.store.file, c.blobs, list, name)
+		return err
+	})
+	return r, err
 }

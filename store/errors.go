@@ -1,10 +1,6 @@
 package store
 
-import (
-	"fmt"
-
-	"github.com/samplestore/samplestore/internal/errs"
-)
+import "github.com/samplestore/samplestore/internal/errs"
 
 // Errors are wrapped with the object and key that they concern. Test for them with errors.Is.
 var (
@@ -32,16 +28,3 @@ var (
 	// ErrVersion means that a newer release wrote the store.
 	ErrVersion = errs.ErrVersion
 )
-
-// A DuplicateKeyError names a key that two rows would share. It is ErrExists.
-type DuplicateKeyError struct {
-	Key  string
-	Rows [2]int // ascending
-}
-
-func (e *DuplicateKeyError) Error() string {
-	return fmt.Sprintf("duplicate key %q, in rows %d and %d", e.Key, e.Rows[0], e.Rows[1])
-}
-
-// Unwrap returns ErrExists.
-func (e *DuplicateKeyError) Unwrap() error { return ErrExists }

@@ -25,21 +25,3 @@ func (s *Store) FindCheckpoint(ref string) (*Checkpoint, error) {
 	}
 	return nil, errs.NotFoundf("%s has no checkpoint with id or name %q", s.path, ref)
 }
-
-// RemoveLoader deletes a loader's position. It stays in the checkpoints that have it.
-func (s *Store) RemoveLoader(name string) error {
-	if s.file.ReadOnly() {
-		return ErrReadOnly
-	}
-	if err := s.lockTurn(); err != nil {
-		return err
-	}
-	defer s.unlockTurn()
-	if s.keeper.RunDamage != nil {
-		return s.keeper.RunDamage
-	}
-	if s.run.cursors[name] == nil {
-		return errs.NotFoundf("%s has no loader %q", s.path, name)
-	}
-	return removePart(s.run.cursors, name, s.flush)
-}

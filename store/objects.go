@@ -24,11 +24,11 @@ func (s *Store) List() ([]Object, error) {
 	for o := range s.keeper.Saved.Objects.All() {
 		list = append(list, Object{o.Name, o.Kind})
 	}
-	for name := range s.run.reservoirs {
+	for _, name := range s.reservoirs.Names() {
 		list = append(list, Object{name, KindReservoir})
 	}
 	slices.SortFunc(list, func(a, b Object) int { return cmp.Compare(a.Name, b.Name) })
-	for _, name := range sortedKeys(s.run.cursors) {
+	for _, name := range s.loaders.Names() {
 		list = append(list, Object{name, KindLoader})
 	}
 	return list, s.keeper.RunDamage
@@ -52,9 +52,9 @@ func (s *Store) Remove(name string, options *RemoveOptions) error {
 	}
 	switch {
 	case s.keeper.Saved.Objects.Get(name) != nil:
-	case s.run.reservoirs[name] != nil:
-		return removePart(s.run.reservoirs, name, s.flush)
-	case s.run.cursors[name] != nil:
+	case s.reservoirs.Has(name):
+		return s.reservoirs.Remove(name, s.flush)
+	case s.loaders.Has(name):
 		return errs.NotFoundf("%q is a loader, which RemoveLoader removes", name)
 	default:
 		return errs.NotFoundf("%s has nothing named %q", s.path, name)

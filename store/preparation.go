@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/samplestore/samplestore/internal/blocks"
+	"github.com/samplestore/samplestore/internal/reservoir"
 	"github.com/samplestore/samplestore/internal/state"
 )
 
@@ -31,22 +32,22 @@ func (s *Store) newPreparer(base *state.Checkpoint) preparer {
 }
 
 // markPreparation gives a cut's complete head its preparation, unless the program is training or no checkpoint could undo its work.
-func (s *Store) markPreparation(c *runCut) preparer {
+func (s *Store) markPreparation(stage *blocks.Stage, c *state.Draft) preparer {
 	base := s.keeper.Saved.History.Resumable()
 	if s.training || base == nil {
 		return preparer{}
 	}
 	p := s.newPreparer(base)
-	p.markLoaders(c.head, c.restarted)
+	p.markLoaders(c.Head, c.Restarted)
 	for _, r := range p.last.Reservoirs {
-		if c.head.Reservoir(r.Name).IsZero() {
+		if c.Head.Reservoir(r.Name).IsZero() {
 			p.Reservoirs[r.Name], p.worked = state.MarkKept, true
 			p.filled = slices.DeleteFunc(slices.Clone(p.filled), func(name string) bool { return name == r.Name })
 		}
 	}
-	for _, r := range c.reservoirs {
-		if c.head.Reservoir(r.name) != p.last.Reservoir(r.name) {
-			p.markReservoir(r.name, reservoirManifest{r.header, r.saved})
+	for _, r := range c.Reservoirs {
+		if r.Manifest != p.last.Reservoir(r.Name) {
+			p.markReservoir(r.Name, reservoir.ManifestAt(stage, r.Manifest))
 		}
 	}
 	// To read the run's batches and add to its reservoirs is to train, though the program did not resume.
@@ -57,7 +58,7 @@ func (s *Store) markPreparation(c *runCut) preparer {
 		p.Moved = union(p.Moved, p.moved...)
 	}
 	if len(p.Reservoirs)+len(p.Loaders) > 0 {
-		c.head.Prepared = p.Preparation
+		c.Head.Prepared = p.Preparation
 	}
 	return p
 }
@@ -98,17 +99,17 @@ func (p *preparer) markLoaders(now state.Head, restarted []string) {
 //	nothing, or kept     | kept             | kept
 //	trained, or resized  | resized          | ahead
 //	ahead                | ahead            | ahead
-func (p *preparer) markReservoir(name string, now reservoirManifest) {
+func (p *preparer) markReservoir(name string, now reservoir.Manifest) {
 	baseRef, lastRef := p.base.Reservoir(name), p.last.Reservoir(name)
-	base, last := reservoirAt(p.file, baseRef), reservoirAt(p.file, lastRef)
+	base, last := reservoir.ManifestAt(p.file, baseRef), reservoir.ManifestAt(p.file, lastRef)
 	filled := now.Header.Seen != last.Header.Seen
 	// An empty reservoir in place of one that training removed is only a handle, opened for Resume to fill.
 	reopened := lastRef.IsZero() && !baseRef.IsZero() && !filled
-	if reopened || now.sameSamples(last) {
+	if reopened || now.SameSamples(last) {
 		return
 	}
 	mark := p.Reservoirs[name]
-	untrained := mark == state.MarkKept || mark == "" && (last.sameSamples(base) || baseRef.IsZero() && last.Header.Seen == 0)
+	untrained := mark == state.MarkKept || mark == "" && (last.SameSamples(base) || baseRef.IsZero() && last.Header.Seen == 0)
 	switch {
 	case untrained:
 		p.Reservoirs[name] = state.MarkKept
@@ -120,20 +121,4 @@ func (p *preparer) markReservoir(name string, now reservoirManifest) {
 	if filled && !baseRef.IsZero() {
 		p.filled = union(p.filled, name)
 	}
-}
-
-// reservoirAt returns a reservoir's manifest, which is zero if there is none or it is damaged.
-func reservoirAt(file *blocks.File, ref blocks.Ref) (m reservoirManifest) {
-	if file.Manifest(ref, &m) != nil {
-		return reservoirManifest{}
-	}
-	return m
-}
-
-// sameSamples reports whether two reservoirs differ in no more than their counts of draws.
-func (m reservoirManifest) sameSamples(other reservoirManifest) bool {
-	m.Header.Draws = other.Header.Draws
-	a, errA := blocks.EncodeManifest(m)
-	b, errB := blocks.EncodeManifest(other)
-	return errA == nil && errB == nil && slices.Equal(a, b)
 }

@@ -31,10 +31,10 @@ func (s *Store) resume(ahead bool) (*Checkpoint, error) {
 	}
 	defer s.unlockTurn()
 	base := s.keeper.Saved.History.Resumable()
-	switch {
-	case s.amending:
-		return nil, errAmending
-	case base == nil:
+	if err := s.checkReplaceable(); err != nil {
+		return nil, err
+	}
+	if base == nil {
 		return s.startRun()
 	}
 	if err := s.checkForResume(base); err != nil {
@@ -61,6 +61,17 @@ func (s *Store) resume(ahead bool) (*Checkpoint, error) {
 		to = next.RecordAmendment(base, head)
 	}
 	return s.returnTo(stage, next, &to, base, aside)
+}
+
+// checkReplaceable says why Resume and Rollback must leave the run state as it is, if they must.
+func (s *Store) checkReplaceable() error {
+	switch {
+	case s.amending:
+		return errAmending
+	case errors.Is(s.keeper.RunDamage, ErrVersion): // it is intact, and could not be set aside
+		return s.keeper.RunDamage
+	}
+	return nil
 }
 
 // startRun is Resume on a store with no checkpoint to resume from.
@@ -92,8 +103,8 @@ func (s *Store) resumeInMemory(base *state.Checkpoint, ahead bool) (*Checkpoint,
 		}
 		c.release()
 		p := s.newPreparer(base)
-		p.markLoaders(c.head, c.restarted)
-		now := state.Head{Loaders: c.head.Loaders, Reservoirs: p.last.Reservoirs}
+		p.markLoaders(c.Head, c.Restarted)
+		now := state.Head{Loaders: c.Head.Loaders, Reservoirs: p.last.Reservoirs}
 		head = new(p.Over(p.base, now, ahead))
 	}
 	p, err := s.loadHead(*head)
@@ -117,8 +128,8 @@ func (s *Store) Rollback(id int) (*Checkpoint, error) {
 		return nil, err
 	}
 	defer s.unlockTurn()
-	if s.amending {
-		return nil, errAmending
+	if err := s.checkReplaceable(); err != nil {
+		return nil, err
 	}
 	e, err := s.keeper.Checkpoint(id)
 	if err != nil {

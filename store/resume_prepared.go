@@ -1,14 +1,13 @@
 package store
 
 import (
-	"cmp"
-	"context"
 	"fmt"
 	"slices"
 	"strconv"
 
 	"github.com/samplestore/samplestore/internal/blocks"
 	"github.com/samplestore/samplestore/internal/errs"
+	"github.com/samplestore/samplestore/internal/reservoir"
 	"github.com/samplestore/samplestore/internal/state"
 )
 
@@ -48,12 +47,11 @@ func (s *Store) putPrepared(stage *blocks.Stage, base *state.Checkpoint, ahead b
 // settle drops the marks that need no new checkpoint, and returns the quoted names of the reservoirs that are ahead.
 func (s *Store) settle(p *state.Preparation, was, now state.Head) (ahead []string) {
 	for _, name := range sortedKeys(p.Reservoirs) {
-		old, h := reservoirAt(s.file, was.Reservoir(name)).Header, reservoirAt(s.file, now.Reservoir(name)).Header
-		live := s.run.reservoirs[name]
+		old, h := reservoir.ManifestAt(s.file, was.Reservoir(name)).Header, reservoir.ManifestAt(s.file, now.Reservoir(name)).Header
 		switch mark := p.Reservoirs[name]; {
-		case was.Reservoir(name).IsZero() && h.Seen == 0 && (live == nil || live.open):
+		case was.Reservoir(name).IsZero() && h.Seen == 0 && !s.reservoirs.HasUnopened(name):
 			delete(p.Reservoirs, name) // an open one stays, empty
-		case mark == state.MarkAhead, mark == state.MarkResized && min(old.Seen, h.Capacity) > old.held():
+		case mark == state.MarkAhead, mark == state.MarkResized && min(old.Seen, h.Capacity) > old.Held():
 			p.Reservoirs[name] = state.MarkAhead
 			ahead = append(ahead, strconv.Quote(name))
 		}
@@ -62,8 +60,7 @@ func (s *Store) settle(p *state.Preparation, was, now state.Head) (ahead []strin
 		p.Moved = nil
 	}
 	for name, mark := range p.Loaders {
-		live := s.run.cursors[name]
-		if mark == state.MarkRestarted && was.Loader(name) == nil && (live == nil || live.open) {
+		if mark == state.MarkRestarted && was.Loader(name) == nil && !s.loaders.HasUnopened(name) {
 			delete(p.Loaders, name) // an open one stays, at step 0
 		}
 	}
@@ -76,14 +73,14 @@ func (s *Store) putPreparedReservoirs(stage *blocks.Stage, p *state.Preparation,
 		if p.Reservoirs[r.Name] == "" {
 			continue
 		}
-		var m reservoirManifest
+		var m reservoir.Manifest
 		err := s.file.Manifest(r.Manifest, &m)
 		switch old := was.Reservoir(r.Name); {
 		case err != nil:
 		case p.Reservoirs[r.Name] == state.MarkResized:
-			r.Manifest, err = s.putResized(stage, r.Name, old, m.Header)
+			r.Manifest, err = s.reservoirs.PutResized(stage, r.Name, old, m.Header)
 		case !old.IsZero():
-			m.Header.Draws = min(m.Header.Draws, reservoirAt(s.file, old).Header.Draws)
+			m.Header.Draws = min(m.Header.Draws, reservoir.ManifestAt(s.file, old).Header.Draws)
 			r.Manifest, err = stage.PutManifest(m)
 		}
 		if err != nil {
@@ -94,29 +91,4 @@ func (s *Store) putPreparedReservoirs(stage *blocks.Stage, p *state.Preparation,
 	}
 	head.Sort()
 	return nil
-}
-
-// putResized writes a saved reservoir, or an empty one if ref is zero, with the capacity of like.
-func (s *Store) putResized(stage *blocks.Stage, name string, ref blocks.Ref, like reservoirHeader) (_ blocks.Ref, err error) {
-	loaded := s.emptyContents(like.emptied())
-	if !ref.IsZero() {
-		if loaded, err = s.loadContents(ref); err != nil {
-			return ref, err
-		}
-	}
-	r := s.newReservoir(name, ref)
-	r.replace(loaded)
-	r.open = true
-	defer r.retire()
-	if err := r.resize(context.Background(), like.Capacity); err != nil {
-		return ref, err
-	}
-	c, err := cutOf(s.file, &runState{reservoirs: map[string]*reservoir{name: r}})
-	if err != nil {
-		return ref, err
-	}
-	defer c.release()
-	err = c.putReservoirs(stage)
-	err = cmp.Or(err, stage.Flush()) // in either case, since the stage reads the cut's memory
-	return c.head.Reservoir(name), err
 }

@@ -3,9 +3,12 @@ package store
 import (
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/samplestore/samplestore/internal/blocks"
 	"github.com/samplestore/samplestore/internal/errs"
+	"github.com/samplestore/samplestore/internal/reservoir"
 	"github.com/samplestore/samplestore/internal/state"
 )
 
@@ -62,9 +65,12 @@ func (s *Store) samplesBeyond(head, other state.Head) map[string]int {
 		if r.Manifest == other.Reservoir(r.Name) {
 			continue
 		}
-		m, kept := reservoirAt(s.file, r.Manifest), reservoirAt(s.file, other.Reservoir(r.Name))
+		m, err := reservoir.LoadManifest(s.file, r.Manifest)
+		kept := reservoir.ManifestAt(s.file, other.Reservoir(r.Name))
 		switch more := m.Header.Seen - kept.Header.Seen; {
-		case m.Header.Seen == 0 || m.sameSamples(kept):
+		case errors.Is(err, ErrVersion): // a later release can tell what it has
+			samples[r.Name] = 0
+		case m.Header.Seen == 0 || m.SameSamples(kept):
 		case more < 0: // it was removed and made again
 			samples[r.Name] = m.Header.Seen
 		default:
@@ -84,3 +90,5 @@ func stepsBeyond(head, other state.Head) map[string]int {
 	}
 	return steps
 }
+
+func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }

@@ -5,13 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"path/filepath"
-	"sync"
-	"sync/atomic"
 	"time"
 
+	"github.com/samplestore/samplestore/internal/blob"
 	"github.com/samplestore/samplestore/internal/blocks"
-	"github.com/samplestore/samplestore/internal/reservoir/segments"
+	"github.com/samplestore/samplestore/internal/dataset"
+	"github.com/samplestore/samplestore/internal/loader"
+	"github.com/samplestore/samplestore/internal/reservoir"
 	"github.com/samplestore/samplestore/internal/state"
 )
 
@@ -33,34 +33,27 @@ type Options struct {
 	Yield bool
 }
 
-const defaultLockTimeout = 900 * time.Millisecond
-
 // A Store is an open store file.
 type Store struct {
-	path     string
-	absolute string // of path, when it was opened
-	file     *blocks.File
-	space    *segments.Space // of its reservoirs
-	keeper   *state.Keeper
+	path   string
+	file   *blocks.File
+	keeper *state.Keeper
 	link
-	// sourceFiles are those that datasets in place have open.
-	sourceFiles openFiles
-	// spareClasses saves the next append to a dataset of many classes from reading them all.
-	spareClasses atomic.Pointer[classTable]
-	// relating is held from choosing a dataset's class ids until its commit, so that the next sees them. Take it before mu.
-	relating sync.Mutex
+
+	datasets   *dataset.Library
+	reservoirs *reservoir.Group
+	loaders    *loader.Group
 
 	// turn is full while a call saves or replaces the run state, and while a checkpoint
 	// is pending. Those who wait for it are served in order. It is taken before mu.
 	turn chan struct{}
 
 	// The keeper's lock guards the fields from here on.
-	run runState
 	// pending is the last checkpoint begun, until the next call that saves has looked at its outcome.
 	pending *PendingCheckpoint
 	// The manifests of a checkpoint that were read last, since one with many parts is read for each.
 	lastHead  decoded[state.Head]
-	lastBlobs decoded[[]savedBlob]
+	lastBlobs decoded[[]blob.Blob]
 	// amending holds flushes back while Amend's change runs.
 	amending bool
 	// training is set by this handle's first Resume, Checkpoint or Rollback. Until then its changes are preparation.
@@ -87,29 +80,25 @@ func Open(path string, options *Options) (*Store, error) {
 		Create:      create,
 		Live:        !o.NoSocket,
 		Yield:       o.Yield,
-		LockTimeout: cmp.Or(o.LockTimeout, defaultLockTimeout),
+		LockTimeout: cmp.Or(o.LockTimeout, blocks.DefaultLockTimeout),
 	})
 	if errors.Is(err, fs.ErrNotExist) && create {
 		return nil, fmt.Errorf("opening %s: %w", path, err)
 	} else if err != nil {
-		return nil, aboutFile("opening", path, err)
+		return nil, blocks.AboutFile("opening", path, err)
 	}
-	s := storeOn(path, file)
+	keeper := state.NewKeeper(path, file)
+	s := &Store{path: path, file: file, keeper: keeper, link: state.LinkTo(keeper), turn: make(chan struct{}, 1)}
+	s.datasets = dataset.NewLibrary(keeper)
+	s.reservoirs = reservoir.NewGroup(keeper)
+	s.loaders = loader.NewGroup(keeper, s.datasets)
+	keeper.Reservoirs = s.reservoirs
 	s.keeper.Keep = max(o.Keep, state.KeepAll)
 	if s.keeper.Saved, err = state.LoadState(file, file.Root()); err != nil {
-		return nil, errors.Join(aboutFile("opening", path, err), file.Close())
+		return nil, errors.Join(blocks.AboutFile("opening", path, err), file.Close())
 	}
 	s.keeper.RunDamage = s.restore(s.keeper.Saved.Head)
 	return s, nil
-}
-
-// storeOn returns a store that has not loaded its file's state.
-func storeOn(path string, file *blocks.File) *Store {
-	s := &Store{path: path, file: file, space: segments.NewSpace(file), keeper: state.NewKeeper(path, file), run: newRunState(), turn: make(chan struct{}, 1)}
-	s.link = state.LinkTo(s.keeper)
-	s.keeper.Reservoirs = &s.run
-	s.absolute, _ = filepath.Abs(path) // without it, datasets in place go by their files' absolute paths
-	return s
 }
 
 // Path returns the path that the store was opened with.
@@ -150,10 +139,10 @@ func (s *Store) Close() error {
 		return err
 	}
 	defer s.unlockTurn()
-	s.run.end(ErrClosed) // first, so that no add succeeds and is left out
+	s.endRun(ErrClosed) // first, so that no add succeeds and is left out
 	err = s.flush()
 	if err != nil && !s.file.Failed() {
-		s.run.end(nil)
+		s.endRun(nil)
 		return fmt.Errorf("%s is still open: %w", s.path, err)
 	}
 	s.unsaved = err
@@ -167,12 +156,12 @@ func (s *Store) Abort() error {
 		return nil //nolint:nilerr // it is closed already
 	}
 	defer s.unlockTurn()
-	s.run.end(ErrClosed)
+	s.endRun(ErrClosed)
 	return s.release()
 }
 
 func (s *Store) release() error {
 	s.keeper.Closed = true
-	s.sourceFiles.close()
+	s.datasets.Close()
 	return s.file.Close()
 }

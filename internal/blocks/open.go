@@ -16,6 +16,9 @@ import (
 	"github.com/samplestore/samplestore/internal/errs"
 )
 
+// DefaultLockTimeout is how long to wait for other processes, unless the user says otherwise.
+const DefaultLockTimeout = 900 * time.Millisecond
+
 // Options say how to open a file.
 type Options struct {
 	ReadOnly    bool

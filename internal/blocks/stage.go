@@ -2,6 +2,7 @@ package blocks
 
 import (
 	"bytes"
+	"slices"
 
 	"github.com/samplestore/samplestore/internal/errs"
 	"github.com/samplestore/samplestore/internal/ondisk"
@@ -153,4 +154,15 @@ func (s *Stage) Release() {
 	}
 	s.f.Unpin(s.held...)
 	s.held, s.pending, s.known, s.err = nil, nil, nil, errs.ErrClosed
+}
+
+// Manifest is File.Manifest, but also finds a manifest that the stage has not yet written.
+func (s *Stage) Manifest(ref Ref, body any) error {
+	for _, batch := range [][]pending{s.pending, s.inFlight} {
+		if i := slices.IndexFunc(batch, func(p pending) bool { return p.ref == ref }); i >= 0 {
+			_, err := DecodeManifest(batch[i].block[ondisk.HeaderSize:], body)
+			return err
+		}
+	}
+	return s.f.Manifest(ref, body)
 }

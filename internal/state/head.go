@@ -81,3 +81,45 @@ type LoaderState struct {
 	Chunks      string           `json:"chunks,omitempty" msgpack:"chunks"` // a hash of the chunks, if the order uses them
 	Position    sampler.Position `json:"position" msgpack:"position"`
 }
+
+// Objects returns the loaders and then the reservoirs.
+func (h Head) Objects() (objects []Object) {
+	for _, l := range h.Loaders {
+		objects = append(objects, Object{Name: l.Name, Kind: KindLoader, Manifest: l.Recipe, Position: &l.State})
+	}
+	for _, r := range h.Reservoirs {
+		objects = append(objects, Object{Name: r.Name, Kind: KindReservoir, Manifest: r.Manifest})
+	}
+	return objects
+}
+
+// Add appends objects such as Objects returns.
+func (h *Head) Add(objects ...Object) {
+	for _, o := range objects {
+		if o.Kind == KindLoader {
+			h.Loaders = append(h.Loaders, Loader{o.Name, *o.Position, o.Manifest})
+		} else {
+			h.Reservoirs = append(h.Reservoirs, Reservoir{o.Name, o.Manifest})
+		}
+	}
+}
+
+// ReservoirVersions returns each manifest of a reservoir in some heads once: by name, and then in the order of the heads.
+// Beside an error it returns those of the heads that could be read.
+func ReservoirVersions(file *blocks.File, heads blocks.Refs) (versions []Reservoir, err error) {
+	seen := map[blocks.Ref]bool{}
+	for _, ref := range heads {
+		var head struct { // without the loaders, which take long to decode
+			Reservoirs []Reservoir `msgpack:"reservoirs"`
+		}
+		err = cmp.Or(err, file.Manifest(ref, &head))
+		for _, r := range head.Reservoirs {
+			if !seen[r.Manifest] {
+				seen[r.Manifest] = true
+				versions = append(versions, r)
+			}
+		}
+	}
+	slices.SortStableFunc(versions, func(a, b Reservoir) int { return cmp.Compare(a.Name, b.Name) })
+	return versions, err
+}

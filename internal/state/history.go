@@ -163,3 +163,6 @@ func CheckCheckpointName(name string) error {
 	}
 	return CheckName(name)
 }
+
+// BlobList returns the checkpoint's list of blobs as an object. Its manifest is zero if there are none.
+func (e *Checkpoint) BlobList() Object { return Object{Kind: KindBlob, Manifest: e.Blobs} }

@@ -94,9 +94,11 @@ func LinkTo(k *Keeper) Link { return Link{k} }
 
 func (l Link) linked() *Keeper { return l.to }
 
-// PinRoot keeps the state that a store last saved readable, until the pin is released.
-func PinRoot(owner Owner) (*blocks.Pin, error) {
-	k := owner.linked()
+// KeeperOf returns a store's keeper.
+func KeeperOf(owner Owner) *Keeper { return owner.linked() }
+
+// PinRoot keeps the state that was last saved readable, until the pin is released.
+func (k *Keeper) PinRoot() (*blocks.Pin, error) {
 	if err := k.LockOpen(); err != nil {
 		return nil, err
 	}

@@ -9,9 +9,9 @@ import (
 	"sort"
 	"strconv"
 
+	"github.com/samplestore/samplestore/internal/dataset"
 	"github.com/samplestore/samplestore/internal/errs"
 	"github.com/samplestore/samplestore/store"
-	"github.com/samplestore/samplestore/store/internal/inplace"
 )
 
 // A Result describes an import that was committed.
@@ -81,7 +81,7 @@ func (im *importer) begin(from origin, schema store.Schema) (err error) {
 		im.writer, err = im.store.CreateDataset(im.name, &store.DatasetOptions{ChunkSize: im.opts.ChunkSize, Schema: schema, Classes: im.opts.Classes})
 	}
 	if err == nil && im.opts.InPlace {
-		err = inplace.UseFile(im.writer, from.path)
+		err = dataset.UseFile(im.writer, from.path)
 	}
 	if err != nil {
 		return err
@@ -105,7 +105,7 @@ func (im *importer) add(rec *record) (err error) {
 		}
 	}
 	if im.opts.InPlace {
-		err = inplace.Append(im.writer, &rec.Sequence, rec.extents)
+		err = dataset.AppendInPlace(im.writer, rec.Sequence, rec.extents)
 	} else {
 		err = im.writer.Append(rec.Sequence)
 	}

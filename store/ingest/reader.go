@@ -8,8 +8,8 @@ import (
 	"sync/atomic"
 	"unsafe"
 
+	"github.com/samplestore/samplestore/internal/dataset"
 	"github.com/samplestore/samplestore/store"
-	"github.com/samplestore/samplestore/store/internal/inplace"
 )
 
 // A record is a sequence on its way from a file. Its strings and slices are
@@ -20,7 +20,7 @@ type record struct {
 	// leftOut counts the records before it that were dropped, and that its default key must still count.
 	leftOut int
 	// extents locate the data in the file, for an import in place.
-	extents []inplace.Extent
+	extents []dataset.Extent
 }
 
 // A sink takes what a reader finds.

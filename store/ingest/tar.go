@@ -15,8 +15,8 @@ import (
 
 	"github.com/vmihailenco/msgpack/v5"
 
+	"github.com/samplestore/samplestore/internal/dataset"
 	"github.com/samplestore/samplestore/store"
-	"github.com/samplestore/samplestore/store/internal/inplace"
 )
 
 const (
@@ -290,13 +290,13 @@ func (t *tarReader) decodeData() (store.Schema, error) {
 // setData makes a member, from the given byte on, the record's data.
 func (t *tarReader) setData(member *Member, from int) {
 	t.record.Data = member.Data[from:]
-	t.record.extents = append(t.record.extents, inplace.Extent{Offset: t.offsets[member.Ext] + int64(from), Size: len(t.record.Data)})
+	t.record.extents = append(t.record.extents, dataset.Extent{Offset: t.offsets[member.Ext] + int64(from), Size: len(t.record.Data)})
 }
 
 func (t *tarReader) packMembers() {
 	t.record.Data = t.arena.keep(appendMembers(t.arena, t.members, func(i, at int) {
 		member := t.members[i]
-		t.record.extents = append(t.record.extents, inplace.Extent{Offset: t.offsets[member.Ext], At: at, Size: len(member.Data)})
+		t.record.extents = append(t.record.extents, dataset.Extent{Offset: t.offsets[member.Ext], At: at, Size: len(member.Data)})
 	}))
 }
 

@@ -13,7 +13,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/samplestore/samplestore/store/internal/inplace"
+	"github.com/samplestore/samplestore/internal/dataset"
 )
 
 const (
@@ -50,7 +50,7 @@ type block struct {
 
 	buffer  []byte
 	arena   arena
-	extents []inplace.Extent
+	extents []dataset.Extent
 	parsed  chan struct{}
 }
 
@@ -353,7 +353,7 @@ func errNotUTF8() error {
 }
 
 // locate notes that data, to be found at start in b.text, is a record's whole data.
-func (b *block) locate(start int, data []byte) []inplace.Extent {
-	b.extents = append(b.extents, inplace.Extent{Offset: b.offset + int64(start), Size: len(data)})
+func (b *block) locate(start int, data []byte) []dataset.Extent {
+	b.extents = append(b.extents, dataset.Extent{Offset: b.offset + int64(start), Size: len(data)})
 	return b.extents[len(b.extents)-1:]
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/samplestore/samplestore/internal/blocks"
 	"github.com/samplestore/samplestore/internal/errs"
 	"github.com/samplestore/samplestore/internal/ondisk"
-	"github.com/samplestore/samplestore/store/internal/replica"
+	"github.com/samplestore/samplestore/internal/replica"
 )
 
 const (
@@ -118,8 +118,8 @@ type tree struct {
 	remote *snapshot
 }
 
-func (t tree) side(root blocks.Ref) replica.State {
-	return replica.State{ManifestReader: t, Root: root, File: t.local}
+func (t tree) side(root blocks.Ref) replica.Side {
+	return replica.Side{ManifestReader: t, Root: root, File: t.local}
 }
 
 // read passes manifests to use, and fetches together those that are not at hand.

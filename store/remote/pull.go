@@ -8,12 +8,11 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"time"
 
 	"github.com/samplestore/samplestore/internal/blocks"
 	"github.com/samplestore/samplestore/internal/errs"
+	"github.com/samplestore/samplestore/internal/replica"
 	"github.com/samplestore/samplestore/store"
-	"github.com/samplestore/samplestore/store/internal/replica"
 )
 
 // PullOptions adjust a pull. With none of Only, Datasets and Checkpoint, it takes everything.
@@ -31,8 +30,6 @@ type PullOptions struct {
 	// Progress is told the bytes of blocks fetched so far, and in all. The calls come one at a time.
 	Progress func(done, total int64)
 }
-
-const lockTimeout = 900 * time.Millisecond
 
 // Pull makes the store at path a copy of the remote, all or nothing, and creates it if it is missing.
 // If there is anything to change, the store must not be open. A store that is ahead of the remote
@@ -59,7 +56,7 @@ type pull struct {
 
 func (p *pull) run(ctx context.Context, s *session, path string) error {
 	// It first plans as a reader, so that a pull with nothing to do works on a store that is in use.
-	reader, err := openStore(path, blocks.Options{ReadOnly: true, Live: true, LockTimeout: lockTimeout})
+	reader, err := openStore(path, blocks.Options{ReadOnly: true, Live: true, LockTimeout: blocks.DefaultLockTimeout})
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
@@ -88,7 +85,7 @@ func (p *pull) run(ctx context.Context, s *session, path string) error {
 		}
 		return blocks.Build(path, fill)
 	}
-	optional, wait := plan.SameContents && !p.Force, lockTimeout
+	optional, wait := plan.SameContents && !p.Force, blocks.DefaultLockTimeout
 	if optional {
 		wait = 0
 	}
@@ -106,7 +103,7 @@ func openStore(path string, o blocks.Options) (*blocks.File, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	return file, replica.AboutFile("opening", path, err)
+	return file, blocks.AboutFile("opening", path, err)
 }
 
 func (p *pull) attempt(ctx context.Context, snap *snapshot) error {

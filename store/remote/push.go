@@ -6,9 +6,9 @@ import (
 	"fmt"
 
 	"github.com/samplestore/samplestore/internal/blocks"
+	"github.com/samplestore/samplestore/internal/replica"
 	"github.com/samplestore/samplestore/internal/state"
 	"github.com/samplestore/samplestore/store"
-	"github.com/samplestore/samplestore/store/internal/replica"
 )
 
 // PushOptions adjust a push.
@@ -29,7 +29,7 @@ type PushOptions struct {
 // A push that fails leaves the previous state whole, and the next reuses the packs that it sent.
 func (r *Remote) Push(ctx context.Context, st *store.Store, options *PushOptions) (Transfer, error) {
 	p := push{PushOptions: *cmp.Or(options, &PushOptions{}), firstEra: -1}
-	root, err := state.PinRoot(st)
+	root, err := state.KeeperOf(st).PinRoot()
 	if err != nil {
 		return Transfer{}, r.about("pushing to", err)
 	}

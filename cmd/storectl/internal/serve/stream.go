@@ -1,12 +1,14 @@
 package serve
 
 import (
+	"cmp"
 	"context"
-	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/samplestore/samplestore/internal/feed"
+	"github.com/samplestore/samplestore/internal/batch"
+	"github.com/samplestore/samplestore/internal/loader"
+	"github.com/samplestore/samplestore/internal/prefetch"
 	"github.com/samplestore/samplestore/store"
 )
 
@@ -27,124 +29,149 @@ type streamPart struct {
 	Steps []step `json:"steps"`
 }
 
-// A stream sends a loader's batches. Its workers claim runs of steps in turn, read them in parallel,
-// and send them in the order of their claims. Each holds one slot at most, so the first never lacks one.
+// A stream sends a loader's batches. It is the prefetch.Source of its parts,
+// which are as many as the slots and hold one each at most. So the oldest never lacks one.
 type stream struct {
+	ctx    context.Context
 	conn   *conn
 	source store.Source
-	ctx    context.Context // ends once nothing more is to be sent, with the reason as its cause
-	stop   context.CancelCauseFunc
-	run    atomic.Int64 // how many steps to claim, going by the last part
+	run    atomic.Int64 // how many steps to plan for a part, going by the last one
 
-	planning sync.Mutex // guards the fields below it
-	planner  feed.Planner
-	last     chan struct{} // closed once the latest claim has been sent; nil when there are no more
+	// For Plan alone.
+	planner *loader.Planner
+	planned bool // to the end
 }
 
-// A claim is a run of steps.
-type claim struct {
-	steps      []feed.Step
-	err        error // of the step that follows them
-	turn, sent chan struct{}
+// A part is a run of steps on its way to the client.
+type part struct {
+	batcher *batcher
+	slot    byte
+	hasSlot bool
+
+	steps   []loader.Step
+	last    bool  // no step follows them
+	planErr error // of the step that follows them
+
+	// What was read of the steps, and what was not.
+	head    streamPart
+	body    body
+	unread  []loader.Step
+	readErr error // of the first that is unread
 }
 
-func streamBatches(c *conn, l *servedLoader, steps feed.Steps) (any, error) {
-	s := &stream{conn: c, source: l.source, last: make(chan struct{})}
-	close(s.last)
-	s.ctx, s.stop = context.WithCancelCause(c.ctx)
-	s.planner = feed.Plan(s.ctx, l.Loader, steps)
+func streamBatches(c *conn, l *servedLoader, steps loader.Steps) (any, error) {
+	ctx, cancel := context.WithCancel(c.ctx)
+	s := &stream{ctx: ctx, conn: c, source: l.source, planner: loader.NewPlanner(ctx, l.Loader, steps)}
 	defer s.planner.Close()
-	defer s.stop(nil)
+	defer cancel()
+	parts := make([]part, len(c.readers))
+	for i := range parts {
+		parts[i].batcher = &c.readers[i]
+		defer s.putBack(&parts[i])
+	}
 
 	// The first batch goes alone, and has the machine to itself, so that training starts at once.
 	s.run.Store(1)
-	if s.work(&c.readers[0], new(claim)); s.ctx.Err() == nil && c.settle() == nil {
-		var workers sync.WaitGroup
-		for i := range c.readers {
-			workers.Go(func() {
-				for claimed := new(claim); s.work(&c.readers[i], claimed); {
-				}
-			})
-		}
-		workers.Wait()
+	if s.Plan(&parts[0]) {
+		s.Read(&parts[0])
 	}
-	return nil, context.Cause(s.ctx)
-}
-
-// work claims, reads and sends a run of steps, and reports whether there was one.
-func (s *stream) work(e *batcher, c *claim) bool {
-	slot, err := s.conn.takeSlot() // before the claim, or later claims could get the slots that this one is waiting for
-	if err != nil {
-		s.stop(err)
-		return false
-	}
-	if !s.claim(c) {
-		s.conn.putBack(slot)
-		return false
-	}
-	defer close(c.sent)
-	rest, err := s.sendSome(e, slot, c.steps, c.turn)
-	for len(rest) > 0 && err == nil {
-		if slot, err = s.conn.takeSlot(); err == nil {
-			rest, err = s.sendSome(e, slot, rest, c.turn)
-		}
-	}
-	if <-c.turn; err == nil {
-		err = c.err
-	}
-	if err != nil {
-		s.stop(err)
-	}
-	return true
-}
-
-func (s *stream) claim(c *claim) bool {
-	s.planning.Lock()
-	defer s.planning.Unlock()
-	if s.last == nil || s.ctx.Err() != nil {
-		return false
-	}
-	c.turn, c.sent = s.last, make(chan struct{})
-	s.last = c.sent
-	run := int(s.run.Load())
-	c.steps = append(c.steps[:cap(c.steps)], make([]feed.Step, max(run-cap(c.steps), 0))...)[:run]
-	for i := range c.steps {
-		var ok bool
-		if ok, c.err = s.planner.Next(&c.steps[i]); !ok {
-			c.steps, s.last = c.steps[:i], nil
-			break
-		}
-	}
-	return true
-}
-
-// sendSome sends the first steps as one part, and returns the others. Those before a damaged one are sent.
-func (s *stream) sendSome(e *batcher, slot byte, steps []feed.Step, turn <-chan struct{}) (rest []feed.Step, failure error) {
-	e.start(schemaOf(s.source), s.conn.memory.slot(slot))
-	part, start := streamPart{Steps: make([]step, 0, len(steps))}, time.Now()
-	for rest = steps; len(rest) > 0 && e.size() < 2*partSize; rest = rest[1:] {
-		at := &rest[0]
-		if failure = e.add(func(b *store.Batch) error { return s.source.ReadIndexes(b, at.Rows) }); failure != nil {
-			break
-		}
-		part.Steps = append(part.Steps, step{len(at.Rows), at.At.Step, at.At.Epoch, at.Padding, at.Total, at.Next.Epoch, at.Next.Offset})
-	}
-	n := len(part.Steps)
-	inTime := int(time.Duration(n) * partDelay / (time.Since(start) + 1))
-	s.run.Store(int64(max(1, min(4*n, partBatches, inTime, (n*partSize+e.size()/2)/(e.size()+1)))))
-
-	layout, b, err := e.finish()
-	part.layout = layout
-	if <-turn; err == nil {
-		err = s.ctx.Err()
-	}
-	if err != nil || n == 0 {
-		s.conn.putBack(slot)
-	} else {
-		err = s.conn.send(reply{Part: part}, slot, b)
-	}
-	if err != nil {
+	more, err := s.send(&parts[0])
+	if !more || c.settle() != nil {
 		return nil, err
 	}
-	return rest, failure
+
+	queue := prefetch.Start(s, parts, prefetch.Options{Workers: len(parts)})
+	for more {
+		more, err = s.send(queue.Next())
+	}
+	cancel()
+	queue.Stop()
+	return nil, err
+}
+
+// Plan takes a slot, which waits for the client, and the next run of steps.
+func (s *stream) Plan(p *part) bool {
+	p.head, p.unread, p.readErr = streamPart{}, nil, nil
+	p.last, p.planErr = true, s.ctx.Err()
+	if s.planned || p.planErr != nil {
+		return false
+	}
+	if p.planErr = s.takeSlot(p); p.planErr != nil {
+		return false
+	}
+	p.steps = batch.Resized(p.steps, int(s.run.Load()))
+	for i := range p.steps {
+		var ok bool
+		ok, p.planErr = s.planner.Next(&p.steps[i])
+		if !ok {
+			p.steps, s.planned = p.steps[:i], true
+			break
+		}
+	}
+	p.unread, p.last = p.steps, s.planned
+	return len(p.steps) > 0
+}
+
+// Read reads as many of the unread steps as make one message. Those before a damaged one are kept.
+func (s *stream) Read(p *part) (size int, more bool) {
+	e, start := p.batcher, time.Now()
+	e.start(schemaOf(s.source), s.conn.memory.slot(p.slot))
+	p.head.Steps = make([]step, 0, len(p.unread))
+	for len(p.unread) > 0 && e.size() < 2*partSize {
+		at := &p.unread[0]
+		p.readErr = e.add(func(b *store.Batch) error { return s.source.ReadIndexes(b, at.Rows) })
+		if p.readErr != nil {
+			break
+		}
+		p.head.Steps = append(p.head.Steps, step{len(at.Rows), at.At.Step, at.At.Epoch, at.Padding, at.Total, at.Next.Epoch, at.Next.Offset})
+		p.unread = p.unread[1:]
+	}
+	s.adjustRun(len(p.head.Steps), e.size(), time.Since(start))
+
+	var err error
+	if p.head.layout, p.body, err = e.finish(); err != nil {
+		p.head, p.readErr = streamPart{}, err
+	}
+	return e.size(), !p.last && p.readErr == nil
+}
+
+// adjustRun sizes the next parts by one of n steps, which had size bytes and took some time.
+func (s *stream) adjustRun(n, size int, took time.Duration) {
+	inTime := int(time.Duration(n) * partDelay / (took + 1))
+	inSize := (n*partSize + size/2) / (size + 1)
+	s.run.Store(int64(max(1, min(4*n, partBatches, inTime, inSize))))
+}
+
+// send sends all of a part, in further messages if it was too large for one, and reports whether another follows.
+func (s *stream) send(p *part) (more bool, _ error) {
+	for len(p.head.Steps) > 0 {
+		if err := s.ctx.Err(); err != nil {
+			return false, err
+		}
+		p.hasSlot = false // it passes to the client
+		if err := s.conn.send(reply{Part: p.head}, p.slot, p.body); err != nil {
+			return false, err
+		}
+		if len(p.unread) == 0 || p.readErr != nil {
+			break
+		}
+		if err := s.takeSlot(p); err != nil {
+			return false, err
+		}
+		s.Read(p)
+	}
+	err := cmp.Or(p.readErr, p.planErr)
+	return err == nil && !p.last, err
+}
+
+func (s *stream) takeSlot(p *part) (err error) {
+	p.slot, err = s.conn.takeSlot()
+	p.hasSlot = err == nil
+	return err
+}
+
+func (s *stream) putBack(p *part) {
+	if p.hasSlot {
+		s.conn.putBack(p.slot)
+	}
 }

@@ -1,0 +1,174 @@
+package replica
+
+import (
+	"cmp"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/samplestore/samplestore/internal/blocks"
+	"github.com/samplestore/samplestore/internal/dataset"
+	"github.com/samplestore/samplestore/internal/errs"
+	"github.com/samplestore/samplestore/internal/state"
+)
+
+// PlanPush decides what a push leaves on the remote. A store is whole if it lacks nothing that the remote was given.
+//
+//	New work in   A whole store               A partial one
+//	neither       nothing, or its idle state  nothing
+//	the store     its state                   its state, merged with what its pull left out
+//	the remote    refused unless forced       refused
+//	both          refused unless forced       refused
+func PlanPush(local, remote Side, force, resend bool) (plan Plan, err error) {
+	ours, err := loadDescent(local)
+	if err != nil {
+		return plan, err
+	}
+	theirs, err := loadDescent(remote)
+	repairing := force && resend && errors.Is(err, errs.ErrCorrupt)
+	if err != nil && !repairing {
+		return plan, err
+	}
+	hasTheirs, hasOurs := ours.continues(theirs.LastWork()), theirs.continues(ours.LastWork())
+	whole := ours.Part == nil || ours.Part.Identity() == theirs.Part.Identity() || remote.Root.IsZero()
+	same := theirs.continues(ours.ID()) && ours.Part.Identity() == theirs.Part.Identity()
+	switch {
+	case resend && !whole:
+		return plan, conflictf("the store is a partial pull, so it cannot resend everything")
+	case hasTheirs && hasOurs && (same || !whole) && !remote.Root.IsZero() && !resend:
+		return plan, nil
+	case whole && (hasTheirs || force):
+		plan.Root = local.Root
+		if plan.Root.IsZero() {
+			plan.Root, err = plan.PutManifest(ours.Root)
+		}
+		return plan, err
+	case hasTheirs && ours.Part.Within == theirs.Part.Identity():
+		return planMerge(local, remote)
+	case hasOurs && !hasTheirs:
+		return plan, conflictf("the remote has newer work than the store; pull first")
+	case whole:
+		return plan, conflictf("%s; push to another URL, or force the push to discard what only the remote has", divergence(&ours, &theirs))
+	}
+	return plan, conflictf("the store is a partial pull, and would erase the remote's other work; push to another URL")
+}
+
+// planMerge puts back into a partial store's state what its pull left on the remote.
+func planMerge(local, remote Side) (plan Plan, err error) {
+	next, err := loadView(local)
+	if err != nil {
+		return plan, err
+	}
+	theirs, err := state.LoadState(remote, remote.Root)
+	if err != nil {
+		return plan, err
+	}
+	p, names := next.Part, setOf(next.names())
+	left := setOf(p.Objects)
+	for o := range theirs.Objects.All() {
+		if left[o.Name] && names[o.Name] {
+			return plan, conflictf("%q would replace the remote's %s of that name, which the pull left out; push to another URL", o.Name, o.Kind)
+		}
+	}
+	// It starts from the remote's pages, so that those with no change are not sent again.
+	merged := theirs.Objects.Without(func(o *state.Object) bool { return !left[o.Name] && next.Objects.Get(o.Name) == nil })
+	for o := range next.Objects.All() {
+		if had := merged.Get(o.Name); had == nil || *had != *o {
+			merged = merged.With(*o)
+		}
+	}
+	next.Objects = merged
+	switch {
+	case p.NoRun && (next.Head.Hash != p.Head || !next.History.Empty()):
+		return plan, conflictf("the store's run would replace the remote's, which the pull left out; push to another URL")
+	case p.NoRun:
+		next.Head, next.History, next.LastCheckpoint = theirs.Head, theirs.History, theirs.LastCheckpoint
+		next.Keep = theirs.Keep
+	case p.Choice != "":
+		next.mergeHistory(&theirs, p)
+	}
+	if err := next.checkLeftRun(local, remote, &theirs); err != nil {
+		return plan, err
+	}
+	next.Part = theirs.Part
+	plan.Root, err = next.Put(&plan)
+	return plan, err
+}
+
+// checkLeftRun refuses a merged state in which the run that the pull left out could not resume.
+// A whole store refuses such changes itself, but a partial one does not see what they break.
+func (v *view) checkLeftRun(local, remote Side, theirs *state.Saved) error {
+	var head state.Head
+	if v.Head == theirs.Head {
+		if err := remote.Manifest(v.Head, &head); err != nil {
+			return err
+		}
+	}
+	for _, r := range head.Reservoirs {
+		if v.Objects.Get(r.Name) != nil {
+			return conflictf("%q is the name of the remote's reservoir, which the pull left out; push to another URL", r.Name)
+		}
+	}
+	left, readers := setOf(v.Part.Checkpoints), map[string]*state.Checkpoint{}
+	for e := range v.History.All() {
+		for i := 0; (v.Part.NoRun || left[e.ID]) && i < len(e.Datasets); i++ {
+			readers[e.Datasets[i]] = e
+		}
+	}
+	for was := range theirs.Objects.All() {
+		reader, is := readers[was.Name], v.Objects.Get(was.Name)
+		if reader == nil || was.Kind != state.KindDataset || is != nil && is.Manifest == was.Manifest {
+			continue
+		}
+		var now blocks.Ref
+		if is != nil && is.Kind == state.KindDataset {
+			now = is.Manifest
+		}
+		continues, err := dataset.Continues(remote, local.File, was.Name, was.Manifest, now)
+		if err != nil {
+			return err
+		}
+		if !continues {
+			return conflictf("the remote's checkpoint %d, which the pull left out, reads dataset %q, which the store has removed or replaced; "+
+				"do that in a whole copy, or push to another URL", reader.ID, was.Name)
+		}
+	}
+	return nil
+}
+
+// mergeHistory puts back the checkpoints that the pull left out, but for those that retention has dropped since.
+func (v *view) mergeHistory(theirs *state.Saved, p *state.Part) {
+	keep := v.Retention()
+	if v.Keep == 0 && keep != state.KeepAll {
+		keep = theirs.Retention()
+	}
+	byID, left := map[int]state.Checkpoint{}, setOf(p.Checkpoints)
+	for e := range theirs.History.NewestFirst() {
+		if left[e.ID] {
+			byID[e.ID] = *e
+		}
+	}
+	for e := range v.History.NewestFirst() {
+		byID[e.ID] = *e
+	}
+	hasTheirHead := func(e *state.Checkpoint) bool { return e.Head == theirs.Head || e.ID == p.Spare }
+	switch {
+	case p.Spare == 0:
+	case v.Head.Hash == p.Head && v.LastCheckpoint == p.Spare:
+		v.Head = theirs.Head
+	case theirs.Head.Hash == p.LeftHead && !theirs.Head.IsZero() && theirs.History.Find(hasTheirHead) == nil:
+		last := cmp.Or(theirs.History.Resumable(), &state.Checkpoint{})
+		byID[p.Spare] = state.Checkpoint{ID: p.Spare, Step: last.Step, From: last.ID, Parent: last.ID, Time: time.Now().UnixNano(), Origin: state.OriginAutomatic, Head: theirs.Head}
+	}
+	checkpointed := v.History.Find(func(e *state.Checkpoint) bool {
+		return e.Origin == state.OriginCheckpoint && e.ID > theirs.LastCheckpoint
+	}) != nil
+	v.History.List = state.PagesOf(slices.SortedFunc(maps.Values(byID), func(a, b state.Checkpoint) int { return cmp.Compare(a.ID, b.ID) }))
+	if last := v.History.Resumable(); last != nil {
+		v.History = v.History.Follow(last.ID)
+	}
+	if checkpointed {
+		v.History = v.History.Retain(keep)
+	}
+}
