@@ -182,3 +182,13 @@ def test_a_loader_is_removed_beside_a_dataset_of_its_name(store: Store) -> None:
     store.loader("train", 5, name="train")
     store.remove("train", loader=True)
     assert store.list() == [("train", "dataset")]
+
+
+def test_advice_is_spelt_for_python(store: Store, tmp_path: Path) -> None:
+    store.loader("train", 8, name="main").seek(1)
+    store.flush()
+    with pytest.raises(samplestore.MismatchError, match="use restart=True or"):
+        store.loader("train", 9, name="main")
+    (tmp_path / "rows.jsonl").write_text('{"x": [0.5]}')
+    with pytest.raises(samplestore.InvalidError, match='dtype="float32" takes fractions'):
+        store.import_files("rows", tmp_path / "rows.jsonl", data="x", dtype="int8")

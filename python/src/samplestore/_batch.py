@@ -138,7 +138,7 @@ class Batch:
         return self._step[0]
 
     def __iter__(self) -> Iterator[Sequence]:
-        return map(Sequence, self.keys, self.data, self.labels, self.samples.tolist())
+        return map(Sequence, self.keys, self.data, self.labels, self.samples.tolist(), strict=True)
 
     def __repr__(self) -> str:
         return f"<samplestore.Batch of {len(self)}, step {self.step}, epoch {self.epoch}>"

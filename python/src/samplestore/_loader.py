@@ -29,6 +29,7 @@ class Loader:
     def __init__(self, stream: Stream, cursor: Cursor, name: str | None, epochs: int | None, ranks: Ranks) -> None:
         self._stream, self._cursor, self._epochs, self._ranks = stream, cursor, epochs, ranks
         self._shift: Shift | None = None  # in a DataLoader's worker
+        self._refusal = ""  # in a worker that a framework has started
         self.source, self.name = stream.source, name
         self.steps_per_epoch = stream.steps_per_epoch
         """None if it varies, as with max_samples."""
@@ -39,8 +40,7 @@ class Loader:
         return f"<samplestore.Loader{name} at step {self.position.step}, rank {shard.rank} of {shard.world}>"
 
     def __getstate__(self) -> dict[str, Any]:
-        _refuse_frameworks()
-        return self.__dict__
+        return {**self.__dict__, "_refusal": self._refusal or _refusal_of_framework()}
 
     def __copy__(self) -> Self:
         """Returns a loader with a position of its own."""
@@ -67,7 +67,8 @@ class Loader:
         )
 
     def __iter__(self) -> Iterator[Batch]:
-        _refuse_frameworks()
+        if refusal := self._refusal or _refusal_of_framework():
+            return _refuse(refusal)
         worker = current_worker()
         if worker is None:
             return self._follow(lambda place: self._stream.read(self._span(place)))
@@ -166,16 +167,23 @@ def pass_for_iterable_dataset() -> None:
         data.IterableDataset.register(Loader)
 
 
-def _refuse_frameworks() -> None:
+def _refuse(why: str) -> Iterator[Batch]:
+    """Raises at the first batch, since Lightning hides an error of iter behind one of its own."""
+    yield from ()
+    raise InvalidError(why)
+
+
+def _refusal_of_framework() -> str:
     """They share, skip and read ahead by themselves. A forked worker has the stack that started it."""
     if "accelerate" in sys.modules and called_under(*_ACCELERATE_FETCHES):
-        raise InvalidError(
+        return (
             "Accelerate would share this loader's batches among the ranks again, and read ahead of its position. "
             "Give accelerator.prepare a samplestore.torch.DataLoader(loader), or give the loader to "
             "samplestore.transformers.Trainer or samplestore.trl.SFTTrainer"
         )
     if not sys.modules.keys().isdisjoint(_LIGHTNING_FETCHES) and called_under(*_LIGHTNING_FETCHES):
-        raise InvalidError(
+        return (
             "Lightning could neither resume this loader nor rewind it for a validation. "
             "Give it a samplestore.torch.DataLoader(loader), with no other DataLoader around that"
         )
+    return ""

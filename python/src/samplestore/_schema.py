@@ -187,9 +187,9 @@ def decode(schema: Schema, data: _arrow.Bytes, ends: list[int]) -> list[Any]:
     if schema.dtype is not None:
         values, width = data[ends[0] : ends[-1]].view(schema.dtype), schema.dtype.itemsize
         places = [(end - ends[0]) // width for end in ends]
-        return list(map(values.__getitem__, map(slice, places, places[1:])))
+        return list(map(values.__getitem__, map(slice, places, places[1:], strict=False)))
     whole = data[ends[0] : ends[-1]].tobytes()
     places = [end - ends[0] for end in ends]
-    pieces = map(whole.__getitem__, map(slice, places, places[1:]))
+    pieces = map(whole.__getitem__, map(slice, places, places[1:], strict=False))
     decoder = _DECODERS.get(schema.format)
     return list(map(decoder, pieces) if decoder else pieces)

@@ -42,13 +42,14 @@ var kinds = []struct {
 }
 
 func failureOf(err error) *failure {
+	message := inPython(err.Error())
 	if f, ok := errors.AsType[*failure](err); ok {
-		return &failure{f.Kind, err.Error()}
+		return &failure{f.Kind, message}
 	}
 	for _, kind := range kinds {
 		if errors.Is(err, kind.sentinel) {
-			return &failure{kind.name, err.Error()}
+			return &failure{kind.name, message}
 		}
 	}
-	return &failure{"other", err.Error()}
+	return &failure{"other", message}
 }

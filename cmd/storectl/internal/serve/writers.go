@@ -17,7 +17,11 @@ func importFiles(c *conn, s *servedStore, args importArgs) (any, error) {
 	ctx, progress, stop := c.watched()
 	defer stop()
 	args.Options.Progress = progress
-	return ingest.Import(ctx, s.Store, args.Name, args.Paths, &args.Options)
+	result, err := ingest.Import(ctx, s.Store, args.Name, args.Paths, &args.Options)
+	for i, note := range result.Notes {
+		result.Notes[i] = inPython(note)
+	}
+	return result, err
 }
 
 // A datasetWriter can be reached from any connection.

@@ -67,9 +67,7 @@ class DataLoader:
         return True
 
     def __getitem__(self, _: object) -> Any:
-        raise TypeError(
-            "a DataLoader is no dataset. For a Trainer, give its loader to samplestore.transformers.Trainer"
-        )
+        raise TypeError("a DataLoader is no dataset; give its loader to samplestore.transformers.Trainer")
 
     def __iter__(self) -> Iterator[Any]:
         driver = self._find_driver()
@@ -111,7 +109,8 @@ class DataLoader:
     # The rest is what Accelerate looks for.
 
     use_stateful_dataloader = True
-    collate_fn = staticmethod(as_it_is)  # for the DataLoader that skip_first_batches makes, as is the generator
+    # skip_first_batches makes a DataLoader with these options and the generator. It runs this one, in this process.
+    collate_fn, prefetch_factor = staticmethod(as_it_is), None
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:

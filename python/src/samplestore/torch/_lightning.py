@@ -62,11 +62,26 @@ class LightningDriver(Driver):
         if self._generators is not None:
             _generators.set_states(self._generators)
             self._generators = None
+        self._forget_finished_epoch()
+
+    def _forget_finished_epoch(self) -> None:
+        """Resumed between epochs with max_steps set, Lightning would count the next as over before its first batch."""
+        fit_loop = self.trainer.fit_loop
+        if fit_loop.is_resuming and not self._is_within_epoch() and self._has_had_its_batches():
+            fit_loop.epoch_loop.batch_progress.reset_on_run()
+
+    def _is_within_epoch(self) -> bool:
+        return bool(self.trainer.fit_loop.epoch_progress.current.started > self.trainer.current_epoch)
+
+    def _has_had_its_batches(self) -> bool:
+        """Reports whether Lightning's epoch has no batch to come."""
+        batches = self.trainer.fit_loop.epoch_loop.batch_progress
+        is_last = batches.is_last_batch and batches.current.processed == batches.current.ready
+        return bool(is_last or batches.current.processed >= self.trainer.num_training_batches)
 
     def state_dict(self) -> dict[str, Any]:
         place = self._trained_place()
-        batches = self.trainer.fit_loop.epoch_loop.batch_progress.current
-        if self.loader._epochs is None and batches.processed >= self.trainer.num_training_batches:
+        if self.loader._epochs is None and self._has_had_its_batches():
             place = self.stream.next_epoch_unless_at_start(place)
         return self.stream.state_at(place)
 
@@ -102,7 +117,7 @@ class LightningDriver(Driver):
             self.cursor.place = self.stream.place_of_step(trained)
         else:
             self.cursor.place = self.stream.start_of_epoch(self.trainer.current_epoch, self.cursor.place)
-            if fit_loop.epoch_progress.current.started > self.trainer.current_epoch:
+            if self._is_within_epoch():
                 self.skip(fit_loop.epoch_loop.batch_progress.current.processed)
 
     def _take_saved_state(self) -> dict[str, Any] | None:

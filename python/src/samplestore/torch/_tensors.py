@@ -41,7 +41,7 @@ class Entry(NamedTuple):
 
 
 def entries_of(tensors: dict[str, Any]) -> list[Entry]:
-    """Wide types come first, which aligns all. Small tensors come together, as they may be all that training changes."""
+    """Wide types come first, which aligns all. Small tensors come together, since only they may change."""
     names = sorted(tensors, key=lambda name: (-tensors[name].itemsize, -tensors[name].nbytes))
     return [Entry(n, name_of(tensors[n].dtype), list(tensors[n].shape), list(tensors[n].dim_order())) for n in names]
 

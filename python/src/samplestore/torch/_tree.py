@@ -1,6 +1,6 @@
 """A state_dict as JSON and tensors. Decoding builds only the types that are listed here, and runs no code.
 
-Null, booleans, numbers, strings and lists are themselves. Any other value is an object of one key, which names its type.
+Null, booleans, numbers, strings and lists are themselves. Any other value is an object whose one key is its type.
 """
 
 import collections
