@@ -57,7 +57,7 @@ class Suite:
         for _, (name, run) in itertools.product(range(self.args.repeats), runs.items()):
             gc.collect()
             figures[name].append(run())
-        line = {"row": row, "unit": unit, "ours": statistics.median(figures[""]), "lower_is_better": unit == "s"}
+        line = {"row": row, "unit": unit, "ours": statistics.median(figures[""]), "lower_is_better": unit in ("s", "B")}
         others = [{"peer": n, "theirs": statistics.median(figures[n]), "target": t} for n, (_, t) in theirs.items()]
         for other in others or [{}]:
             print(json.dumps(line | other), file=self.out, flush=True)
@@ -228,15 +228,19 @@ def prepare(folder: Path, count: int, width: int) -> Path:
     return corpus
 
 
-def main() -> None:
+def arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="for scratch files")
     parser.add_argument("--scale", type=float, default=1)
     parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--rows", default="")
     parser.add_argument("--peers", default="")
-    args = parser.parse_args()
     warnings.simplefilter("ignore")
+    return parser.parse_args()
+
+
+def main() -> None:
+    args = arguments()
     suite = Suite(args)
     for size, (count, width) in CORPORA.items():
         corpus = prepare(args.folder / str(width), max(int(count * args.scale), 20 * BATCH), width)

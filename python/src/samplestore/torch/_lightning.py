@@ -67,8 +67,10 @@ class LightningDriver(Driver):
     def _forget_finished_epoch(self) -> None:
         """Resumed between epochs with max_steps set, Lightning would count the next as over before its first batch."""
         fit_loop = self.trainer.fit_loop
-        if fit_loop.is_resuming and not self._is_within_epoch() and self._has_had_its_batches():
+        if fit_loop.restarted_on_epoch_end and self._has_had_its_batches():
             fit_loop.epoch_loop.batch_progress.reset_on_run()
+            fit_loop.epoch_progress.increment_completed()
+            fit_loop.reset_restart_stage()
 
     def _is_within_epoch(self) -> bool:
         return bool(self.trainer.fit_loop.epoch_progress.current.started > self.trainer.current_epoch)
