@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+import numpy as np
 import psutil
 import safetensors.torch
 import torch
@@ -72,6 +73,7 @@ class Run:
             for tensor in self.tensors().values():
                 tensor.add_(1)
             os.sync()
+            np.ones(2 * sum(tensor.nbytes for tensor in self.tensors().values()), np.uint8)  # see touchFreeMemory
             start = clock()
             pending = job()
             elapsed = clock() - start

@@ -53,10 +53,7 @@ def save(
             raise InvalidError(f"cannot save {key!r}: {error}") from None
         entries = _tensors.entries_of(encoder.tensors)
         index["objects"][key] = {"state": tree, "tensors": entries}
-        if background:
-            blobs[key] = blob_pieces(key, _tensors.snapshot(entries, encoder.tensors).data)
-        else:
-            blobs[key] = _tensors.pieces_of(entries, encoder.tensors)
+        blobs[key] = (_tensors.snapshot if background else _tensors.pieces_of)(entries, encoder.tensors)
     blobs[_INDEX] = blob_pieces(_INDEX, json.dumps(index).encode())
     pending = store._begin_checkpoint(step, blobs, name, background)
     return pending if background else pending.result()

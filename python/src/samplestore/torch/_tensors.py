@@ -13,6 +13,7 @@ import numpy as np
 import torch
 
 from samplestore._arrow import PIECE_SIZE, Bytes
+from samplestore.torch import _staging
 from samplestore.torch._tree import dtype_named, name_of
 
 _TYPES = {
@@ -24,6 +25,7 @@ _TYPES = {
 }  # fmt: skip
 _HEADER_SIZE = struct.Struct("<Q")
 _ALIGNMENT = 64
+_HUGE_PAGES_FROM = 4 << 20
 
 
 class Entry(NamedTuple):
@@ -97,17 +99,17 @@ def _bytes_of(tensor: Any) -> Bytes:
     return view
 
 
-def snapshot(entries: list[Entry], tensors: dict[str, Any]) -> Bytes:
-    """Returns the whole blob, as it is now."""
+def snapshot(entries: list[Entry], tensors: dict[str, Any]) -> Iterator[Any]:
+    """Is pieces_of, but copies the tensors before it returns."""
     header = header_of(entries)
-    blob = np.empty(len(header) + sum(entry.size for entry in entries), np.uint8)  # NumPy asks for huge pages
-    blob[: len(header)] = np.frombuffer(header, np.uint8)
-    rest = torch.from_numpy(blob)[len(header) :]
+    memory = _staging.take(len(header) + sum(entry.size for entry in entries))
+    memory[: len(header)] = header
+    rest = torch.frombuffer(memory, dtype=torch.uint8)[len(header) :]
     for entry in filter(lambda entry: entry.size, entries):
         tensor = tensors[entry.name]
         rest[: entry.size].view(tensor.dtype).view(entry.shape).copy_(tensor)
         rest = rest[entry.size :]
-    return blob
+    return _staging.drain(memory)
 
 
 def read(entries: list[Entry], size: int, pieces: Iterable[Bytes]) -> dict[str, Any]:
@@ -126,7 +128,11 @@ def read(entries: list[Entry], size: int, pieces: Iterable[Bytes]) -> dict[str, 
 
 
 def _allocate(entry: Entry) -> Any:
-    return torch.empty(entry.shape, dtype=dtype_named(entry.dtype), device="cpu")
+    """NumPy asks for huge pages, which fill several times faster."""
+    dtype = dtype_named(entry.dtype)
+    if entry.size < _HUGE_PAGES_FROM:
+        return torch.empty(entry.shape, dtype=dtype, device="cpu")
+    return torch.from_numpy(np.empty(entry.size, np.uint8)).view(dtype).view(entry.shape).detach()
 
 
 def _scatter(pieces: Iterable[Bytes], targets: list[Bytes]) -> None:
