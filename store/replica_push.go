@@ -162,14 +162,15 @@ func (state *savedState) mergeHistory(theirs *savedState, p *part) {
 		last := cmp.Or(theirs.history.resumable(), &checkpointEntry{})
 		byID[p.Spare] = checkpointEntry{ID: p.Spare, Step: last.Step, From: last.ID, Parent: last.ID, Time: time.Now().UnixNano(), Origin: OriginAutomatic, Head: theirs.Head}
 	}
-	checkpointed := state.history.find(func(e *checkpointEntry) bool {
-		return e.Origin == OriginCheckpoint && e.ID > theirs.LastCheckpoint
+	// One that the remote lacks is new, or was dropped there by an earlier push and must not come back.
+	adds := state.history.find(func(e *checkpointEntry) bool {
+		return e.Origin == OriginCheckpoint && !sameCheckpoint(e, theirs.history.get(e.ID))
 	}) != nil
 	state.history.paged = pagesOf(slices.SortedFunc(maps.Values(byID), func(a, b checkpointEntry) int { return cmp.Compare(a.ID, b.ID) }))
 	if last := state.history.resumable(); last != nil {
 		state.history = state.history.follow(last.ID)
 	}
-	if checkpointed {
+	if adds {
 		state.history = state.history.retain(keep)
 	}
 }
