@@ -103,11 +103,25 @@ class Source:
 
 
 class _Divisible(Source):
+    """It is a map-style dataset for PyTorch, whose items are those of Batch.examples."""
+
+    def __getitem__(self, index: int) -> dict[str, Any]:
+        if not hasattr(index, "__index__"):
+            raise TypeError(f"an index is an integer, and not {index!r}; get takes a key, and read_indexes a list")
+        return self.__getitems__([index])[0]
+
+    def __getitems__(self, indexes: npt.ArrayLike) -> list[dict[str, Any]]:
+        wanted = _arrow.integers(indexes, "indexes")
+        outside = wanted[(wanted >= len(self)) | (wanted < -len(self))]
+        if len(outside):
+            raise IndexError(f"{self!r} has no index {outside[0]}")
+        return self.read_indexes(wanted % max(len(self), 1)).examples
+
     def read_rows(self, rows: npt.ArrayLike) -> Batch:
         """Returns the sequences of these rows of the dataset, as `Batch.rows` gives them, in this order."""
         return self._batch(self._read("read_rows", rows))
 
-    def subset(self, *, rows: npt.ArrayLike | range | None = None, labels: Iterable[Key] | None = None) -> "Subset":
+    def subset(self, *, rows: npt.ArrayLike | range | None = None, labels: Iterable[Key] | None = None) -> Subset:
         """Returns the sequences that are among these rows of the dataset, and have one of these labels."""
         args: dict[str, Any] = {"labels": None if labels is None else spell_all(labels, "a label")}
         inputs = {}
@@ -118,7 +132,7 @@ class _Divisible(Source):
             args["rows"], inputs["rows"] = len(listed), _arrow.number_pieces(listed, np.int64)
         return self._subset(self._handle.send("subset", _arrow.NO_BODY, inputs, **args).result)
 
-    def split(self, fraction: float, seed: int = 0) -> "tuple[Subset, Subset]":
+    def split(self, fraction: float, seed: int = 0) -> tuple[Subset, Subset]:
         """Returns a training and a validation side, which gets about this fraction.
 
         A sequence's side depends only on its key, the fraction and the seed.
@@ -126,7 +140,7 @@ class _Divisible(Source):
         training, validation = self._handle.call("split", fraction=fraction, seed=seed)
         return self._subset(training), self._subset(validation)
 
-    def _subset(self, about: dict[str, Any]) -> "Subset":
+    def _subset(self, about: dict[str, Any]) -> Subset:
         return Subset(self._handle.adopt(about["handle"]), about)
 
 

@@ -6,24 +6,27 @@ import os
 import warnings
 import weakref
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, overload
 
 import numpy.typing as npt
 
 from samplestore import _array, _arrow, _copies, _reservoir, orders
-from samplestore._checkpoint import Blob, Checkpoint, blob_pieces, reference
+from samplestore._checkpoint import Blob, Checkpoint, PendingCheckpoint, blob_pieces, frozen_pieces, reference
 from samplestore._copies import StrPath, absolute
 from samplestore._errors import InvalidError
-from samplestore._loader import Loader, find_shard
+from samplestore._loader import Loader
 from samplestore._position import place_of
+from samplestore._ranks import Ranks
 from samplestore._schema import Schema, infer_schema, is_block, schema_to_json, tensor_schema
-from samplestore._server import Handle, Progress
+from samplestore._server import Handle, Inputs, Progress
 from samplestore._session import Session
 from samplestore._sources import Dataset, Key, Source, same_server, spell_classes
+from samplestore._stream import Stream
 from samplestore._workers import left_behind
 from samplestore._writer import DatasetWriter, check_many
 
 Paths = StrPath | Iterable[StrPath]
+Blobs = Mapping[str, Blob] | None
 Shape = int | tuple[int, ...]
 
 
@@ -44,7 +47,7 @@ def open(  # noqa: A001
     must_exist: bool = False,
     keep: int | None = None,
     lock_timeout: float = 0.9,
-) -> "Store":
+) -> Store:
     """Opens the store at path, creating it unless read_only or must_exist. Use it as a context manager.
 
     keep sets how many checkpoints without a name are kept, or -1 for all. The store remembers it, and a new
@@ -73,7 +76,7 @@ class Store:
     def __reduce__(self) -> Any:
         raise TypeError("a store cannot be pickled; its datasets, loaders, reservoirs and arrays can")
 
-    def __enter__(self) -> "Store":
+    def __enter__(self) -> Store:
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
@@ -239,7 +242,8 @@ class Store:
     ) -> Loader:
         """Returns a loader of a dataset in this store, or of any open store's dataset, subset or mixture.
 
-        batch is the size of a batch over all ranks together; rank and world come from torch.distributed.
+        batch is the size of a batch over all ranks together; rank and world come from torch.distributed,
+        the framework or the launcher, as each loop starts.
         A loader with a name continues from the position saved under it, unless restart, and checkpoints
         keep that position. Without epochs, each loop over the loader ends with the epoch. With it one
         loop runs until that many are done, or for ever with 0.
@@ -248,7 +252,7 @@ class Store:
         if not isinstance(source, Source):
             raise InvalidError(f"a loader reads a dataset, a subset or a mixture, and not {source!r}")
         same_server(self._handle, source._handle)
-        rank, world = find_shard(rank, world)
+        ranks = Ranks(rank, world)
         links, tables = orders._to_json(order)
         spec = {
             "order": links, "batch": batch, "seed": seed, "epochs": epochs, "last": last,
@@ -257,10 +261,11 @@ class Store:
         inputs = {link: _arrow.number_pieces(table, table.dtype) for link, table in tables.items()}
         about = self._handle.send(
             "loader", _arrow.NO_BODY, inputs, name=name, source=source._handle.number, spec=spec,
-            tables={link: len(table) for link, table in tables.items()}, rank=rank, world=world, restart=restart,
+            tables={link: len(table) for link, table in tables.items()}, **ranks.guess()._asdict(), restart=restart,
         ).result  # fmt: skip
         cursor = self._session.cursor(name, place_of(about["state"]["position"]), restart)
-        loader = Loader(self._handle.adopt(about["handle"]), about, source, cursor, name, epochs, (rank, world))
+        stream = Stream(self._handle.adopt(about["handle"]), about, source, seed)
+        loader = Loader(stream, cursor, name, epochs, ranks)
         if name is None:
             self._nameless.add(loader)
         return loader
@@ -321,21 +326,42 @@ class Store:
         about = self._handle.send("array", name=name, bins=bins)
         return _array.Array(self._handle.adopt(about.result["handle"]), name, about)
 
-    def checkpoint(self, step: int = 0, blobs: Mapping[str, Blob] | None = None, *, name: str = "") -> Checkpoint:
+    @overload
+    def checkpoint(
+        self, step: int = 0, blobs: Blobs = None, *, name: str = "", background: Literal[False] = False
+    ) -> Checkpoint: ...
+
+    @overload
+    def checkpoint(
+        self, step: int = 0, blobs: Blobs = None, *, name: str = "", background: Literal[True]
+    ) -> PendingCheckpoint: ...
+
+    def checkpoint(
+        self, step: int = 0, blobs: Blobs = None, *, name: str = "", background: bool = False
+    ) -> Checkpoint | PendingCheckpoint:
         """Keeps every named loader's position and every reservoir, with the blobs, all or nothing.
 
-        It is durable when it returns. A name keeps it out of retention.
+        It is durable when it returns. A name keeps it out of retention. In the background it returns once it has
+        copied the blobs. The next call that saves or resumes waits for it, and raises a failure that was not seen.
         """
+        if not isinstance(blobs, Mapping | None):
+            raise InvalidError('each blob needs a name, as in {"model": blob}')
+        self._session.await_checkpoint()  # so that no more than one copy is held
+        pieces_of = frozen_pieces if background else blob_pieces
+        pieces = {key: pieces_of(key, blob) for key, blob in (blobs or {}).items()}
+        pending = self._begin_checkpoint(step, pieces, name, background)
+        return pending if background else pending.result()
+
+    def _begin_checkpoint(self, step: int, blobs: Inputs, name: str, background: bool) -> PendingCheckpoint:
         for loader in list(self._nameless):
             if loader.position.step or left_behind(loader):
                 raise InvalidError(
                     f"the checkpoint would lack the position of the loader of {loader.source!r}, which has no name; "
                     'give it one, as in name="main", or name="" if it need not be saved'
                 )
-        if not isinstance(blobs, Mapping | None):
-            raise InvalidError('each blob needs a name, as in {"model": blob}')
-        inputs = {f"blob {key}": blob_pieces(key, blob) for key, blob in (blobs or {}).items()}
-        return self._checkpoint(self._session.run("checkpoint", inputs, step=step, name=name, blobs=list(blobs or ())))
+        inputs = {f"blob {key}": pieces for key, pieces in blobs.items()}
+        outcome = self._session.checkpoint(self, inputs, background, step=step, name=name, blobs=list(blobs))
+        return PendingCheckpoint(outcome, self._handle)
 
     def resume(self, *, ahead: bool = False) -> Checkpoint:
         """Undoes the training that followed the newest checkpoint, and returns that. Open handles follow.
@@ -344,7 +370,7 @@ class Store:
         raises MismatchError, unless ahead keeps both. Samples that are undone are logged, and see set_aside.
         A store that has no checkpoint gets one of its present state, at step 0 with no blobs.
         """
-        checkpoint = self._checkpoint(self._session.run("resume_ahead" if ahead else "resume"))
+        checkpoint = self._checkpoint(self._session.restore("resume_ahead" if ahead else "resume"))
         if checkpoint.set_aside and checkpoint.set_aside.samples:
             logging.getLogger("samplestore").warning(
                 "%s resumes at step %d; the samples that its reservoirs were offered since, %s, are set aside as "
@@ -354,7 +380,7 @@ class Store:
 
     def rollback(self, checkpoint: Checkpoint | int | str) -> Checkpoint:
         """Appends a copy of a checkpoint, given also by id or name, resumes from the copy and returns it."""
-        return self._checkpoint(self._session.run("rollback", checkpoint=reference(checkpoint)))
+        return self._checkpoint(self._session.restore("rollback", checkpoint=reference(checkpoint)))
 
     def checkpoints(self) -> Checkpoints:
         """Returns the kept checkpoints, oldest first."""
