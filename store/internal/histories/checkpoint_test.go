@@ -90,6 +90,7 @@ func (m *machine) arrive(what string, cp *store.Checkpoint, wantModel int, want 
 		// A call that had nothing to save need not store a new retention.
 		require.Equal(m, before.checkpoints, after.checkpoints, "%s changes the retention", what)
 	}
+	m.applyRetention(before, after)
 	m.requireKept(what, before, after, state{})
 	after.outlook = outlook{run: base.run}
 	m.saved, m.moved, m.filled = after, false, false

@@ -62,15 +62,20 @@ func superseded(c checkpoint, after state) bool {
 	return c.origin == store.OriginAutomatic || c.origin == store.OriginAmend || c.start()
 }
 
+// applyRetention notes the checkpoints that have gone by retention, and their samples.
+func (m *machine) applyRetention(before, after state) {
+	for _, c := range before.checkpoints {
+		if !after.has(c) && m.expired(c, before, after) {
+			m.dropped[c.identity] = true
+			m.release(c.run)
+		}
+	}
+}
+
 // requireKept fails unless all that before had is in after or in elsewhere, or was dropped by a stated rule.
 func (m *machine) requireKept(what string, before, after, elsewhere state) {
 	for _, c := range before.checkpoints {
-		switch {
-		case after.has(c) || elsewhere.has(c):
-		case m.expired(c, before, after):
-			m.dropped[c.identity] = true
-			m.release(c.run)
-		case !m.dropped[c.identity]:
+		if !after.has(c) && !elsewhere.has(c) && !m.dropped[c.identity] {
 			require.True(m, superseded(c, after), "%s loses a checkpoint: %+v", what, c)
 			m.dropped[c.identity] = true
 		}

@@ -82,6 +82,8 @@ func (m *machine) push() {
 		}
 		return
 	}
+	m.applyRetention(m.saved, after)
+	m.applyRetention(before, after)
 	m.requireKept("a push, of the store's,", m.saved, after, state{})
 	// The remote's run state is set aside by the push, and expires at once if enough checkpoints have followed.
 	if added := count(func(c checkpoint) bool { return c.counted() && !before.has(c) }, m.saved); after.keep > 0 && added >= after.keep {
