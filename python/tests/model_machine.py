@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 import pytest
-
-import samplestore
 from model_program import Cut, Fault, Program
 from model_state import RESERVOIRS, Buffer, Entry, Ledger, Outlook, Position, Run, State
+
+import samplestore
 
 
 class Ambiguous(Exception):

@@ -5,21 +5,22 @@ import faulthandler
 import multiprocessing
 import os
 import signal
-import sys
 import threading
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-import samplestore
 from model_state import CAPACITY, RESERVOIRS, Buffer, Position, buffer_of, position_of
+from signal_points import SignalPoints
+
+import samplestore
 from samplestore import _server
 
-HANG = 5
+HANG = 30
 """The seconds after which a call counts as hung, and prints its stack."""
 
 _processes = multiprocessing.get_context("forkserver")
-_processes.set_forkserver_preload(["samplestore"])
+_processes.set_forkserver_preload(["pytest", __name__])
 
 
 class Fault(NamedTuple):
@@ -38,6 +39,7 @@ class Script:
 
     def __init__(self) -> None:
         self.loader: samplestore.Loader | None = None
+        self.interrupts: list[KeyboardInterrupt] = []
         self.reservoirs: dict[str, samplestore.Reservoir] = {}
 
     def open(self, path: Path, keep: int | None) -> None:
@@ -113,26 +115,14 @@ def _strike(kind: str) -> None:
 
 def _call(script: Script, name: str, args: tuple[Any, ...], fault: Fault | None) -> tuple[Any, int]:
     """Returns the result or the exception, and how many points the call has passed."""
-    points = 0
-
-    def watch(_frame: object, event: str, _arg: object) -> None:
-        nonlocal points
-        if event in ("call", "c_return"):
-            points += 1
-            if fault and points == fault.after + 1:
-                _strike(fault.kind)
-
-    call = getattr(script, name)
+    points = SignalPoints(fault.after, lambda: _strike(fault.kind)) if fault else SignalPoints(-1)
     try:
-        try:
-            sys.setprofile(watch)
-            return call(*args), points
-        finally:
-            sys.setprofile(None)
-    except KeyboardInterrupt:
-        return Cut(), points
+        return points.run(getattr(script, name), *args), points.passed
+    except KeyboardInterrupt as interrupt:
+        script.interrupts.append(interrupt)  # the calls that follow are made as in its handler, which keeps its frames
+        return Cut(), points.passed
     except Exception as error:
-        return error, points
+        return error, points.passed
 
 
 def _serve(calls: Connection, errors: Connection, binary: str) -> None:

@@ -101,7 +101,10 @@ class State(NamedTuple):
         return self.base.model if self.base else 0
 
     def matches(self, other: State) -> bool:
-        return self.head.matches(other.head) and (self.datasets, self.checkpoints) == (other.datasets, other.checkpoints)
+        return self.head.matches(other.head) and (self.datasets, self.checkpoints) == (
+            other.datasets,
+            other.checkpoints,
+        )
 
 
 def position_of(loader: samplestore.Loader) -> Position:

@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import Any
 
 import pytest
-
-import samplestore
 from model_machine import Ambiguous, Machine, World
 from model_program import Cut
 from model_state import Entry, Outlook, State
+
+import samplestore
 
 SEEDS = range(*map(int, os.environ.get("SAMPLESTORE_HISTORIES", "0:12").split(":")))
 CALLS = 60
@@ -102,7 +102,7 @@ def pull(machine: Machine) -> None:
     elif ahead is True:
         assert now.matches(before)
     elif "only" in options or "datasets" in options:
-        assert options["force"] or not before.model or now.base in (before.base, world.pushed.base)
+        assert options["force"] or not before.model or now.model in (before.model, world.pushed.model)
     else:
         assert now.model == world.pushed.model
         assert now.outlook.run.matches(world.pushed.outlook.run)

@@ -19,14 +19,18 @@ class Outcome:
         self._failure: BaseException | None = None
         self._is_seen = False
         self._process = os.getpid()
-        self._ended = threading.Event()
+        self._has_ended = False
+        self._thread: threading.Thread | None = None  # an interrupt can leave an Event locked, but not a join
         try:
             next(call)
             if background:  # it is no daemon, so the program's end waits for it
-                threading.Thread(target=self._finish, args=[call, needs], name="samplestore", daemon=False).start()
+                self._thread = threading.Thread(
+                    target=self._finish, args=[call, needs], name="samplestore", daemon=False
+                )
+                self._thread.start()
             else:
                 self._result = finish(call).result
-                self._ended.set()
+                self._has_ended = True
         except BaseException:
             with contextlib.suppress(ValueError):  # the thread is in it
                 call.close()
@@ -39,15 +43,16 @@ class Outcome:
             error.add_note("This is the failure of a checkpoint in the background.")
             self._failure = error
         finally:
-            self._ended.set()
+            self._has_ended = True
 
     def has_ended(self) -> bool:
-        return self._ended.is_set()
+        return self._has_ended
 
     def wait(self) -> None:
         if os.getpid() != self._process and not self.has_ended():
             raise InvalidError("only the process that began a checkpoint can wait for it")
-        self._ended.wait()
+        if self._thread and not self._has_ended:
+            self._thread.join()
 
     def result(self) -> Any:
         self.wait()

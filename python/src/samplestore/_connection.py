@@ -1,5 +1,6 @@
 """One connection to the server. The Go package cmd/storectl/internal/serve describes the protocol."""
 
+import contextlib
 import ctypes
 import json
 import mmap
@@ -141,6 +142,17 @@ class Connection:
     def close_all(cls) -> None:
         for connection in list(cls._open):
             connection.close()
+
+    def stop_sending(self) -> None:
+        """Abandons the call in hand. The server hangs up once that has ended."""
+        with contextlib.suppress(OSError):  # the server has gone, or this is a fork's closed copy
+            self._socket.shutdown(socket.SHUT_WR)
+
+    def await_hang_up(self) -> None:
+        self.stop_sending()
+        with contextlib.suppress(OSError):
+            while self._socket.recv(_READ_SIZE):
+                pass
 
     def send(self, head: dict[str, Any], body: Body = NO_BODY) -> None:
         try:

@@ -92,6 +92,7 @@ class Server:
         self._process = process
         self._idle: list[Connection] = []
         self._reserve: list[Connection] = []
+        self._abandoned: list[Connection] = []  # whose calls the server may still be carrying out
         _servers.add(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -99,11 +100,12 @@ class Server:
 
     def disown(self) -> None:
         """Forgets what belongs to the parent, after a fork."""
-        self._idle, self._reserve, self.released, self._process = [], [], [], None
+        self._idle, self._reserve, self._abandoned, self.released, self._process = [], [], [], [], None
 
     def hang_up(self) -> None:
         self._idle.clear()
         self._reserve.clear()
+        self._abandoned.clear()
 
     def keep_reserve(self) -> None:
         """Sets a connection aside, so that the program can save when it can make no other."""
@@ -147,6 +149,7 @@ class Server:
         """Makes a call: yields the parts of its result, and returns the rest. Closing it abandons the call."""
         connection, released, failure = None, [], None
         try:
+            self._await_abandoned()
             connection, home = self._take_connection(lasting)
             while self.released and (number := _pop(self.released)):
                 released.append(number)
@@ -160,8 +163,11 @@ class Server:
                 else:
                     break
         except BaseException as error:
-            if connection:
+            if connection and (lasting or request["op"] == "open"):  # a read, or a wait for another process's lock
                 connection.close()
+            elif connection:
+                self._abandoned.append(connection)
+                connection.stop_sending()
             if isinstance(error, HungUp):
                 raise self._death() from None
             raise
@@ -172,6 +178,13 @@ class Server:
         if "error" in head:
             raise BY_KIND[head["error"]["kind"]](head["error"]["message"])
         return Reply(head.get("result"), content)
+
+    def _await_abandoned(self) -> None:
+        """An interrupted add or pull must not take effect after the call that follows it."""
+        for connection in self._abandoned.copy():
+            connection.await_hang_up()
+            with contextlib.suppress(ValueError):  # another thread was waiting too
+                self._abandoned.remove(connection)
 
     def _death(self) -> Error:
         self.hang_up()

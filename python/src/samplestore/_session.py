@@ -5,7 +5,7 @@ import itertools
 import os
 import threading
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable
 from typing import Any
 
 from samplestore import _server
@@ -40,26 +40,38 @@ class Session:
         handle.number = self._store.number
         return handle
 
-    def cursor(self, name: str | None, saved: Place, restart: bool) -> Cursor:
+    def cursor(self, name: str | None, saved: Place) -> Cursor:
         """Returns the cursor of a name, which is ahead of the server's if it exists."""
-        if name and restart:
-            self.end_cursor(name, "restarted through another handle")
         cursor = self._named.setdefault(name, Cursor(saved)) if name else Cursor(saved)
         self._cursors.add(cursor)
         return cursor
 
     def end_cursor(self, name: str, why: str) -> None:
         if name in self._named:
-            self._named.pop(name).ended = f"loader {name!r} was {why}"
+            self._named[name].ended = f"loader {name!r} was {why}"
+            del self._named[name]
+
+    def restart[T](self, name: str, reopen: Callable[[], T]) -> T:
+        """Restarts a loader. Meanwhile the server alone has its position, so an interrupt leaves one or the other."""
+        cursor = self._named.get(name)
+        if cursor is None:
+            return reopen()
+        self.run("set_positions")
+        self.end_cursor(name, "restarted through another handle")
+        try:
+            return reopen()
+        except Error:
+            cursor.ended, self._named[name] = "", cursor
+            raise
 
     def run(self, op: str, /, **args: Any) -> Any:
         """Makes a call that saves the run state."""
-        with self._turn(op):
-            return self._store.call(op, **self._run_args(), **args)
+        return self._in_turn(op, lambda: self._store.call(op, **self._run_args(), **args))
 
     def restore(self, op: str, /, **args: Any) -> Any:
         """Makes a call that replaces the run state. If it is interrupted, all of that has gone back or none."""
-        with self._turn(op):
+
+        def go_back() -> Any:
             run_args = self._run_args()
             try:
                 self._in_doubt = run_args["call"]
@@ -71,36 +83,43 @@ class Session:
                 raise
             return result
 
+        return self._in_turn(op, go_back)
+
     def checkpoint(self, owner: object, inputs: _server.Inputs, background: bool, /, **args: Any) -> Outcome:
         """Takes the run state now. In the background, a thread sends the inputs."""
-        with self._turn("checkpoint"):
+
+        def begin() -> Outcome:
             call = self._store.start("checkpoint", inputs, **self._run_args(), **args)
             outcome = Outcome(call, background, owner)
             self._pending = outcome if background else None
             return outcome
 
+        return self._in_turn("checkpoint", begin)
+
     def await_checkpoint(self) -> None:
         """Waits for one in the background, and raises its failure if nobody has seen that."""
-        with self._turn("checkpoint"):
-            pass
+        self._in_turn("checkpoint", lambda: None)
 
-    @contextlib.contextmanager
-    def _turn(self, op: str) -> Iterator[None]:
-        """Lets one call at a time read or move the positions, once all earlier calls have ended."""
+    def _in_turn[T](self, op: str, action: Callable[[], T]) -> T:
+        """Lets one call at a time read or move the positions, once all earlier calls have ended.
+
+        It is no context manager, since an interrupt on entering or leaving one would keep the turn.
+        """
         if self._closed:
             raise ClosedError("the store is closed")
         if os.getpid() != self._process:
             raise InvalidError(f"only the process that opened the store knows its positions, and can {op}")
         self._check_not_interrupting(op)
+        thread = threading.get_ident()
         try:
-            self._running[threading.get_ident()] = op
+            self._running[thread] = op
             with self._lock:
                 if self._pending:
                     self._pending.raise_if_unseen()
                 self._settle()
-                yield
+                return action()
         finally:
-            self._running.pop(threading.get_ident(), None)
+            del self._running[thread]
 
     def _check_not_interrupting(self, op: str) -> None:
         """The interrupted call has the turn, and is waiting for this thread."""

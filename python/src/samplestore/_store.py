@@ -1,5 +1,6 @@
 """Stores."""
 
+import functools
 import itertools
 import logging
 import os
@@ -259,11 +260,12 @@ class Store:
             "max_samples": max_samples, "group_by_length": group_by_length,
         }  # fmt: skip
         inputs = {link: _arrow.number_pieces(table, table.dtype) for link, table in tables.items()}
-        about = self._handle.send(
-            "loader", _arrow.NO_BODY, inputs, name=name, source=source._handle.number, spec=spec,
+        bind = functools.partial(
+            self._handle.send, "loader", _arrow.NO_BODY, inputs, name=name, source=source._handle.number, spec=spec,
             tables={link: len(table) for link, table in tables.items()}, **ranks.guess()._asdict(), restart=restart,
-        ).result  # fmt: skip
-        cursor = self._session.cursor(name, place_of(about["state"]["position"]), restart)
+        )  # fmt: skip
+        about = (self._session.restart(name, bind) if name and restart else bind()).result
+        cursor = self._session.cursor(name, place_of(about["state"]["position"]))
         stream = Stream(self._handle.adopt(about["handle"]), about, source, seed)
         loader = Loader(stream, cursor, name, epochs, ranks)
         if name is None:

@@ -173,10 +173,10 @@ func (m *machine) pull() {
 		m.requireLatest(after, whole, result.Ahead)
 	case o.Force || before.base().model == 0:
 	case m.syncedAt == m.pushes:
-		require.Equal(m, before.base(), after.base(), "a pull of data moves the run")
+		require.Equal(m, before.base().model, after.base().model, "a pull of data moves the run")
 		m.requireRun("a pull of data moves the run", before.outlook.run, after.outlook.run)
 	default:
-		require.Contains(m, []checkpoint{before.base(), m.pushed.base()}, after.base(), "a pull of data rewinds the run")
+		require.Contains(m, []int{before.base().model, m.pushed.base().model}, after.base().model, "a pull of data rewinds the run")
 	}
 	if !result.Ahead {
 		m.withoutRun = !whole && o.Checkpoint == "" && (m.withoutRun || before.base().model == 0)

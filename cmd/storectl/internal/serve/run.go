@@ -51,6 +51,10 @@ func (s *servedStore) withPositions(args runArgs, f func() (any, error)) (any, e
 	return f()
 }
 
+func setPositions(_ *conn, s *servedStore, args runArgs) (any, error) {
+	return s.withPositions(args, func() (any, error) { return nil, nil })
+}
+
 func resume(c *conn, s *servedStore, args runArgs) (any, error) { return s.restore(c, args, s.Resume) }
 
 func resumeAhead(c *conn, s *servedStore, args runArgs) (any, error) {

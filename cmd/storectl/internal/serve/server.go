@@ -147,6 +147,7 @@ var operations = map[string]operation{
 	"remove_checkpoint": method(removeCheckpoint),
 	"resume":            method(resume),
 	"outcome":           method(outcome),
+	"set_positions":     method(setPositions),
 	"rollback":          method(rollback),
 	"blobs":             method(blobs),
 	"blob":              method(blob),
