@@ -7,10 +7,12 @@ from pathlib import Path
 from typing import Any
 
 import pytest
-from model_program import Cut, Fault, Program
+from model_program import Cut, Fault, FaultKind, Program
 from model_state import RESERVOIRS, Buffer, Entry, Ledger, Outlook, Position, Run, State
 
 import samplestore
+
+FAULTS: tuple[FaultKind, ...] = ("interrupt",) * 6 + ("kill", "kill both")
 
 
 class Ambiguous(Exception):
@@ -69,7 +71,7 @@ class Machine:
         fault = None
         if self.world.one_in(4):
             after = self.world.random.randrange(self.world.lengths.get(name, 200))
-            fault = self.world.random.choice([Fault("interrupt", after)] * 6 + [Fault("kill", after), Fault("kill both", after)])  # fmt: skip
+            fault = Fault(self.world.random.choice(FAULTS), after)
         print(self.path.name, name, *args, fault or "")
         try:
             return self.program.call(name, *args, fault=fault)
@@ -121,7 +123,9 @@ class Machine:
 
     def write_dataset(self) -> None:
         name = f"set{next(self.world.numbers)}"
-        if self.settle() and (self.attempt("write_dataset", name) is not Cut or name in self.ledger.look(self.path).datasets):  # fmt: skip
+        if not self.settle():
+            return
+        if self.attempt("write_dataset", name) is not Cut or name in self.ledger.look(self.path).datasets:
             self.saved = self.saved._replace(datasets=self.saved.datasets | {name}, keep=self.live.keep)
 
     def _change(self, changed: Run, name: str, *args: object) -> None:
@@ -156,7 +160,8 @@ class Machine:
                 self.call("bind", seed, False)
             except samplestore.MismatchError:
                 self.call("bind", was.seed, False)
-            assert any(self.sees(self.live.run._replace(position=at)) for at in (was, Position(seed, 0))), "half a restart"  # fmt: skip
+            wholes = self.live.run, self.live.run._replace(position=Position(seed, 0))
+            assert any(map(self.sees, wholes)), "half a restart"
             self.call("bind", seed, True)
         self.live.run = self.live.run._replace(position=Position(seed, 0))
         self.live.has_loader = self.live.restarted = True

@@ -23,9 +23,12 @@ _processes = multiprocessing.get_context("forkserver")
 _processes.set_forkserver_preload(["pytest", __name__])
 
 
+type FaultKind = Literal["interrupt", "kill", "kill both"]
+"""A kill of both takes the server first."""
+
+
 class Fault(NamedTuple):
-    kind: Literal["interrupt", "kill", "kill both"]
-    """A kill of both takes the server first."""
+    kind: FaultKind
     after: int
     """How many points pass first at which Python could run a signal's handler."""
 

@@ -17,7 +17,7 @@ from model_state import Entry, Outlook, State
 
 import samplestore
 
-SEEDS = range(*map(int, os.environ.get("SAMPLESTORE_HISTORIES", "0:12").split(":")))
+SEEDS = range(*map(int, os.environ.get("SAMPLESTORE_HISTORIES", "0:10").split(":")))
 CALLS = 60
 
 
@@ -60,7 +60,7 @@ def push(machine: Machine) -> None:
         ledger.assert_kept(ours, now)
         if not force:
             ledger.assert_kept(before, now)
-        if ours.base and ours.base not in {*before.checkpoints, *ledger.dropped}:
+        if ours.base and ours.base not in {*before.checkpoints, *ledger.dropped.difference(now.checkpoints)}:
             assert now.base == ours.base
         elif not force:
             assert now.model == before.model

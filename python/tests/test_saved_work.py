@@ -167,3 +167,18 @@ def test_a_subset_reads_its_batches_rows(store: Store) -> None:
     assert odd.read_indexes([0, 2]).keys == ["k1", "k5"]
     with pytest.raises(samplestore.NotFoundError, match="not in the subset"):
         odd.read_rows([2])
+
+
+def test_a_loop_inside_a_loop_cannot_use_up_the_loader(store: samplestore.Store) -> None:
+    loader = store.loader("train", 10, name="main")
+    outer = iter(loader)
+    next(outer)
+    assert len(list(loader)) == 4
+    with pytest.raises(samplestore.InvalidError, match="inside this one"):
+        next(outer)
+
+    outer = iter(loader)
+    step = next(outer).step
+    list(loader)
+    loader.seek(step + 1)
+    assert next(outer).step == step + 1

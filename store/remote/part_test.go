@@ -239,3 +239,16 @@ func TestNothingPushedIsSaidOnlyWhenKnown(t *testing.T) {
 	_, err = newMachine(t).pull(r, nil)
 	require.ErrorIs(t, err, store.ErrCorrupt)
 }
+
+func TestASecondPushBringsBackNoCheckpointThatRetentionDropped(t *testing.T) {
+	r := newFolder(t)
+	trained(t).pushed(r)
+	m := clone(t, r, &PullOptions{Checkpoint: "2"})
+	must(m.pull(r, &PullOptions{Checkpoint: "latest"}))(t)
+	m.train(1).pushed(r)
+	require.Equal(t, []int{1, 3, 4}, m.steps(store.OriginCheckpoint))
+	require.Equal(t, []int{2, 3, 4}, clone(t, r, nil).steps(store.OriginCheckpoint))
+
+	m.add("more", 1).pushed(r)
+	require.Equal(t, []int{2, 3, 4}, clone(t, r, nil).steps(store.OriginCheckpoint))
+}

@@ -18,6 +18,11 @@ from samplestore._workers import USE_OURS, Shift, catch_up, current_worker, left
 _ACCELERATE_FETCHES = ["accelerate.data_loader"]
 _LIGHTNING_FETCHES = ["lightning.pytorch.utilities.combined_loader", "pytorch_lightning.utilities.combined_loader"]
 
+_NESTED_LOOP = (
+    "a loop over this loader, inside this one, took all the batches that were left; "
+    'to evaluate on the same data, open another loader with name=""'
+)
+
 
 class Loader:
     """Yields the batches of a source, from its position on. A batch counts as consumed once yielded.
@@ -140,7 +145,7 @@ class Loader:
 
     def _follow[T](self, feed_from: Callable[[Place], Feed[T]]) -> Iterator[T]:
         """Yields from a feed, moving the cursor, and starts another whenever something else has moved that."""
-        cursor = self._cursor
+        cursor, took = self._cursor, False
         catch_up(self)
         while True:
             self._check_open()
@@ -151,10 +156,14 @@ class Loader:
                     if cursor.place != place:  # by another thread, or a signal's handler
                         break
                     cursor.place = place = after
+                    took, drained, moves = True, cursor.drained, cursor.moves
                     yield item
+                    if cursor.drained != drained and cursor.moves == moves:
+                        raise InvalidError(_NESTED_LOOP)
                     if cursor.place != place or cursor.ended or os.getpid() != process:
                         break
                 else:
+                    cursor.drained += took
                     return
             finally:
                 feed.close()

@@ -35,6 +35,8 @@ class Cursor:
         """Where it was opened, or last moved to."""
         self.moves = 0
         """Counts the changes that were asked for: by seek, load_state_dict, resume or rollback."""
+        self.drained = 0
+        """Counts the loops that took batches and reached their end."""
         self.ended = ""
         """Why it can no longer be used, if so."""
 

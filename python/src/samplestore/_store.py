@@ -373,10 +373,11 @@ class Store:
         A store that has no checkpoint gets one of its present state, at step 0 with no blobs.
         """
         checkpoint = self._checkpoint(self._session.restore("resume_ahead" if ahead else "resume"))
-        if checkpoint.set_aside and checkpoint.set_aside.samples:
+        aside = checkpoint.set_aside
+        if aside and aside.samples:
             logging.getLogger("samplestore").warning(
                 "%s resumes at step %d; the samples that its reservoirs were offered since, %s, are set aside as "
-                "checkpoint %d", self.path, checkpoint.step, checkpoint.set_aside.samples, checkpoint.set_aside.checkpoint,
+                "checkpoint %d", self.path, checkpoint.step, aside.samples, aside.checkpoint,
             )  # fmt: skip
         return checkpoint
 

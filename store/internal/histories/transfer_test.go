@@ -93,7 +93,7 @@ func (m *machine) push() {
 		m.requireKept("a push, of the remote's,", before, after, state{})
 	}
 	m.requireRetention(after)
-	if base := m.saved.base(); base.id != 0 && !before.has(base) && !m.dropped[base.identity] {
+	if base := m.saved.base(); base.id != 0 && !before.has(base) && (after.has(base) || !m.dropped[base.identity]) {
 		require.Equal(m, base, after.base(), "the remote does not resume from the checkpoint that was pushed")
 	} else if !force {
 		require.Equal(m, before.base().model, after.base().model, "a push of no new checkpoint rewinds the remote")

@@ -17,10 +17,13 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/samplestore/samplestore/internal/storetest"
+	"github.com/samplestore/samplestore/internal/storetest/offline"
 	"github.com/samplestore/samplestore/store"
 )
 
 // The Python package's tests drive every operation. These check the protocol without Python.
+
+func TestMain(m *testing.M) { offline.Main(m) }
 
 const slotSize = 1 << 20
 
