@@ -10,7 +10,7 @@ from typing import Any
 
 from samplestore import _server
 from samplestore._background import Outcome
-from samplestore._errors import ClosedError, Error, InvalidError, ServerError
+from samplestore._errors import ChangedError, ClosedError, Error, InvalidError, ServerError
 from samplestore._position import Cursor, Place, place_of, place_to_json
 
 
@@ -22,6 +22,7 @@ class Session:
         self._named: dict[str, Cursor] = {}
         self._cursors: weakref.WeakSet[Cursor] = weakref.WeakSet()
         self._closed = False
+        self._knows_file_is_gone = False  # a close has told the program
         self._running: dict[int, str] = {}  # the call that each thread is in
         self._lock = threading.Lock()
         self._calls = itertools.count(1)
@@ -157,6 +158,9 @@ class Session:
             self._end()
             if not quietly:
                 raise
+        except ChangedError:
+            self._knows_file_is_gone = True
+            raise
         else:
             self._end()
 
@@ -173,8 +177,12 @@ class Session:
 
     def dispose(self) -> None:
         """Closes a store that its program can no longer reach."""
+        was_told = self._knows_file_is_gone
         try:
             self.close(quietly=True)
+        except ChangedError:
+            if not was_told:
+                raise
         finally:
             self.abort()
 
