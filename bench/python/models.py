@@ -96,6 +96,14 @@ class Run:
     def safetensors_save(self) -> None:
         self.write_synced("model.safetensors", lambda path: safetensors.torch.save_file(self.tensors(), path))
 
+    def plain_write(self) -> None:
+        def write(path: Path) -> None:
+            with path.open("wb", buffering=0) as file:
+                for tensor in self.tensors().values():
+                    file.write(tensor.numpy())
+
+        self.write_synced("model.bin", write)
+
     def torch_load(self) -> None:
         for name, state in torch.load(self.folder / "model.pt").items():
             self.objects[name].load_state_dict(state)
@@ -117,10 +125,12 @@ def main() -> None:
 
         first_save = added_memory(save)
         run.torch_save()
-        rows = {
-            "save": (save, {"torch.save": (run.torch_save, 1.5), "safetensors": (run.safetensors_save, 0)}),
-            "load": (load, {"torch.load": (run.torch_load, 1)}),
+        savers = {
+            "torch.save": (run.torch_save, 1.5),
+            "safetensors": (run.safetensors_save, 0),
+            "plain write": (run.plain_write, 0),
         }
+        rows = {"save": (save, savers), "load": (load, {"torch.load": (run.torch_load, 1)})}
         for row, (ours, theirs) in rows.items():
             for name, clock, counts in (row, time.perf_counter, 1), (f"{row}, CPU time", cpu_seconds, 0):
                 if suite.wants(name):

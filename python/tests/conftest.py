@@ -18,7 +18,8 @@ def _environment(tmp_path_factory: pytest.TempPathFactory) -> None:
         build = ["go", "build", "-trimpath", "-o", binary, "./cmd/storectl"]  # as a wheel's, to share Go's cache
         subprocess.run(build, cwd=ROOT, env={**os.environ, "CGO_ENABLED": "0"}, check=True)
         os.environ["SAMPLESTORE_STORECTL"] = str(binary)
-    os.environ["PYTHONPATH"] = str(Path(samplestore.__file__).parents[1])
+    search = [str(Path(samplestore.__file__).parents[1]), os.environ.get("PYTHONPATH")]
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, search))
 
 
 @pytest.fixture(autouse=True)

@@ -1,4 +1,4 @@
-"""Runs every snippet of docs/python.md and docs/distributed.md, but those that test_install.py does."""
+"""Runs every snippet of the pages on Python, frameworks and many ranks, but those that test_install.py does."""
 
 import os
 import shutil
@@ -57,3 +57,12 @@ def test_the_distributed_page_on_two_nodes(tmp_path: Path) -> None:
         assert [checkpoint.step for checkpoint in run.checkpoints()] == [60, 100]
         assert run.resume().blob("model") == b"from the last machine"
         assert (own.resume().step, own.reservoir("replay").seen) == (1, 1)
+
+
+def test_the_frameworks_page(tmp_path: Path) -> None:
+    """The second run resumes each example from its checkpoint."""
+    for framework in "accelerate", "lightning", "transformers", "trl":
+        pytest.importorskip(framework)
+    (tmp_path / "page.py").write_text("\n".join(snippets("frameworks.md", "python")))
+    for _ in range(2):
+        subprocess.run(offline([sys.executable, "page.py"]), cwd=tmp_path, check=True)

@@ -12,7 +12,7 @@ from samplestore._errors import ClosedError, InvalidError
 from samplestore._position import Cursor, Place, Position
 from samplestore._ranks import Ranks
 from samplestore._stream import Feed, Fill, Span, Stream
-from samplestore._workers import USE_OURS, Shift, catch_up, current_worker, left_behind
+from samplestore._workers import USE_OURS, Shifts, current_worker
 
 # These are on the stack only while their framework takes a batch, or starts the workers that do.
 _ACCELERATE_FETCHES = ["accelerate.data_loader"]
@@ -31,9 +31,9 @@ class Loader:
     body moves the position, by seek, load_state_dict, resume or rollback, the loop goes on from there.
     """
 
-    def __init__(self, stream: Stream, cursor: Cursor, name: str | None, epochs: int | None, ranks: Ranks) -> None:
-        self._stream, self._cursor, self._epochs, self._ranks = stream, cursor, epochs, ranks
-        self._shift: Shift | None = None  # in a DataLoader's worker
+    def __init__(self, stream: Stream, cursor: Cursor, name: str | None, ranks: Ranks) -> None:
+        self._stream, self._cursor, self._ranks = stream, cursor, ranks
+        self._shifts = Shifts(stream, cursor, name)
         self._refusal = ""  # in a worker that a framework has started
         self.source, self.name = stream.source, name
         self.steps_per_epoch = stream.steps_per_epoch
@@ -52,16 +52,16 @@ class Loader:
         if self.name:
             raise TypeError(f"checkpoints could not follow a copy of loader {self.name!r}; keep its state_dict()")
         ranks = copy.copy(self._ranks)
-        return type(self)(self._stream, Cursor(self._cursor.place), self.name, self._epochs, ranks)
+        return type(self)(self._stream, Cursor(self._cursor.place), self.name, ranks)
 
     def __deepcopy__(self, _: object) -> Self:
         return self.__copy__()
 
     def __len__(self) -> int:
         """Returns the number of batches in an epoch, or in all `epochs`, whatever the position."""
-        if self.steps_per_epoch is None or self._epochs == 0:
+        if self.steps_per_epoch is None or self._stream.epochs == 0:
             raise TypeError("this loader has no fixed number of batches")
-        return self.steps_per_epoch * (self._epochs or 1)
+        return self.steps_per_epoch * (self._stream.epochs or 1)
 
     def __bool__(self) -> bool:
         return True
@@ -77,9 +77,7 @@ class Loader:
         worker = current_worker()
         if worker is None:
             return self._follow(lambda place: self._stream.read(self._span(place)))
-        if self._shift is None or self._shift.started:
-            self._shift = Shift.plan(self, worker)
-        return self._shift.start(self)
+        return self._shifts.batches(worker, self._ranks.find())
 
     @property
     def rank(self) -> int:
@@ -105,17 +103,14 @@ class Loader:
 
         It is small, flat and the same on all ranks, and can be saved as JSON.
         """
-        worker = current_worker()
-        if worker is None:
-            if left_behind(self):
-                raise InvalidError(
-                    f"a DataLoader's workers have read on from this loader's position; {USE_OURS}, "
-                    "or save the state of a StatefulDataLoader"
-                )
-            return self._stream.state_at(self._cursor.place)
-        if self._shift is None or self._shift.finished:
-            self._shift = Shift.plan(self, worker)
-        return {"stream": self._stream.identity, **self._shift.state()}
+        if worker := current_worker():
+            return self._shifts.state(worker)
+        if self._shifts.have_read_on():
+            raise InvalidError(
+                f"a DataLoader's workers have read on from this loader's position; {USE_OURS}, "
+                "or save the state of a StatefulDataLoader"
+            )
+        return self._stream.state_at(self._cursor.place)
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         """Moves to a state's position. A state of another spec or other data raises MismatchError."""
@@ -125,28 +120,25 @@ class Loader:
         elif worker is None:
             raise InvalidError("this state is of one DataLoader worker; load the whole DataLoader's state into that")
         else:
-            self._shift = Shift.restore(self, worker, state)
+            self._shifts.restore(worker, state)
 
     def _move(self, place: Place) -> None:
         self._check_open()
         self._cursor.move(place)
-        self._shift = None
+        self._shifts.current = None
 
     def _check_open(self) -> None:
         if self._cursor.ended:
             raise ClosedError(self._cursor.ended)
 
-    def _end_epoch(self, place: Place) -> int:
-        """Returns the epoch before which a loop from a place stops, 0 for never."""
-        return place[1] + 1 if self._epochs is None else self._epochs
-
     def _span(self, place: Place, fill: Fill = "") -> Span:
-        return Span(place, self._end_epoch(place), self._ranks.find(), fill)
+        return Span(place, self._stream.end_epoch(place), self._ranks.find(), fill)
 
     def _follow[T](self, feed_from: Callable[[Place], Feed[T]]) -> Iterator[T]:
         """Yields from a feed, moving the cursor, and starts another whenever something else has moved that."""
         cursor, took = self._cursor, False
-        catch_up(self)
+        if self._shifts.have_read_on():
+            self._move(self._shifts.next_loop())
         while True:
             self._check_open()
             place, process = cursor.place, os.getpid()

@@ -23,7 +23,6 @@ from samplestore._server import Handle, Inputs, Progress
 from samplestore._session import Session
 from samplestore._sources import Dataset, Key, Source, same_server, spell_classes
 from samplestore._stream import Stream
-from samplestore._workers import left_behind
 from samplestore._writer import DatasetWriter, check_many
 
 Paths = StrPath | Iterable[StrPath]
@@ -266,8 +265,8 @@ class Store:
         )  # fmt: skip
         about = (self._session.restart(name, bind) if name and restart else bind()).result
         cursor = self._session.cursor(name, place_of(about["state"]["position"]))
-        stream = Stream(self._handle.adopt(about["handle"]), about, source, seed)
-        loader = Loader(stream, cursor, name, epochs, ranks)
+        stream = Stream(self._handle.adopt(about["handle"]), about, source, seed, epochs)
+        loader = Loader(stream, cursor, name, ranks)
         if name is None:
             self._nameless.add(loader)
         return loader
@@ -356,7 +355,7 @@ class Store:
 
     def _begin_checkpoint(self, step: int, blobs: Inputs, name: str, background: bool) -> PendingCheckpoint:
         for loader in list(self._nameless):
-            if loader.position.step or left_behind(loader):
+            if loader.position.step or loader._shifts.have_read_on():
                 raise InvalidError(
                     f"the checkpoint would lack the position of the loader of {loader.source!r}, which has no name; "
                     'give it one, as in name="main", or name="" if it need not be saved'

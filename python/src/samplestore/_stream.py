@@ -29,8 +29,10 @@ class Span(NamedTuple):
 
 
 class Stream:
-    def __init__(self, handle: Handle, about: dict[str, Any], source: Source, seed: int) -> None:
+    def __init__(self, handle: Handle, about: dict[str, Any], source: Source, seed: int, epochs: int | None) -> None:
         self.handle, self.source, self.seed = handle, source, seed
+        self.epochs = epochs
+        """How many one loop takes: 0 for all, and None for the rest of one."""
         self.batch: int | None = about["batch"] or None
         """The size of a full batch on all ranks together, unless it varies."""
         self.steps_per_epoch: int | None = about["steps_per_epoch"] or None
@@ -49,6 +51,10 @@ class Stream:
                     first += step[0]
         finally:
             parts.close()
+
+    def end_epoch(self, place: Place) -> int:
+        """Returns the epoch before which a loop from a place stops, 0 for never."""
+        return place[1] + 1 if self.epochs is None else self.epochs
 
     def place_of_step(self, step: int) -> Place:
         return place_of(self.handle.call("seek", step=step))

@@ -43,7 +43,7 @@ class LoaderMixin:
         if not isinstance(dataset, Loader):
             return super()._get_dataloader(dataset, description, *args, **options)  # type: ignore[misc]
         is_training = options.get("is_training", False)
-        if dataset._epochs or (dataset._epochs == 0 and not is_training):
+        if dataset._stream.epochs or (dataset._stream.epochs == 0 and not is_training):
             raise InvalidError("the Trainer counts the epochs, so leave out the loader's epochs=")
         if is_training and self.args.auto_find_batch_size:
             raise InvalidError("the loader sets the size of a batch, so leave out auto_find_batch_size")

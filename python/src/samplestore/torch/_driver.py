@@ -25,7 +25,7 @@ class Driver:
     def set_epoch(self, epoch: int) -> None:
         """Moves to an epoch's start, unless a restored position has already had some or all of that epoch."""
         self._over_until_move = None
-        if self.loader._epochs is not None:  # one loop takes them all
+        if self.stream.epochs is not None:  # one loop takes them all
             return
         place = self.cursor.place
         if place != self.cursor.origin or place[1] < epoch:
@@ -35,7 +35,7 @@ class Driver:
 
     def skip(self, count: int) -> None:
         """Moves to the batch that a loop from the start of the epoch would give after so many."""
-        if self.loader._epochs is not None:
+        if self.stream.epochs is not None:
             self.cursor.place = self.stream.place_of_step(count)
             return
         if self._is_over() or self._is_restored_after_epoch_of(count):

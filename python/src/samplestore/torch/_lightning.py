@@ -42,7 +42,7 @@ class LightningDriver(Driver):
             self._before.clear()
         if self._before:
             self.cursor.place = self._last_trained()
-            if self._before and self.loader._epochs is None:  # it may have ended the last epoch early
+            if self._before and self.stream.epochs is None:  # it may have ended the last epoch early
                 self.cursor.place = self.stream.next_epoch_unless_at_start(self.cursor.place)
         return self._training_steps()
 
@@ -83,7 +83,7 @@ class LightningDriver(Driver):
 
     def state_dict(self) -> dict[str, Any]:
         place = self._trained_place()
-        if self.loader._epochs is None and self._has_had_its_batches():
+        if self.stream.epochs is None and self._has_had_its_batches():
             place = self.stream.next_epoch_unless_at_start(place)
         return self.stream.state_at(place)
 
@@ -115,7 +115,7 @@ class LightningDriver(Driver):
         fit_loop = self.trainer.fit_loop
         if not (trained := fit_loop.epoch_loop.batch_progress.total.processed):
             self.cursor.place = self.cursor.origin
-        elif self.loader._epochs is not None:
+        elif self.stream.epochs is not None:
             self.cursor.place = self.stream.place_of_step(trained)
         else:
             self.cursor.place = self.stream.start_of_epoch(self.trainer.current_epoch, self.cursor.place)

@@ -67,7 +67,7 @@ def pieces_of(entries: list[Entry], tensors: dict[str, Any]) -> Iterator[Any]:
     for entry in entries:
         for piece in _pieces_of_tensor(tensors[entry.name]):
             if len(piece) >= PIECE_SIZE // 16:
-                yield from filter(len, (gathered, piece))
+                yield from (gathered, piece) if gathered else (piece,)
                 gathered = bytearray()
                 continue
             gathered += piece.data  # a trip to the server costs more than this copy

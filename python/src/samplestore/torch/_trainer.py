@@ -20,10 +20,10 @@ class TrainerDriver(AccelerateDriver):
             raise InvalidError("DeepSpeed's sequence parallelism cannot resume a loader; give the Trainer its dataset")
         self._resumed_at: Place | None = None  # spares counting the batches that the Trainer skips
         self._epoch: int | None = None
-        self._is_endless = loader._epochs is None and loader.steps_per_epoch is None
+        self._is_endless = loader._stream.epochs is None and loader.steps_per_epoch is None
 
     def set_epoch(self, epoch: int) -> None:
-        if self.loader._epochs and epoch:
+        if self.stream.epochs and epoch:
             raise InvalidError("the Trainer counts the epochs, so leave out the loader's epochs=")
         self._epoch = epoch
         self.cursor.place = self.stream.start_of_epoch(epoch, self.cursor.place) if epoch else START
