@@ -1,3 +1,4 @@
+import multiprocessing
 import os
 import subprocess
 from collections.abc import Iterator
@@ -20,6 +21,7 @@ def _environment(tmp_path_factory: pytest.TempPathFactory) -> None:
         os.environ["SAMPLESTORE_STORECTL"] = str(binary)
     search = [str(Path(samplestore.__file__).parents[1]), os.environ.get("PYTHONPATH")]
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, search))
+    multiprocessing.set_forkserver_preload(["torchdata.stateful_dataloader", "samplestore"])  # or each worker would
 
 
 @pytest.fixture(autouse=True)

@@ -112,10 +112,10 @@ class DataLoader:
     # skip_first_batches makes a DataLoader with these options and the generator. It runs this one, in this process.
     collate_fn, prefetch_factor = staticmethod(as_it_is), None
 
-    @property
+    @property  # type: ignore[misc]
     def __class__(self) -> type:
         """Accelerate heeds only PyTorch's DataLoaders, and Lightning would rebuild one with a sampler of its own."""
-        return data.DataLoader if direct_caller() == "accelerate.accelerator" else type(self)  # type: ignore[no-any-return]
+        return data.DataLoader if direct_caller() == "accelerate.accelerator" else type(self)
 
     @property
     def _is_accelerate_prepared(self) -> bool:
