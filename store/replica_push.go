@@ -144,23 +144,24 @@ func (state *savedState) mergeHistory(theirs *savedState, p *part) {
 	if state.Keep == 0 && keep != keepAll {
 		keep = theirs.retention()
 	}
-	byID, left := map[int]checkpointEntry{}, setOf(p.Checkpoints)
-	for e := range theirs.history.newestFirst() {
-		if left[e.ID] {
-			byID[e.ID] = *e
-		}
-	}
-	for e := range state.history.newestFirst() {
-		byID[e.ID] = *e
-	}
+	remote := theirs.history
 	hasTheirHead := func(e *checkpointEntry) bool { return e.Head == theirs.Head || e.ID == p.Spare }
 	switch {
 	case p.Spare == 0:
 	case state.Head.Hash == p.Head && state.LastCheckpoint == p.Spare:
 		state.Head = theirs.Head
-	case theirs.Head.Hash == p.LeftHead && !theirs.Head.IsZero() && theirs.history.find(hasTheirHead) == nil:
-		last := cmp.Or(theirs.history.resumable(), &checkpointEntry{})
-		byID[p.Spare] = checkpointEntry{ID: p.Spare, Step: last.Step, From: last.ID, Parent: last.ID, Time: time.Now().UnixNano(), Origin: OriginAutomatic, Head: theirs.Head}
+	case theirs.Head.Hash == p.LeftHead && !theirs.Head.IsZero() && remote.find(hasTheirHead) == nil:
+		last := cmp.Or(remote.resumable(), &checkpointEntry{})
+		remote.paged = remote.with(checkpointEntry{ID: p.Spare, Step: last.Step, From: last.ID, Parent: last.ID, Time: time.Now().UnixNano(), Origin: OriginAutomatic, Head: theirs.Head})
+	}
+	// Those that the store has dropped may be the parents, or have the blobs, of some that it does not see.
+	left := setOf(p.Checkpoints)
+	remote = remote.drop(remote.surplus(0, func(e *checkpointEntry) bool { return !left[e.ID] && state.history.get(e.ID) == nil })...)
+	byID := map[int]checkpointEntry{}
+	for _, h := range []history{remote, state.history} {
+		for e := range h.newestFirst() {
+			byID[e.ID] = *e
+		}
 	}
 	// One that the remote lacks is new, or was dropped there by an earlier push and must not come back.
 	adds := state.history.find(func(e *checkpointEntry) bool {

@@ -252,3 +252,19 @@ func TestASecondPushBringsBackNoCheckpointThatRetentionDropped(t *testing.T) {
 	m.add("more", 1).pushed(r)
 	require.Equal(t, []int{2, 3, 4}, clone(t, r, nil).steps(store.OriginCheckpoint))
 }
+
+func TestARunThatAPushSetsAsideKeepsItsModel(t *testing.T) {
+	r := newFolder(t)
+	m := trained(t).overrun().pushed(r)
+	must(m.pull(r, &PullOptions{Checkpoint: "latest"}))(t)
+	m.edit(func(st *store.Store) { must(st.Rollback(3))(t) })
+	m.train(1).pushed(r)
+
+	clone(t, r, nil).edit(func(st *store.Store) {
+		_, err := st.FindCheckpoint("4")
+		require.ErrorIs(t, err, store.ErrNotFound, "the one that it continued was abandoned, and has gone")
+		cp := must(st.Rollback(5))(t)
+		require.Equal(t, 3, cp.Step)
+		require.Equal(t, noise("model3", 20<<10), must(io.ReadAll(must(cp.Blob("model"))(t)))(t))
+	})
+}

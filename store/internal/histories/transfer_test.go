@@ -191,7 +191,9 @@ func (m *machine) requireLatest(after state, whole, ahead bool) {
 		m.requireKept("a whole pull, of the remote's,", m.pushed, after, state{})
 	}
 	if ahead {
-		require.GreaterOrEqual(m, after.base().id, m.pushed.base().id, "a pull leaves the store behind")
+		if newest := m.pushed.base(); !newest.start() && newest.origin != store.OriginAmend { // which Resume makes again
+			require.GreaterOrEqual(m, after.base().id, newest.id, "a pull leaves the store behind")
+		}
 		return
 	}
 	require.Equal(m, m.pushed.base().model, after.base().model, "a pull gives another model than the latest")
