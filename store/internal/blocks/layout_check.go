@@ -41,7 +41,6 @@ func checkLayout(dir string) error {
 		if _, inputOutput := errors.AsType[*os.PathError](err); inputOutput {
 			return fmt.Errorf("trying this program's bbolt on a scratch file: %v", err) //nolint:errorlint // it is not the store that is missing
 		} else if err != nil {
-			//nolint:errorlint // nor is the store damaged
 			return fmt.Errorf("this program's bbolt (%s %s) lays out files in a way that samplestore cannot read (%v), so nothing was written; "+
 				"build it with %s %s", linked.Path, linked.Version, err, boltModule, testedVersion)
 		}
