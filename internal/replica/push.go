@@ -3,7 +3,6 @@ package replica
 import (
 	"cmp"
 	"errors"
-	"maps"
 	"slices"
 	"time"
 
@@ -143,32 +142,32 @@ func (v *view) mergeHistory(theirs *state.Saved, p *state.Part) {
 	if v.Keep == 0 && keep != state.KeepAll {
 		keep = theirs.Retention()
 	}
-	byID, left := map[int]state.Checkpoint{}, setOf(p.Checkpoints)
-	for e := range theirs.History.NewestFirst() {
-		if left[e.ID] {
-			byID[e.ID] = *e
-		}
-	}
-	for e := range v.History.NewestFirst() {
-		byID[e.ID] = *e
-	}
+	remote := theirs.History
 	hasTheirHead := func(e *state.Checkpoint) bool { return e.Head == theirs.Head || e.ID == p.Spare }
 	switch {
 	case p.Spare == 0:
 	case v.Head.Hash == p.Head && v.LastCheckpoint == p.Spare:
 		v.Head = theirs.Head
-	case theirs.Head.Hash == p.LeftHead && !theirs.Head.IsZero() && theirs.History.Find(hasTheirHead) == nil:
-		last := cmp.Or(theirs.History.Resumable(), &state.Checkpoint{})
-		byID[p.Spare] = state.Checkpoint{ID: p.Spare, Step: last.Step, From: last.ID, Parent: last.ID, Time: time.Now().UnixNano(), Origin: state.OriginAutomatic, Head: theirs.Head}
+	case theirs.Head.Hash == p.LeftHead && !theirs.Head.IsZero() && remote.Find(hasTheirHead) == nil:
+		last := cmp.Or(remote.Resumable(), &state.Checkpoint{})
+		remote.List = remote.With(state.Checkpoint{
+			ID: p.Spare, Step: last.Step, From: last.ID, Parent: last.ID,
+			Time: time.Now().UnixNano(), Origin: state.OriginAutomatic, Head: theirs.Head,
+		})
 	}
-	checkpointed := v.History.Find(func(e *state.Checkpoint) bool {
-		return e.Origin == state.OriginCheckpoint && e.ID > theirs.LastCheckpoint
+	// Those that the store has dropped may be the parents, or have the blobs, of some that it does not see.
+	left := setOf(p.Checkpoints)
+	dropped := func(e *state.Checkpoint) bool { return !left[e.ID] && v.History.Get(e.ID) == nil }
+	remote = remote.Drop(remote.Surplus(0, dropped)...)
+	// One that the remote lacks is new, or was dropped there by an earlier push and must not come back.
+	adds := v.History.Find(func(e *state.Checkpoint) bool {
+		return e.Origin == state.OriginCheckpoint && !sameCheckpoint(e, theirs.History.Get(e.ID))
 	}) != nil
-	v.History.List = state.PagesOf(slices.SortedFunc(maps.Values(byID), func(a, b state.Checkpoint) int { return cmp.Compare(a.ID, b.ID) }))
+	v.History.List = slices.Concat(remote.List, v.History.List).Latest()
 	if last := v.History.Resumable(); last != nil {
 		v.History = v.History.Follow(last.ID)
 	}
-	if checkpointed {
+	if adds {
 		v.History = v.History.Retain(keep)
 	}
 }

@@ -21,7 +21,7 @@ func (state *Saved) Record(e Checkpoint) Checkpoint {
 	}
 	state.History.List = state.History.With(e)
 	if e.derived() {
-		state.History = state.History.Drop(state.History.surplus(DefaultKeep, (*Checkpoint).redundant)...)
+		state.History = state.History.Drop(state.History.Surplus(DefaultKeep, (*Checkpoint).redundant)...)
 	}
 	return e
 }
@@ -37,7 +37,7 @@ func (state *Saved) Retention() int {
 	switch {
 	case state.Keep != 0:
 		return state.Keep
-	case len(state.History.surplus(DefaultKeep, (*Checkpoint).Counted)) > 0:
+	case len(state.History.Surplus(DefaultKeep, (*Checkpoint).Counted)) > 0:
 		return KeepAll
 	}
 	return DefaultKeep
@@ -55,7 +55,7 @@ func (state *Saved) Preserve(head blocks.Ref, onlyPositions bool) int {
 			break
 		}
 	}
-	state.History = state.History.Drop(state.History.surplus(0, func(e *Checkpoint) bool { return e.OnlyPositions })...)
+	state.History = state.History.Drop(state.History.Surplus(0, func(e *Checkpoint) bool { return e.OnlyPositions })...)
 	e := Checkpoint{Origin: OriginAutomatic, Head: head, OnlyPositions: onlyPositions}
 	if last := state.History.Resumable(); last != nil {
 		e.Step, e.From = last.Step, last.ID
@@ -63,8 +63,8 @@ func (state *Saved) Preserve(head blocks.Ref, onlyPositions bool) int {
 	return state.Record(e).ID
 }
 
-// surplus returns all but keep of the checkpoints in a class: abandoned ones go first, and then the oldest.
-func (h History) surplus(keep int, class func(*Checkpoint) bool) []*Checkpoint {
+// Surplus returns all but keep of the checkpoints in a class: abandoned ones go first, and then the oldest.
+func (h History) Surplus(keep int, class func(*Checkpoint) bool) []*Checkpoint {
 	var followed, abandoned []*Checkpoint
 	for e := range h.NewestFirst() {
 		switch {
@@ -85,7 +85,7 @@ func (h History) Retain(keep int) History {
 	if keep < 0 {
 		return h
 	}
-	expired := h.surplus(keep, (*Checkpoint).Counted)
+	expired := h.Surplus(keep, (*Checkpoint).Counted)
 	for e := range h.NewestFirst() {
 		if e.Counted() {
 			keep--

@@ -1,3 +1,4 @@
+import multiprocessing
 import os
 import subprocess
 from collections.abc import Iterator
@@ -18,7 +19,9 @@ def _environment(tmp_path_factory: pytest.TempPathFactory) -> None:
         build = ["go", "build", "-trimpath", "-o", binary, "./cmd/storectl"]  # as a wheel's, to share Go's cache
         subprocess.run(build, cwd=ROOT, env={**os.environ, "CGO_ENABLED": "0"}, check=True)
         os.environ["SAMPLESTORE_STORECTL"] = str(binary)
-    os.environ["PYTHONPATH"] = str(Path(samplestore.__file__).parents[1])
+    search = [str(Path(samplestore.__file__).parents[1]), os.environ.get("PYTHONPATH")]
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, search))
+    multiprocessing.set_forkserver_preload(["torchdata.stateful_dataloader", "samplestore"])  # or each worker would
 
 
 @pytest.fixture(autouse=True)

@@ -1,5 +1,6 @@
 """Stores."""
 
+import functools
 import itertools
 import logging
 import os
@@ -22,7 +23,6 @@ from samplestore._server import Handle, Inputs, Progress
 from samplestore._session import Session
 from samplestore._sources import Dataset, Key, Source, same_server, spell_classes
 from samplestore._stream import Stream
-from samplestore._workers import left_behind
 from samplestore._writer import DatasetWriter, check_many
 
 Paths = StrPath | Iterable[StrPath]
@@ -259,13 +259,14 @@ class Store:
             "max_samples": max_samples, "group_by_length": group_by_length,
         }  # fmt: skip
         inputs = {link: _arrow.number_pieces(table, table.dtype) for link, table in tables.items()}
-        about = self._handle.send(
-            "loader", _arrow.NO_BODY, inputs, name=name, source=source._handle.number, spec=spec,
+        bind = functools.partial(
+            self._handle.send, "loader", _arrow.NO_BODY, inputs, name=name, source=source._handle.number, spec=spec,
             tables={link: len(table) for link, table in tables.items()}, **ranks.guess()._asdict(), restart=restart,
-        ).result  # fmt: skip
-        cursor = self._session.cursor(name, place_of(about["state"]["position"]), restart)
-        stream = Stream(self._handle.adopt(about["handle"]), about, source, seed)
-        loader = Loader(stream, cursor, name, epochs, ranks)
+        )  # fmt: skip
+        about = (self._session.restart(name, bind) if name and restart else bind()).result
+        cursor = self._session.cursor(name, place_of(about["state"]["position"]))
+        stream = Stream(self._handle.adopt(about["handle"]), about, source, seed, epochs)
+        loader = Loader(stream, cursor, name, ranks)
         if name is None:
             self._nameless.add(loader)
         return loader
@@ -354,7 +355,7 @@ class Store:
 
     def _begin_checkpoint(self, step: int, blobs: Inputs, name: str, background: bool) -> PendingCheckpoint:
         for loader in list(self._nameless):
-            if loader.position.step or left_behind(loader):
+            if loader.position.step or loader._shifts.have_read_on():
                 raise InvalidError(
                     f"the checkpoint would lack the position of the loader of {loader.source!r}, which has no name; "
                     'give it one, as in name="main", or name="" if it need not be saved'
@@ -371,10 +372,11 @@ class Store:
         A store that has no checkpoint gets one of its present state, at step 0 with no blobs.
         """
         checkpoint = self._checkpoint(self._session.restore("resume_ahead" if ahead else "resume"))
-        if checkpoint.set_aside and checkpoint.set_aside.samples:
+        aside = checkpoint.set_aside
+        if aside and aside.samples:
             logging.getLogger("samplestore").warning(
                 "%s resumes at step %d; the samples that its reservoirs were offered since, %s, are set aside as "
-                "checkpoint %d", self.path, checkpoint.step, checkpoint.set_aside.samples, checkpoint.set_aside.checkpoint,
+                "checkpoint %d", self.path, checkpoint.step, aside.samples, aside.checkpoint,
             )  # fmt: skip
         return checkpoint
 

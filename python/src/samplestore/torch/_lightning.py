@@ -42,7 +42,7 @@ class LightningDriver(Driver):
             self._before.clear()
         if self._before:
             self.cursor.place = self._last_trained()
-            if self._before and self.loader._epochs is None:  # it may have ended the last epoch early
+            if self._before and self.stream.epochs is None:  # it may have ended the last epoch early
                 self.cursor.place = self.stream.next_epoch_unless_at_start(self.cursor.place)
         return self._training_steps()
 
@@ -62,11 +62,28 @@ class LightningDriver(Driver):
         if self._generators is not None:
             _generators.set_states(self._generators)
             self._generators = None
+        self._forget_finished_epoch()
+
+    def _forget_finished_epoch(self) -> None:
+        """Resumed between epochs with max_steps set, Lightning would count the next as over before its first batch."""
+        fit_loop = self.trainer.fit_loop
+        if fit_loop.restarted_on_epoch_end and self._has_had_its_batches():
+            fit_loop.epoch_loop.batch_progress.reset_on_run()
+            fit_loop.epoch_progress.increment_completed()
+            fit_loop.reset_restart_stage()
+
+    def _is_within_epoch(self) -> bool:
+        return bool(self.trainer.fit_loop.epoch_progress.current.started > self.trainer.current_epoch)
+
+    def _has_had_its_batches(self) -> bool:
+        """Reports whether Lightning's epoch has no batch to come."""
+        batches = self.trainer.fit_loop.epoch_loop.batch_progress
+        is_last = batches.is_last_batch and batches.current.processed == batches.current.ready
+        return bool(is_last or batches.current.processed >= self.trainer.num_training_batches)
 
     def state_dict(self) -> dict[str, Any]:
         place = self._trained_place()
-        batches = self.trainer.fit_loop.epoch_loop.batch_progress.current
-        if self.loader._epochs is None and batches.processed >= self.trainer.num_training_batches:
+        if self.stream.epochs is None and self._has_had_its_batches():
             place = self.stream.next_epoch_unless_at_start(place)
         return self.stream.state_at(place)
 
@@ -98,11 +115,11 @@ class LightningDriver(Driver):
         fit_loop = self.trainer.fit_loop
         if not (trained := fit_loop.epoch_loop.batch_progress.total.processed):
             self.cursor.place = self.cursor.origin
-        elif self.loader._epochs is not None:
+        elif self.stream.epochs is not None:
             self.cursor.place = self.stream.place_of_step(trained)
         else:
             self.cursor.place = self.stream.start_of_epoch(self.trainer.current_epoch, self.cursor.place)
-            if fit_loop.epoch_progress.current.started > self.trainer.current_epoch:
+            if self._is_within_epoch():
                 self.skip(fit_loop.epoch_loop.batch_progress.current.processed)
 
     def _take_saved_state(self) -> dict[str, Any] | None:
