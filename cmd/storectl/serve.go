@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/samplestore/samplestore/cmd/storectl/internal/serve"
+	"github.com/samplestore/samplestore/internal/serve"
 )
 
 func (a *app) serveCommand() *cobra.Command {

@@ -1,4 +1,4 @@
-"""One connection to the server. The Go package cmd/storectl/internal/serve describes the protocol."""
+"""One connection to the server. The Go package internal/serve describes the protocol."""
 
 import contextlib
 import ctypes
