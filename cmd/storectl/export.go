@@ -11,7 +11,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/samplestore/samplestore/internal/formats"
 	"github.com/samplestore/samplestore/store"
 	"github.com/samplestore/samplestore/store/ingest"
 )
@@ -174,7 +173,7 @@ func (a *app) getSequences(o object, keys []string, flags getFlags) error {
 	var line []byte
 	for i := 0; err == nil && i < batch.Len(); i++ {
 		if a.json {
-			line = formats.AppendEnvelope(line[:0], schema, batch.Sequence(i))
+			line = ingest.AppendEnvelope(line[:0], schema, batch.Sequence(i))
 		} else {
 			line = ingest.AppendText(line[:0], schema, batch.Data(i))
 		}

@@ -9,7 +9,6 @@ import (
 
 	"github.com/samplestore/samplestore/codec"
 	"github.com/samplestore/samplestore/internal/errs"
-	"github.com/samplestore/samplestore/internal/formats"
 	"github.com/samplestore/samplestore/internal/random"
 	"github.com/samplestore/samplestore/store"
 	"github.com/samplestore/samplestore/store/ingest"
@@ -66,7 +65,7 @@ func (p *samplePrinter) append(dst []byte, slot int, data []byte) []byte {
 		schema.Format, data = "jsonl", p.json
 	}
 	if p.a.json {
-		return formats.AppendEnvelope(dst, schema, store.Sequence{Key: strconv.Itoa(slot), Data: data})
+		return ingest.AppendEnvelope(dst, schema, store.Sequence{Key: strconv.Itoa(slot), Data: data})
 	}
 	return ingest.AppendText(dst, schema, data)
 }

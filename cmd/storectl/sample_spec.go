@@ -11,8 +11,8 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/samplestore/samplestore/internal/formats"
 	"github.com/samplestore/samplestore/sampler"
+	"github.com/samplestore/samplestore/store/ingest"
 )
 
 // specFlags are the flags that make a sampler.Spec.
@@ -180,7 +180,7 @@ func (f *specFlags) weighted(a *app) (o sampler.Weighted, err error) {
 
 // readNumbers returns the numbers in a file, of which there must be some.
 func (a *app) readNumbers(path, column string) ([]float64, error) {
-	numbers, notes, err := formats.ReadNumbers(a.ctx, path, column, a.stdin)
+	numbers, notes, err := ingest.ReadNumbers(a.ctx, path, column, a.stdin)
 	for _, note := range notes {
 		a.notef("%s", note)
 	}

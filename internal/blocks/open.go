@@ -39,7 +39,7 @@ type File struct {
 	lease    lease   // stands in for the lock of a reader that has none, or is nil
 
 	// life is held shared while mapped bytes are in use, and exclusively to unmap them.
-	life   spreadLock
+	life   sync.RWMutex
 	closed bool
 
 	// writing orders transactions, and guards the fields below it.

@@ -26,9 +26,8 @@ func catchFaults(fn func() error) (err error) {
 // Guard runs fn, which alone may touch mapped bytes. It keeps Close waiting, so fn
 // must not block, call the user's code, or call a method of f other than Map.
 func (f *File) Guard(fn func() error) error {
-	life := f.life.reader()
-	life.RLock()
-	defer life.RUnlock()
+	f.life.RLock()
+	defer f.life.RUnlock()
 	if f.closed {
 		return errs.ErrClosed
 	}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/samplestore/samplestore/internal/serve/wire"
 	"github.com/samplestore/samplestore/store"
 )
 
@@ -78,7 +79,7 @@ func openArray(c *conn, s *servedStore, args arrayArgs) (_ any, err error) {
 		return nil, err
 	}
 	result := map[string]any{"handle": c.handles.add(a), "stats": a.Stats(), "unsigned": needsUint64(a)}
-	return withBody{result, body{data: arrow.GetBytes([]float64(a.Edges()))}}, nil
+	return withBody{result, wire.Body{Data: arrow.GetBytes([]float64(a.Edges()))}}, nil
 }
 
 type rangeArgs struct {
@@ -96,7 +97,7 @@ func readArray(c *conn, a *store.Array, args rangeArgs) (any, error) {
 func streamArray[T int64 | uint64](c *conn, a *store.Array, args rangeArgs) error {
 	const step = partSize / 8
 	for from := args.From; from < args.To; from += step {
-		err := c.sendPart(from, func(memory []byte) ([]byte, error) {
+		err := c.SendPart(from, func(memory []byte) ([]byte, error) {
 			values, err := store.DecodeArrayRange(arrow.GetData[T](memory)[:0], a, from, min(from+step, args.To))
 			return arrow.GetBytes(values), err
 		})
@@ -115,6 +116,6 @@ func gatherArray(c *conn, a *store.Array, _ none) (any, error) {
 }
 
 func gather[T int64 | uint64](c *conn, a *store.Array) (any, error) {
-	values, err := store.GatherArray(arrow.GetData[T](c.replyMemory())[:0], a, c.body.rows())
-	return withBody{body: body{data: arrow.GetBytes(values)}}, err
+	values, err := store.GatherArray(arrow.GetData[T](c.ReplyMemory())[:0], a, rowsOf(c.body))
+	return withBody{body: wire.Body{Data: arrow.GetBytes(values)}}, err
 }

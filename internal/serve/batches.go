@@ -10,6 +10,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"github.com/samplestore/samplestore/internal/batch"
+	"github.com/samplestore/samplestore/internal/serve/wire"
 	"github.com/samplestore/samplestore/store"
 	"github.com/samplestore/samplestore/store/ingest"
 )
@@ -67,7 +68,7 @@ func (e *batcher) add(read func(*store.Batch) error) error {
 // readBatch returns the result of a call that reads one batch.
 func (c *conn) readBatch(schema store.Schema, read func(*store.Batch) error) (any, error) {
 	e := &c.readers[0]
-	e.start(schema, c.replyMemory())
+	e.start(schema, c.ReplyMemory())
 	if err := e.add(read); err != nil {
 		return nil, err
 	}
@@ -85,12 +86,12 @@ type sequenceResult struct {
 // readSequence is readBatch for one sequence, of which the head says all but the data.
 func (c *conn) readSequence(schema store.Schema, read func(*store.Batch) error) (any, error) {
 	e := &c.readers[0]
-	e.start(schema, c.replyMemory())
+	e.start(schema, c.ReplyMemory())
 	err := e.add(read)
 	if err != nil {
 		return nil, err
 	}
-	result, b := sequenceResult{layout{1, len(e.Data)}, e.batch.Key(0), e.batch.Label(0), e.batch.Samples(0)}, body{data: e.Data}
+	result, b := sequenceResult{layout{1, len(e.Data)}, e.batch.Key(0), e.batch.Label(0), e.batch.Samples(0)}, wire.Body{Data: e.Data}
 	if schema.Format == formatWebDataset {
 		_, b, err = e.finish()
 	}
@@ -98,7 +99,7 @@ func (c *conn) readSequence(schema store.Schema, read func(*store.Batch) error) 
 }
 
 // finish returns the body. Its record leaves out the columns that have nothing to say.
-func (e *batcher) finish() (layout, body, error) {
+func (e *batcher) finish() (layout, wire.Body, error) {
 	l, r, data := layout{Count: len(e.Rows)}, &record{rows: len(e.Rows)}, e.Data
 	addNumbers(r, "row", e.Rows)
 	if l.Count > 0 {
@@ -116,15 +117,15 @@ func (e *batcher) finish() (layout, body, error) {
 	if e.schema.Format == formatWebDataset {
 		members, err := e.members()
 		if err != nil {
-			return l, body{}, err
+			return l, wire.Body{}, err
 		}
 		r.add("members", members)
 		data = data[:0]
 	}
-	start := min(aligned(len(data)), cap(data))
+	start := min(wire.Aligned(len(data)), cap(data))
 	out := bytes.NewBuffer(data[start:start])
 	err := r.write(out)
-	return l, body{data, out.Bytes()}, err
+	return l, wire.Body{data, out.Bytes()}, err
 }
 
 func addUnlessAll[T int32 | int64](r *record, name string, values []T, usual T) (added bool) {

@@ -31,7 +31,7 @@ func checkpoint(c *conn, s *servedStore, args checkpointArgs) (any, error) {
 	told := make(chan struct{})
 	blobs := map[string]io.Reader{}
 	for _, name := range args.Blobs {
-		blobs[name] = gated{told, &input{conn: c, name: "blob " + name}}
+		blobs[name] = gated{told, c.Input("blob " + name)}
 	}
 	var pending *store.PendingCheckpoint
 	_, err := s.withPositions(args.runArgs, func() (_ any, err error) {
@@ -41,7 +41,7 @@ func checkpoint(c *conn, s *servedStore, args checkpointArgs) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	gone := c.sendPart(true, func([]byte) ([]byte, error) { return nil, nil })
+	gone := c.SendPart(true, func([]byte) ([]byte, error) { return nil, nil })
 	close(told)
 	cp, err := pending.Result()
 	if err := errors.Join(err, gone); err != nil {
@@ -88,7 +88,7 @@ func blobs(_ *conn, cp *store.Checkpoint, _ none) (any, error) { return cp.Blobs
 func blob(c *conn, cp *store.Checkpoint, args nameArgs) (any, error) {
 	r, err := cp.Blob(args.Name)
 	for more := true; err == nil && more; {
-		err = c.sendPart(true, func(memory []byte) ([]byte, error) {
+		err = c.SendPart(true, func(memory []byte) ([]byte, error) {
 			out := bytes.NewBuffer(memory[:0])
 			n, err := io.Copy(out, io.LimitReader(r, partSize))
 			more = n == partSize

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/samplestore/samplestore/internal/errs"
 	"github.com/samplestore/samplestore/store"
 	"github.com/samplestore/samplestore/store/remote"
 )
@@ -22,7 +23,7 @@ func (c *conn) watched() (_ context.Context, progress func(done, total int64), s
 	var talking sync.Mutex
 	// The client answers once it has dealt with all that came before.
 	checkClient := func() {
-		if _, err := c.pull("nothing"); err != nil {
+		if _, err := c.Pull("nothing"); err != nil {
 			cancel()
 		}
 	}
@@ -54,7 +55,7 @@ func (c *conn) watched() (_ context.Context, progress func(done, total int64), s
 		reported = time.Now()
 		talking.Lock()
 		defer talking.Unlock()
-		if c.sendPart([2]int64{done, total}, func([]byte) ([]byte, error) { return nil, nil }) != nil {
+		if c.SendPart([2]int64{done, total}, func([]byte) ([]byte, error) { return nil, nil }) != nil {
 			cancel()
 			return
 		}
@@ -155,5 +156,5 @@ func verify(c *conn, args pathArgs) (any, error) {
 	for _, damage := range report.Damage {
 		fmt.Fprintf(&message, "\n%v", damage)
 	}
-	return nil, &failure{failureOf(err).Kind, message.String()}
+	return nil, errs.Errorf(err, "%s", message.String())
 }

@@ -2,25 +2,14 @@ package serve
 
 import (
 	"errors"
-	"fmt"
 
+	"github.com/samplestore/samplestore/internal/errs"
+	"github.com/samplestore/samplestore/internal/serve/wire"
 	"github.com/samplestore/samplestore/store"
 	"github.com/samplestore/samplestore/store/remote"
 )
 
-// A failure is an error as the client sees it. Kind chooses the class of exception.
-type failure struct {
-	Kind    string `json:"kind"`
-	Message string `json:"message"`
-}
-
-func (f *failure) Error() string { return f.Message }
-
-var errReleased = &failure{"closed", "the process that opened this object has dropped it"}
-
-func invalidf(format string, args ...any) error {
-	return &failure{"invalid", fmt.Sprintf(format, args...)}
-}
+var errReleased = errs.Errorf(errs.ErrClosed, "the process that opened this object has dropped it")
 
 // kinds is in order of precedence, for an error that matches several.
 var kinds = []struct {
@@ -41,15 +30,12 @@ var kinds = []struct {
 	{store.ErrNotFound, "not_found"},
 }
 
-func failureOf(err error) *failure {
+func failureOf(err error) *wire.Failure {
 	message := inPython(err.Error())
-	if f, ok := errors.AsType[*failure](err); ok {
-		return &failure{f.Kind, message}
-	}
 	for _, kind := range kinds {
 		if errors.Is(err, kind.sentinel) {
-			return &failure{kind.name, message}
+			return &wire.Failure{Kind: kind.name, Message: message}
 		}
 	}
-	return &failure{"other", message}
+	return &wire.Failure{Kind: "other", Message: message}
 }

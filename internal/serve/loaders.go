@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"sync"
 
+	"github.com/samplestore/samplestore/internal/errs"
 	"github.com/samplestore/samplestore/sampler"
 	"github.com/samplestore/samplestore/store"
 )
@@ -72,7 +73,7 @@ func withTables(c *conn, order sampler.Order, tables map[int]int) (_ sampler.Ord
 	}
 	for i, count := range tables {
 		if uint(i) >= uint(len(chain)) {
-			return nil, invalidf("the order has no link %d", i)
+			return nil, errs.Invalidf("the order has no link %d", i)
 		}
 		switch link := chain[i].(type) {
 		case sampler.List:

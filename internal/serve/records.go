@@ -10,6 +10,9 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/ipc"
 	"github.com/apache/arrow-go/v18/arrow/memory"
+
+	"github.com/samplestore/samplestore/internal/errs"
+	"github.com/samplestore/samplestore/internal/serve/wire"
 )
 
 // A record is an Arrow record batch on its way out. Its columns share memory with what they were made of.
@@ -48,18 +51,18 @@ func (r *record) write(out *bytes.Buffer) error {
 // columns are those of a client's record, by name.
 type columns map[string]arrow.Array
 
-// columns reads the record, if there is one, and checks that it has this many rows.
-func (b body) columns(rows int) (columns, error) {
-	if len(b.record) == 0 {
+// columnsOf reads the record, if there is one, and checks that it has this many rows.
+func columnsOf(b wire.Body, rows int) (columns, error) {
+	if len(b.Record) == 0 {
 		return nil, nil
 	}
-	r, err := ipc.NewReader(bytes.NewReader(b.record))
+	r, err := ipc.NewReader(bytes.NewReader(b.Record))
 	if err != nil {
-		return nil, invalidf("the body is not an Arrow stream: %v", err)
+		return nil, errs.Invalidf("the body is not an Arrow stream: %v", err)
 	}
 	batch, err := r.Read()
 	if err != nil || batch.NumRows() != int64(rows) {
-		return nil, invalidf("the body has no record batch of %d rows: %v", rows, err)
+		return nil, errs.Invalidf("the body has no record batch of %d rows: %v", rows, err)
 	}
 	all := columns{}
 	for i, column := range batch.Columns() {
@@ -87,23 +90,23 @@ func (c columns) numbers(name string) []int64 {
 	return nil
 }
 
-// sequences returns the data of each sequence, and their columns.
-func (b body) sequences(l layout) (iter.Seq2[int, []byte], columns, error) {
-	c, err := b.columns(l.Count)
+// sequencesOf returns the data of each sequence, and their columns.
+func sequencesOf(b wire.Body, l layout) (iter.Seq2[int, []byte], columns, error) {
+	c, err := columnsOf(b, l.Count)
 	if err != nil {
 		return nil, nil, err
 	}
 	sizes, total := c.numbers("size"), int64(max(l.Width, 0))*int64(l.Count)
 	for _, size := range sizes {
 		if total += size; size < 0 {
-			return nil, nil, invalidf("a sequence has %d bytes", size)
+			return nil, nil, errs.Invalidf("a sequence has %d bytes", size)
 		}
 	}
-	if total != int64(len(b.data)) || l.Width < 0 && len(sizes) != l.Count {
-		return nil, nil, invalidf("the sizes of %d sequences do not make the body's %d bytes", l.Count, len(b.data))
+	if total != int64(len(b.Data)) || l.Width < 0 && len(sizes) != l.Count {
+		return nil, nil, errs.Invalidf("the sizes of %d sequences do not make the body's %d bytes", l.Count, len(b.Data))
 	}
 	return func(yield func(int, []byte) bool) {
-		rest, size := b.data, l.Width
+		rest, size := b.Data, l.Width
 		for i := range l.Count {
 			if sizes != nil {
 				size = int(sizes[i])
@@ -119,7 +122,7 @@ func (b body) sequences(l layout) (iter.Seq2[int, []byte], columns, error) {
 // pullNumbers passes each piece of an input to a function, which must not keep it.
 func pullNumbers[T number](c *conn, name string, each func([]T) error) error {
 	for {
-		piece, err := c.pull(name)
+		piece, err := c.Pull(name)
 		if err != nil || len(piece) == 0 {
 			return err
 		}
@@ -139,9 +142,9 @@ func pullList[From number, To int | float64](c *conn, name string, count int) ([
 	return list, err
 }
 
-// rows returns the row numbers that are the body's data.
-func (b body) rows() []int {
-	return appendAs(make([]int, 0, len(b.data)/8), arrow.GetData[int64](b.data))
+// rowsOf returns the row numbers that are the body's data.
+func rowsOf(b wire.Body) []int {
+	return appendAs(make([]int, 0, len(b.Data)/8), arrow.GetData[int64](b.Data))
 }
 
 func appendAs[From number, To int | float64](dst []To, values []From) []To {

@@ -6,6 +6,7 @@ import (
 	"io"
 
 	"github.com/samplestore/samplestore/codec"
+	"github.com/samplestore/samplestore/internal/serve/wire"
 	"github.com/samplestore/samplestore/store"
 )
 
@@ -40,12 +41,12 @@ type addArgs struct {
 func addSamples(c *conn, r *reservoir, args addArgs) (any, error) {
 	whole := c.body
 	if args.Streamed > 0 {
-		whole = body{make([]byte, args.Streamed), bytes.Clone(whole.record)}
-		if _, err := io.ReadFull(&input{conn: c, name: "samples"}, whole.data); err != nil {
+		whole = wire.Body{make([]byte, args.Streamed), bytes.Clone(whole.Record)}
+		if _, err := io.ReadFull(c.Input("samples"), whole.Data); err != nil {
 			return nil, err
 		}
 	}
-	sequences, _, err := whole.sequences(args.layout)
+	sequences, _, err := sequencesOf(whole, args.layout)
 	if err != nil {
 		return nil, err
 	}
@@ -65,7 +66,7 @@ func readRandom(c *conn, r *reservoir, args countArgs) (any, error) {
 }
 
 func readSlots(c *conn, r *reservoir, _ none) (any, error) {
-	return c.readBatch(store.Schema{}, func(b *store.Batch) error { return r.ReadSlots(b, c.body.rows()) })
+	return c.readBatch(store.Schema{}, func(b *store.Batch) error { return r.ReadSlots(b, rowsOf(c.body)) })
 }
 
 type mergeArgs struct {

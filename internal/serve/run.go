@@ -3,6 +3,7 @@ package serve
 import (
 	"sync"
 
+	"github.com/samplestore/samplestore/internal/errs"
 	"github.com/samplestore/samplestore/sampler"
 	"github.com/samplestore/samplestore/store"
 )
@@ -36,7 +37,7 @@ func (s *servedStore) withPositions(args runArgs, f func() (any, error)) (any, e
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if args.Call < s.lastCall {
-		return nil, invalidf("call %d was abandoned", args.Call)
+		return nil, errs.Invalidf("call %d was abandoned", args.Call)
 	}
 	s.lastCall = args.Call
 	for name, at := range args.Positions {

@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
+	"github.com/samplestore/samplestore/internal/serve/wire"
 	"github.com/samplestore/samplestore/internal/storetest"
 	"github.com/samplestore/samplestore/internal/storetest/offline"
 	"github.com/samplestore/samplestore/store"
@@ -33,7 +34,7 @@ type client struct {
 	t       *testing.T
 	socket  *net.UnixConn
 	slots   *os.File
-	refusal *failure
+	refusal *wire.Failure
 }
 
 // start runs a server, and returns a function that connects to it with shared memory of some size.
@@ -72,15 +73,15 @@ func frame(head string, dataSize int) []byte {
 }
 
 // call returns the last reply, and the data of the parts before it.
-func (c *client) call(op string, on any, args object, data []byte) (last reply, parts [][]byte) {
+func (c *client) call(op string, on any, args object, data []byte) (last wire.Reply, parts [][]byte) {
 	head, err := json.Marshal(object{"op": op, "on": on, "args": args})
 	require.NoError(c.t, err)
-	_, err = c.slots.WriteAt(data, requestSlot*slotSize)
+	_, err = c.slots.WriteAt(data, wire.RequestSlot*slotSize)
 	require.NoError(c.t, err)
 	return c.exchange(frame(string(head), len(data)))
 }
 
-func (c *client) exchange(out []byte) (last reply, parts [][]byte) {
+func (c *client) exchange(out []byte) (last wire.Reply, parts [][]byte) {
 	for {
 		if out != nil {
 			_, err := c.socket.Write(out)
@@ -91,9 +92,10 @@ func (c *client) exchange(out []byte) (last reply, parts [][]byte) {
 			Data, Record int64
 		}
 		require.NoError(c.t, binary.Read(c.socket, binary.LittleEndian, &prefix))
-		head, err := readBytes(c.socket, int(prefix.Head))
+		head := make([]byte, prefix.Head)
+		_, err := io.ReadFull(c.socket, head)
 		require.NoError(c.t, err)
-		last = reply{}
+		last = wire.Reply{}
 		require.NoError(c.t, json.Unmarshal(head, &last))
 		if last.Part == nil {
 			return last, parts
@@ -116,7 +118,7 @@ func (c *client) ok(op string, on any, args object, body []byte) any {
 
 func TestAStreamMovesNoPosition(t *testing.T) {
 	const rows = 10000
-	c, path := start(t)(slotCount*slotSize), filepath.Join(t.TempDir(), "run.db")
+	c, path := start(t)(wire.SlotCount*slotSize), filepath.Join(t.TempDir(), "run.db")
 	storetest.VerifyAtEnd(t, path)
 	var want []byte
 	for i := range rows {
@@ -131,7 +133,7 @@ func TestAStreamMovesNoPosition(t *testing.T) {
 	l := c.ok("loader", st, object{"name": "main", "source": c.ok("dataset", st, object{"name": "d"}, nil), "spec": spec}, nil)
 	last, parts := c.call("batches", l, nil, nil)
 	require.Nil(t, last.Error)
-	require.Greater(t, len(parts), slotCount)
+	require.Greater(t, len(parts), wire.SlotCount)
 	require.Equal(t, want, bytes.Join(parts, nil))
 
 	c.ok("checkpoint", st, nil, nil)
@@ -148,7 +150,7 @@ func TestAStreamMovesNoPosition(t *testing.T) {
 }
 
 func TestABadRequestLeavesTheConnectionUsable(t *testing.T) {
-	c := start(t)(slotCount * slotSize)
+	c := start(t)(wire.SlotCount * slotSize)
 	st := c.ok("open", 0, object{"path": filepath.Join(t.TempDir(), "run.db")}, nil)
 	w := c.ok("create_dataset", st, object{"name": "d"}, nil)
 	for _, bad := range []struct {
@@ -174,16 +176,4 @@ func TestSharedMemoryWithoutWholeSlotsIsRefused(t *testing.T) {
 	require.Contains(t, c.refusal.Message, "whole slots")
 	_, err := c.socket.Read(make([]byte, 1))
 	require.ErrorIs(t, err, io.EOF)
-}
-
-func FuzzReadFrame(f *testing.F) {
-	f.Add(frame(`{"op":"add","on":1,"args":{},"release":[2]}`, 4))
-	f.Add(append(frame(`{}`, 128), make([]byte, 128)...))
-	f.Add(bytes.Repeat([]byte{0xff}, prefixSize))
-	f.Fuzz(func(t *testing.T, sent []byte) {
-		if r, err := readFrame(bytes.NewReader(sent), make(sharedMemory, slotCount*alignment)); err == nil {
-			require.EqualValues(t, binary.LittleEndian.Uint64(sent[8:]), len(r.body.data))
-			require.EqualValues(t, binary.LittleEndian.Uint64(sent[16:]), len(r.body.record))
-		}
-	})
 }

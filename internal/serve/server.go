@@ -1,15 +1,15 @@
 package serve
 
 import (
-	"bufio"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"sync"
 
+	"github.com/samplestore/samplestore/internal/errs"
+	"github.com/samplestore/samplestore/internal/serve/wire"
 	"github.com/samplestore/samplestore/store"
 )
 
@@ -19,39 +19,71 @@ const protocol = 4
 // Serve writes a line of JSON with its address to greeting, and serves until lifeline ends. Stores that are
 // then still open belong to a client that died, so it leaves them unsaved, and the caller should exit.
 func Serve(ctx context.Context, lifeline io.Reader, greeting io.Writer) error {
-	l, err := listen()
+	l, err := wire.Listen()
 	if err != nil {
 		return err
 	}
-	defer l.close()
-	if err := json.NewEncoder(greeting).Encode(map[string]any{"protocol": protocol, "socket": l.path}); err != nil {
+	defer l.Close()
+	if err := json.NewEncoder(greeting).Encode(map[string]any{"protocol": protocol, "socket": l.Path}); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	go func() {
 		shared := &handles{objects: map[handle]any{}}
-		for socket := l.accept(); socket != nil; socket = l.accept() {
-			go admit(ctx, shared, socket)
+		for socket := l.Accept(); socket != nil; socket = l.Accept() {
+			go wire.Admit(socket, func(link *wire.Conn) {
+				c := &conn{Conn: link, ctx: ctx, handles: shared}
+				c.serve()
+			})
 		}
 	}()
 	_, err = io.Copy(io.Discard, lifeline)
 	return err
 }
 
-// admit tells a client whether it can be served, and then serves it.
-func admit(ctx context.Context, shared *handles, socket *net.UnixConn) {
-	defer socket.Close()
-	memory, unmap, err := receiveMemory(socket)
+// A conn carries out the calls of one connection.
+type conn struct {
+	*wire.Conn
+	ctx     context.Context
+	handles *handles
+	body    wire.Body                // of the request in hand, and valid until an input is pulled
+	readers [wire.PartsAhead]batcher // all but the first are only for streams
+}
+
+func (c *conn) serve() {
+	for {
+		r, err := c.Receive()
+		if err != nil {
+			break
+		}
+		c.body = r.Body
+		if err := c.carryOut(r); err != nil {
+			c.Fail(failureOf(err))
+		}
+		c.body = wire.Body{}
+	}
+	for i := range c.readers {
+		c.readers[i].batch.Release()
+	}
+}
+
+func (c *conn) carryOut(r wire.Request) error {
+	for _, id := range r.Release {
+		c.handles.release(handle(id))
+	}
+	operate, ok := operations[r.Op]
+	if !ok {
+		return errs.Invalidf("there is no operation %q", r.Op)
+	}
+	result, err := operate(c, r)
 	if err != nil {
-		_ = writeFrame(socket, nil, reply{Error: failureOf(err)}, 0, body{}) // which can fail only with the socket
-		return
+		return err
 	}
-	defer unmap()
-	c := &conn{ctx: ctx, handles: shared, socket: socket, in: bufio.NewReader(socket), memory: memory}
-	if c.send(reply{}, 0, body{}) == nil {
-		c.serve()
+	if full, ok := result.(withBody); ok {
+		return c.Answer(full.result, full.body)
 	}
+	return c.Answer(result, wire.Body{})
 }
 
 // A handle names an object that the server holds for its clients. None is used twice.
@@ -95,20 +127,20 @@ func lookUp[T any](h *handles, id handle) (T, error) {
 }
 
 // An operation carries out a request.
-type operation func(c *conn, r request) (any, error)
+type operation func(c *conn, r wire.Request) (any, error)
 
 // none is the arguments of an operation that has none.
 type none struct{}
 
 // global makes an operation of a function of its arguments.
 func global[A any](f func(*conn, A) (any, error)) operation {
-	return func(c *conn, r request) (any, error) {
+	return func(c *conn, r wire.Request) (any, error) {
 		var args A
 		if err := json.Unmarshal(r.Args, &args); err != nil {
 			if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 				err = fmt.Errorf("%s cannot be the %s", wrong.Value, wrong.Field)
 			}
-			return nil, invalidf("%v", err)
+			return nil, errs.Invalidf("%v", err)
 		}
 		return f(c, args)
 	}
@@ -116,8 +148,8 @@ func global[A any](f func(*conn, A) (any, error)) operation {
 
 // method makes an operation of a function of the request's object and arguments.
 func method[T, A any](f func(*conn, T, A) (any, error)) operation {
-	return func(c *conn, r request) (any, error) {
-		object, err := lookUp[T](c.handles, r.On)
+	return func(c *conn, r wire.Request) (any, error) {
+		object, err := lookUp[T](c.handles, handle(r.On))
 		if err != nil {
 			return nil, err
 		}
@@ -190,4 +222,10 @@ var operations = map[string]operation{
 	"array":        method(openArray),
 	"read_array":   method(readArray),
 	"gather_array": method(gatherArray),
+}
+
+// withBody is a result that has a body.
+type withBody struct {
+	result any
+	body   wire.Body
 }

@@ -1,6 +1,9 @@
 package serve
 
-import "github.com/samplestore/samplestore/store"
+import (
+	"github.com/samplestore/samplestore/internal/errs"
+	"github.com/samplestore/samplestore/store"
+)
 
 // A sourceResult describes a dataset, subset or mixture.
 type sourceResult struct {
@@ -108,7 +111,7 @@ func mix(c *conn, args mixArgs) (_ any, err error) {
 			return nil, err
 		}
 		if first, this := schemaOf(parts[0].Source), schemaOf(parts[i].Source); !readAlike(first, this) {
-			return nil, invalidf("parts 0 and %d cannot share a batch, since their schemas differ: %v and %v", i, first, this)
+			return nil, errs.Invalidf("parts 0 and %d cannot share a batch, since their schemas differ: %v and %v", i, first, this)
 		}
 	}
 	mixture, err := store.Mix(parts...)
@@ -150,7 +153,7 @@ func at(c *conn, source store.Source, args rowArgs) (any, error) {
 }
 
 func readKeys(c *conn, ds *store.Dataset, args countArgs) (any, error) {
-	columns, err := c.body.columns(args.Count)
+	columns, err := columnsOf(c.body, args.Count)
 	if err != nil {
 		return nil, err
 	}
@@ -162,9 +165,9 @@ func readKeys(c *conn, ds *store.Dataset, args countArgs) (any, error) {
 }
 
 func readIndexes(c *conn, source store.Source, _ none) (any, error) {
-	return c.readBatch(schemaOf(source), func(b *store.Batch) error { return source.ReadIndexes(b, c.body.rows()) })
+	return c.readBatch(schemaOf(source), func(b *store.Batch) error { return source.ReadIndexes(b, rowsOf(c.body)) })
 }
 
 func readRows(c *conn, source divisible, _ none) (any, error) {
-	return c.readBatch(schemaOf(source), func(b *store.Batch) error { return source.ReadRows(b, c.body.rows()) })
+	return c.readBatch(schemaOf(source), func(b *store.Batch) error { return source.ReadRows(b, rowsOf(c.body)) })
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/samplestore/samplestore/internal/batch"
 	"github.com/samplestore/samplestore/internal/loader"
 	"github.com/samplestore/samplestore/internal/prefetch"
+	"github.com/samplestore/samplestore/internal/serve/wire"
 	"github.com/samplestore/samplestore/store"
 )
 
@@ -54,7 +55,7 @@ type part struct {
 
 	// What was read of the steps, and what was not.
 	head    streamPart
-	body    body
+	body    wire.Body
 	unread  []loader.Step
 	readErr error // of the first that is unread
 }
@@ -76,7 +77,7 @@ func streamBatches(c *conn, l *servedLoader, steps loader.Steps) (any, error) {
 		s.Read(&parts[0])
 	}
 	more, err := s.send(&parts[0])
-	if !more || c.settle() != nil {
+	if !more || c.Settle() != nil {
 		return nil, err
 	}
 
@@ -115,7 +116,7 @@ func (s *stream) Plan(p *part) bool {
 // Read reads as many of the unread steps as make one message. Those before a damaged one are kept.
 func (s *stream) Read(p *part) (size int, more bool) {
 	e, start := p.batcher, time.Now()
-	e.start(schemaOf(s.source), s.conn.memory.slot(p.slot))
+	e.start(schemaOf(s.source), s.conn.Slot(p.slot))
 	p.head.Steps = make([]step, 0, len(p.unread))
 	for len(p.unread) > 0 && e.size() < 2*partSize {
 		at := &p.unread[0]
@@ -149,7 +150,7 @@ func (s *stream) send(p *part) (more bool, _ error) {
 			return false, err
 		}
 		p.hasSlot = false // it passes to the client
-		if err := s.conn.send(reply{Part: p.head}, p.slot, p.body); err != nil {
+		if err := s.conn.Send(wire.Reply{Part: p.head}, p.slot, p.body); err != nil {
 			return false, err
 		}
 		if len(p.unread) == 0 || p.readErr != nil {
@@ -165,13 +166,13 @@ func (s *stream) send(p *part) (more bool, _ error) {
 }
 
 func (s *stream) takeSlot(p *part) (err error) {
-	p.slot, err = s.conn.takeSlot()
+	p.slot, err = s.conn.TakeSlot()
 	p.hasSlot = err == nil
 	return err
 }
 
 func (s *stream) putBack(p *part) {
 	if p.hasSlot {
-		s.conn.putBack(p.slot)
+		s.conn.PutBack(p.slot)
 	}
 }

@@ -52,7 +52,7 @@ func createDataset(c *conn, s *servedStore, args createArgs) (_ any, err error) 
 }
 
 func appendSequences(c *conn, w *datasetWriter, args layout) (any, error) {
-	sequences, columns, err := c.body.sequences(args)
+	sequences, columns, err := sequencesOf(c.body, args)
 	if err != nil {
 		return nil, err
 	}

@@ -87,9 +87,6 @@ func (s *arraySink) read(ctx context.Context, path string, o *ArrayOptions) (Res
 	if err := r.readAll([]string{path}); err != nil {
 		return Result{}, err
 	}
-	if err := s.points.check(s.binned != nil); err != nil {
-		return Result{}, inFile(inField(r.from.locate(err, s.points.at), s.column), r.from.name)
-	}
 	if err := s.flush(); err != nil {
 		return Result{}, err
 	}
@@ -115,7 +112,6 @@ type arraySink struct {
 	negatives, huge bool    // some value so far is below 0, or beyond int64
 	count           int
 	total           totalCheck
-	points          pointCheck
 }
 
 const arrayBatch = 4096
@@ -166,7 +162,6 @@ func (s *arraySink) add(rec *record) (err error) {
 			err = s.addBinary(data[:s.dtype.Size])
 		}
 	case s.schema.Format != layoutJSON:
-		s.points.add(bytes.TrimSpace(data), rec.at)
 		err = s.addText(bytes.TrimSpace(data))
 	case s.column == "" && data[0] == '{':
 		return invalidf("give --column; the columns are %s", list(fieldNames(data)))

@@ -2,7 +2,6 @@ package ingest
 
 import (
 	"bytes"
-	"cmp"
 	"regexp"
 	"unicode"
 )
@@ -51,9 +50,6 @@ var endsNumber = [256]bool{' ': true, '\t': true, '\r': true, '\n': true, '\f': 
 
 // readNumbers holds a block of t at a time, however long its lines.
 func (r *reader) readNumbers(t *text, sink *arraySink) error {
-	if err := cmp.Or(checkGroups(t.pending, ',', sink.binned != nil), checkGroups(t.pending, ' ', false)); err != nil {
-		return err
-	}
 	s := numberScanner{sink: sink, line: 1, awaited: true, tabs: r.format == TSV}
 	for {
 		whole := len(t.pending)
@@ -120,7 +116,6 @@ func (s *numberScanner) scan(text []byte) (err error) {
 			}
 		}
 		if i-start <= safeDigits && (i == len(text) || endsNumber[text[i]]) {
-			s.sink.points.whole = true
 			err = s.sink.addInt(v)
 		} else {
 			for i < len(text) && !endsNumber[text[i]] {
@@ -147,7 +142,6 @@ func (s *numberScanner) addText(text []byte) error {
 	if len(text) > maxNumberSize {
 		return invalidf("%s is too long to be a number", quote(text))
 	}
-	s.sink.points.add(text, s.line)
 	err := s.sink.addText(text)
 	if err != nil && s.valueLine == 0 && bytes.ContainsFunc(text, unicode.IsLetter) && !numberStart.Match(text) {
 		return invalidf("%w; if it is a header, name the column with --column", err)

@@ -132,7 +132,7 @@ func FuzzRead(f *testing.F) {
 		in := &input{Reader: source, interrupt: func() {}}
 		defer in.close()
 		r := &reader{ctx: context.Background(), opts: &opts, sink: &sinkFunc{each: func(schema store.Schema, rec *record) error {
-			require.True(t, isJSON(appendEnvelope(nil, schema, rec.Sequence)))
+			require.True(t, isJSON(AppendEnvelope(nil, schema, rec.Sequence)))
 			for _, e := range rec.extents {
 				if opts.InPlace {
 					require.Equal(t, string(contents[e.Offset:][:e.Size]), string(rec.Data[e.At:][:e.Size]))

@@ -130,7 +130,7 @@ func (e *exporter) writeEnvelopes() error {
 	var line []byte
 	return e.each(func(seq store.Sequence) error {
 		first := line == nil
-		if line = appendEnvelope(line[:0], e.schema, seq); first {
+		if line = AppendEnvelope(line[:0], e.schema, seq); first {
 			line = append(appendExportMark(append(line[:len(line)-1], ','), e.dataset.SchemaWithClasses()), '}')
 		}
 		line = append(line, '\n')

@@ -42,10 +42,10 @@ func AppendText(dst []byte, schema store.Schema, data []byte) []byte {
 
 func isText(data []byte) bool { return utf8.Valid(data) && bytes.IndexByte(data, 0) < 0 }
 
-// appendEnvelope appends a sequence as a JSON object on one line, with no final newline.
+// AppendEnvelope appends a sequence as a JSON object on one line, with no final newline.
 // Its members are "key", "label" if there is one, "samples", and "data". Data that
 // JSON cannot show exactly is under "base64" instead.
-func appendEnvelope(dst []byte, schema store.Schema, seq store.Sequence) []byte {
+func AppendEnvelope(dst []byte, schema store.Schema, seq store.Sequence) []byte {
 	dst = jsontext.AppendQuoted(append(dst, `{"key":`...), []byte(seq.Key))
 	if seq.Label != "" {
 		dst = jsontext.AppendQuoted(append(dst, `,"label":`...), []byte(seq.Label))

@@ -62,7 +62,7 @@ func (r *reader) exportDecoder(first []byte, fields jsonFields) (store.Schema, l
 	return schema, decode
 }
 
-// envelopeDecoder returns the inverse of appendEnvelope.
+// envelopeDecoder returns the inverse of AppendEnvelope.
 func envelopeDecoder(schema store.Schema) lineDecoder {
 	return func(seq *store.Sequence, line []byte, a *arena) error {
 		var fault error

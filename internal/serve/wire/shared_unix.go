@@ -1,6 +1,6 @@
 //go:build unix
 
-package serve
+package wire
 
 import (
 	"cmp"
@@ -36,7 +36,7 @@ func receiveMemory(socket *net.UnixConn) (memory sharedMemory, unmap func(), err
 		defer unix.Close(file)
 	}
 	var info unix.Stat_t
-	if len(files) != 1 || unix.Fstat(files[0], &info) != nil || info.Size%(slotCount*alignment) != 0 {
+	if len(files) != 1 || unix.Fstat(files[0], &info) != nil || info.Size%(SlotCount*alignment) != 0 {
 		return nil, nil, cmp.Or(err, errNoFile)
 	}
 	memory, err = unix.Mmap(files[0], 0, int(info.Size), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)

@@ -1,4 +1,4 @@
-package serve
+package wire
 
 import (
 	"bytes"
@@ -12,11 +12,11 @@ import (
 )
 
 const (
-	slotCount = 10
-	// partsAhead is how many slots the server has at a time. The others are the client's, to lend to batches.
-	partsAhead = 4
-	// requestSlot is where the client's bodies lie.
-	requestSlot = slotCount - 1
+	SlotCount = 10
+	// PartsAhead is how many slots the server has at a time. The others are the client's, to lend to batches.
+	PartsAhead = 4
+	// RequestSlot is where the client's bodies lie.
+	RequestSlot = SlotCount - 1
 
 	prefixSize  = 24
 	alignment   = 64
@@ -26,22 +26,22 @@ const (
 
 var errNoSlot = errors.New("there is no such slot")
 
-// A body has plain data, and for sequences an Arrow stream of their other columns. Either may be empty.
-type body struct{ data, record []byte }
+// A Body has plain data, and for sequences an Arrow stream of their other columns. Either may be empty.
+type Body struct{ Data, Record []byte }
 
-// aligned returns where the record starts after data of this size.
-func aligned(size int) int { return (size + alignment - 1) &^ (alignment - 1) }
+// Aligned returns where the record starts after data of this size.
+func Aligned(size int) int { return (size + alignment - 1) &^ (alignment - 1) }
 
 // sharedMemory is slotCount slots of one size. It is address space: only what is written takes memory.
 type sharedMemory []byte
 
 func (m sharedMemory) slot(i byte) []byte {
-	size := len(m) / slotCount
+	size := len(m) / SlotCount
 	return m[int(i)*size:][:size:size]
 }
 
 // readFrame reads a client's frame.
-func readFrame(from io.Reader, memory sharedMemory) (r request, err error) {
+func readFrame(from io.Reader, memory sharedMemory) (r Request, err error) {
 	var prefix [prefixSize]byte
 	if _, err := io.ReadFull(from, prefix[:]); err != nil {
 		return r, err
@@ -51,20 +51,20 @@ func readFrame(from io.Reader, memory sharedMemory) (r request, err error) {
 	if headSize > maxHeadSize || dataSize > maxBodySize || recordSize > maxBodySize {
 		return r, fmt.Errorf("a frame claims %d, %d and %d bytes", headSize, dataSize, recordSize)
 	}
-	if r.slots = [partsAhead]byte(prefix[4:]); slices.Max(r.slots[:]) >= requestSlot {
+	if r.slots = [PartsAhead]byte(prefix[4:]); slices.Max(r.slots[:]) >= RequestSlot {
 		return r, errNoSlot
 	}
 	head, err := readBytes(from, int(headSize))
 	if err == nil {
 		err = json.Unmarshal(head, &r)
 	}
-	whole, start := memory.slot(requestSlot), aligned(int(dataSize))
+	whole, start := memory.slot(RequestSlot), Aligned(int(dataSize))
 	size := start + int(recordSize)
 	if err == nil && size > len(whole) {
 		whole, err = readBytes(from, size)
 	}
 	if err == nil {
-		r.body = body{whole[:dataSize], whole[start:size]}
+		r.Body = Body{whole[:dataSize], whole[start:size]}
 	}
 	return r, err
 }
@@ -77,21 +77,27 @@ func readBytes(from io.Reader, n int) ([]byte, error) {
 }
 
 // writeFrame sends a reply. It copies what of the body is not already in its place in the slot.
-func writeFrame(to io.Writer, memory sharedMemory, r reply, slot byte, b body) error {
+func writeFrame(to io.Writer, memory sharedMemory, r Reply, slot byte, b Body) error {
 	head, err := json.Marshal(r)
 	if err != nil {
 		return err
 	}
 	le := binary.LittleEndian
 	prefix := le.AppendUint32(make([]byte, 0, prefixSize), uint32(len(head)))
-	prefix = le.AppendUint64(le.AppendUint64(append(prefix, slot, 0, 0, 0), uint64(len(b.data))), uint64(len(b.record)))
-	frame, start := net.Buffers{prefix, head}, aligned(len(b.data))
-	if room := memory.slot(slot); start+len(b.record) <= len(room) {
-		copy(room, b.data)
-		copy(room[start:], b.record)
+	prefix = le.AppendUint64(le.AppendUint64(append(prefix, slot, 0, 0, 0), uint64(len(b.Data))), uint64(len(b.Record)))
+	frame, start := net.Buffers{prefix, head}, Aligned(len(b.Data))
+	if room := memory.slot(slot); start+len(b.Record) <= len(room) {
+		copy(room, b.Data)
+		copy(room[start:], b.Record)
 	} else {
-		frame = append(frame, b.data, make([]byte, start-len(b.data)), b.record)
+		frame = append(frame, b.Data, make([]byte, start-len(b.Data)), b.Record)
 	}
 	_, err = frame.WriteTo(to)
 	return err
+}
+
+// A Failure is an error as the client sees it. Kind chooses the class of exception.
+type Failure struct {
+	Kind    string `json:"kind"`
+	Message string `json:"message"`
 }

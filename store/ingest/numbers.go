@@ -3,13 +3,10 @@ package ingest
 import (
 	"context"
 	"io"
-
-	"github.com/samplestore/samplestore/internal/formats"
 )
 
-func init() { formats.AppendEnvelope, formats.ReadNumbers = appendEnvelope, readNumberFile }
-
-func readNumberFile(ctx context.Context, path, column string, stdin io.Reader) (numbers []float64, notes []string, err error) {
+// ReadNumbers returns the numbers of any file that ImportArray takes, a missing one as NaN, and the notes of that import.
+func ReadNumbers(ctx context.Context, path, column string, stdin io.Reader) (numbers []float64, notes []string, err error) {
 	var list numberList
 	result, err := (&arraySink{binned: &list}).read(ctx, path, &ArrayOptions{Column: column, Stdin: stdin})
 	if err != nil {

@@ -1,4 +1,4 @@
-package serve
+package wire
 
 import (
 	"errors"
@@ -20,7 +20,7 @@ const (
 
 // A listener is a socket in a private folder, which outlives cleaners of temporary files and shortages of descriptors.
 type listener struct {
-	path string
+	Path string
 
 	mu     sync.Mutex
 	closed bool
@@ -29,8 +29,8 @@ type listener struct {
 	spare *os.File
 }
 
-// listen uses the first temporary folder in which a socket can be made.
-func listen() (*listener, error) {
+// Listen uses the first temporary folder in which a socket can be made.
+func Listen() (*listener, error) {
 	var failures []error
 	for _, parent := range []string{os.TempDir(), "/tmp", "/var/tmp"} {
 		l, err := listenIn(parent)
@@ -54,7 +54,7 @@ func listenIn(parent string) (*listener, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &listener{path: filepath.Join(folder, "socket")}
+	l := &listener{Path: filepath.Join(folder, "socket")}
 	if err := l.bind(); err != nil {
 		return nil, errors.Join(err, os.Remove(folder))
 	}
@@ -63,14 +63,14 @@ func listenIn(parent string) (*listener, error) {
 
 // bind makes the socket, and its folder if that is missing.
 func (l *listener) bind() error {
-	folder := filepath.Dir(l.path)
+	folder := filepath.Dir(l.Path)
 	if err := os.MkdirAll(folder, 0o700); err != nil {
 		return err
 	}
 	if !isPrivate(folder) {
 		return fmt.Errorf("%s is not a folder private to this user", folder)
 	}
-	socket, err := net.ListenUnix("unix", &net.UnixAddr{Net: "unix", Name: l.path})
+	socket, err := net.ListenUnix("unix", &net.UnixAddr{Net: "unix", Name: l.Path})
 	if err != nil {
 		return err
 	}
@@ -82,8 +82,8 @@ func (l *listener) bind() error {
 	return nil
 }
 
-// accept waits for a client. It returns nil once the listener is closed.
-func (l *listener) accept() *net.UnixConn {
+// Accept waits for a client. It returns nil once the listener is closed.
+func (l *listener) Accept() *net.UnixConn {
 	for short := false; ; {
 		socket := l.prepare(short)
 		if socket == nil {
@@ -109,7 +109,7 @@ func (l *listener) prepare(short bool) *net.UnixListener {
 	if l.closed {
 		return nil
 	}
-	_, err := os.Lstat(l.path)
+	_, err := os.Lstat(l.Path)
 	removed := errors.Is(err, fs.ErrNotExist)
 	switch {
 	case short || removed:
@@ -124,13 +124,13 @@ func (l *listener) prepare(short bool) *net.UnixListener {
 	return l.socket
 }
 
-func (l *listener) close() {
+func (l *listener) Close() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.closed = true
 	_ = l.socket.Close()
 	_ = l.spare.Close()
-	if folder := filepath.Dir(l.path); isPrivate(folder) {
+	if folder := filepath.Dir(l.Path); isPrivate(folder) {
 		_ = os.RemoveAll(folder)
 	}
 }

@@ -1,6 +1,6 @@
 //go:build !unix
 
-package serve
+package wire
 
 import (
 	"errors"
