@@ -12,7 +12,8 @@ type Chunker struct {
 
 // Add counts a sequence. If it starts a new chunk, Add returns the one that it closed.
 func (c *Chunker) Add(samples, bytes int) (closed Chunk, ok bool) {
-	if ok = c.Open.Rows > 0 && c.Open.Bytes+bytes > c.Limit; ok {
+	ok = c.Open.Rows > 0 && c.Open.Bytes+bytes > c.Limit
+	if ok {
 		closed, c.Open = c.Open, Chunk{}
 	}
 	c.Open.Rows++

@@ -150,7 +150,8 @@ func (w *pageWriter) write(sorted []KeySlot) error {
 			}
 		}
 		at := max(home, w.used)
-		if w.used = at + keySlotSize; w.used > len(w.page) {
+		w.used = at + keySlotSize
+		if w.used > len(w.page) {
 			w.page = append(w.page, make([]byte, keySlotSize)...)
 		}
 		slot := w.page[at:w.used]

@@ -66,7 +66,8 @@ func lend[T any](p *Pool, shape []int) (buf Buffer[T], reused bool, err error) {
 			buf.block, buf.ticket = c.lendIdle()
 		}
 	}
-	if reused = buf.block != nil; !reused {
+	reused = buf.block != nil
+	if !reused {
 		c := p.class(table, elem, bytes)
 		if err := p.reserve(c); err != nil {
 			return buf, false, err

@@ -93,7 +93,8 @@ func (b *budget) fitting(sizes []uint32) int {
 	sizes = sizes[:min(len(sizes), b.maxRows)]
 	room := b.maxSamples
 	for i, size := range sizes {
-		if room -= int(size); room < 0 {
+		room -= int(size)
+		if room < 0 {
 			return max(i, 1)
 		}
 	}

@@ -46,7 +46,8 @@ func alike(sorted []uint64, maxSamples int) int {
 	samples, padding := 0, 0
 	for i, entry := range sorted {
 		size := int(entry >> 32)
-		if samples, padding = samples+size, padding+longest-size; 10*padding >= samples {
+		samples, padding = samples+size, padding+longest-size
+		if 10*padding >= samples {
 			return i
 		}
 	}

@@ -59,7 +59,8 @@ func (m *Mixture) ordersOfParts(o Order) ([]Order, error) {
 		}
 		for part := range links {
 			own := weighted
-			if own.Classes = classes[part]; byRow {
+			own.Classes = classes[part]
+			if byRow {
 				own.Rows = own.Rows[m.starts[part]:m.starts[part+1]]
 			}
 			links[part][i] = own

@@ -89,7 +89,8 @@ func (w *pkWalker) fill(dst []int, offset int) error {
 		for j := range group {
 			group[j] += start
 		}
-		if left--; left == 0 {
+		left--
+		if left == 0 {
 			turn, left = turn+1, w.lists.len()
 		}
 	}
@@ -114,7 +115,8 @@ func (w *pkWalker) dealGroup(group []int, size, turn int, k random.Key) {
 	place := turn * len(group) % size
 	for i := range group {
 		group[i] = place
-		if place++; place == size {
+		place++
+		if place == size {
 			place = 0
 		}
 	}

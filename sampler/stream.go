@@ -169,7 +169,8 @@ func (s *Stream) Next(dst *Draw, at Position, shard Shard) (next Position, ok bo
 	if s.spec.Epochs > 0 && at.Epoch >= s.spec.Epochs {
 		return at, false
 	}
-	if s.err = s.draw(dst, at, shard); s.err != nil {
+	s.err = s.draw(dst, at, shard)
+	if s.err != nil {
 		*dst = Draw{Rows: dst.Rows[:0]}
 		return at, false
 	}

@@ -37,7 +37,8 @@ func (o Window) bind(data Data, k random.Key) (plan, error) {
 		if chunk.First != rows || chunk.Rows < 0 {
 			return plan{}, fmt.Errorf("chunk %d has %d rows from row %d, and should start at %d", i, chunk.Rows, chunk.First, rows)
 		}
-		if rows += chunk.Rows; chunk.Rows > 0 {
+		rows += chunk.Rows
+		if chunk.Rows > 0 {
 			w.chunks = append(w.chunks, chunk)
 		}
 	}
@@ -96,7 +97,8 @@ func (w *windowWalker) cutWindows() {
 	}
 	samples := 0
 	for i, chunk := range w.shuffled {
-		if samples += w.chunks[chunk].Samples; samples > w.size.Samples && i > 0 {
+		samples += w.chunks[chunk].Samples
+		if samples > w.size.Samples && i > 0 {
 			w.cuts, samples = append(w.cuts, i), w.chunks[chunk].Samples
 		}
 	}

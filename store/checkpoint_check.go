@@ -40,7 +40,9 @@ func (s *Store) headsBefore(e *state.Checkpoint) []state.Head {
 		if other.Resumes() && other.ID < e.ID && !slices.Contains(seen, other.Head) {
 			var head state.Head
 			_ = s.file.Manifest(other.Head, &head) // damage there only spares less
-			if heads, seen = append(heads, head), append(seen, other.Head); len(heads) == state.DefaultKeep-1 {
+			heads = append(heads, head)
+			seen = append(seen, other.Head)
+			if len(heads) == state.DefaultKeep-1 {
 				break
 			}
 		}

@@ -88,7 +88,8 @@ func (d *decoded[T]) read(c *Checkpoint, ref blocks.Ref, fn func(T) error) (err 
 	}
 	if d.ref != ref {
 		var body T
-		if err = s.file.Manifest(ref, &body); err == nil {
+		err = s.file.Manifest(ref, &body)
+		if err == nil {
 			*d = decoded[T]{ref, body}
 		}
 	}

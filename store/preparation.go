@@ -40,7 +40,7 @@ func (s *Store) markPreparation(stage *blocks.Stage, c *state.Draft) preparer {
 	p := s.newPreparer(base)
 	p.markLoaders(c.Head, c.Restarted)
 	for _, r := range p.last.Reservoirs {
-		if c.Head.Reservoir(r.Name).IsZero() {
+		if c.Reservoir(r.Name).IsZero() {
 			p.Reservoirs[r.Name], p.worked = state.MarkKept, true
 			p.filled = slices.DeleteFunc(slices.Clone(p.filled), func(name string) bool { return name == r.Name })
 		}
@@ -58,7 +58,7 @@ func (s *Store) markPreparation(stage *blocks.Stage, c *state.Draft) preparer {
 		p.Moved = union(p.Moved, p.moved...)
 	}
 	if len(p.Reservoirs)+len(p.Loaders) > 0 {
-		c.Head.Prepared = p.Preparation
+		c.Prepared = p.Preparation
 	}
 	return p
 }

@@ -104,7 +104,7 @@ func (s *Store) resumeInMemory(base *state.Checkpoint, ahead bool) (*Checkpoint,
 		c.release()
 		p := s.newPreparer(base)
 		p.markLoaders(c.Head, c.Restarted)
-		now := state.Head{Loaders: c.Head.Loaders, Reservoirs: p.last.Reservoirs}
+		now := state.Head{Loaders: c.Loaders, Reservoirs: p.last.Reservoirs}
 		head = new(p.Over(p.base, now, ahead))
 	}
 	p, err := s.loadHead(*head)

@@ -32,7 +32,8 @@ func (s *Store) putPrepared(stage *blocks.Stage, base *state.Checkpoint, ahead b
 	if err := s.putPreparedReservoirs(stage, p, &head, was, now); err != nil {
 		return head, ref, err
 	}
-	if ref, err = head.Put(stage); err != nil || ref == base.Head {
+	ref, err = head.Put(stage)
+	if err != nil || ref == base.Head {
 		return head, ref, err
 	}
 	if err := stage.Flush(); err != nil {

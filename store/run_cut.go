@@ -71,7 +71,7 @@ func (s *Store) commitCut(stage *blocks.Stage, c *runCut, edit stateEdit) (err e
 		changes = s.markPreparation(stage, &c.Draft)
 	}
 	next := s.keeper.Saved
-	if next.Head, err = c.Head.Put(stage); err != nil {
+	if next.Head, err = c.Put(stage); err != nil {
 		return err
 	}
 	if edit != nil {

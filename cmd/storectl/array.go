@@ -102,7 +102,8 @@ func (a *app) importArray(path, name, file, edgesOf string, options ingest.Array
 		made, err = describeArray(o)
 		return err
 	})
-	if bar.stop(); err != nil {
+	bar.stop()
+	if err != nil {
 		return err
 	}
 	for _, note := range result.Notes {

@@ -183,7 +183,8 @@ func printHistogram[T int64 | uint64](a *app, array *store.Array, of summands) e
 		for i, cell := range cells {
 			widths[i] = max(widths[i], len(headings[i]), len(cell))
 		}
-		if drawn = drawn && len(bars) < maxHistogramBars; drawn {
+		drawn = drawn && len(bars) < maxHistogramBars
+		if drawn {
 			bars = append(bars, bar{strings.Join(cells[:len(cells)-1], "  "), l.Count})
 		}
 		return nil
@@ -212,7 +213,8 @@ func printHistogram[T int64 | uint64](a *app, array *store.Array, of summands) e
 
 func newHistogramLine[T int64 | uint64](value T, sums *intarray.Sums, edges intarray.Edges, of summands) histogramLine[T] {
 	line := histogramLine[T]{Value: value, Count: sums.Count}
-	if line.Missing = edges != nil && value >= T(edges.Missing()); edges != nil && !line.Missing {
+	line.Missing = edges != nil && value >= T(edges.Missing())
+	if edges != nil && !line.Missing {
 		line.Above, line.UpTo = new(edge(math.Inf(-1))), new(edge(edges[value]))
 		if value > 0 {
 			*line.Above = edge(edges[value-1])

@@ -64,7 +64,8 @@ func offerCheckpoints(st *store.Store, offer func(value, description string)) {
 		if cp.ID == newest {
 			offer(latest, step)
 		}
-		if offer(strconv.Itoa(cp.ID), step); cp.Name != "" {
+		offer(strconv.Itoa(cp.ID), step)
+		if cp.Name != "" {
 			offer(cp.Name, step)
 		}
 	}

@@ -114,10 +114,12 @@ func writeWhole(o object, path string, write func(io.Writer) error) error {
 	if err != nil {
 		return err
 	}
-	if err = write(file); err == nil {
+	err = write(file)
+	if err == nil {
 		err = file.Sync()
 	}
-	if err = errors.Join(err, file.Close()); err == nil {
+	err = errors.Join(err, file.Close())
+	if err == nil {
 		err = os.Rename(file.Name(), path)
 	}
 	if err != nil {
@@ -147,7 +149,8 @@ func (a *app) exportDataset(o object, flags exportFlags) error {
 	err = alsoTo(flags.keys, &options.Keys, func() error {
 		return alsoTo(flags.labels, &options.Labels, func() error { return ingest.Export(a.ctx, a.out, ds, &options) })
 	})
-	if bar.stop(); err != nil {
+	bar.stop()
+	if err != nil {
 		return err
 	}
 	if options.Format == ingest.NPY && flags.labels == "" && ds.Stats().Classes > 0 {

@@ -38,7 +38,8 @@ alone. If each has work that the other lacks, the pull is refused.`,
 		bar := a.startProgress("pull", byteSize)
 		options.Progress = bar.set
 		got, err := r.Pull(a.ctx, args[1], &options)
-		if bar.stop(); err != nil {
+		bar.stop()
+		if err != nil {
 			return err
 		}
 		a.noteInPlace(got, `copy them here, and if their path differs run "storectl relink"`)

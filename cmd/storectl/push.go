@@ -60,7 +60,8 @@ refused if the remote has work that the store lacks.`,
 			sent, err = r.Push(a.ctx, st, &options)
 			return err
 		})
-		if bar.stop(); err != nil {
+		bar.stop()
+		if err != nil {
 			return err
 		}
 		a.noteInPlace(sent, "copy them yourself, or import it without --in-place")

@@ -35,7 +35,8 @@ func (a *app) changeReservoir(open opener, args []string, m *amendment, change f
 	err := open(args[0], func(st *store.Store) error {
 		return m.apply(st, func() (err error) {
 			var r *rawReservoir
-			if r, did, err = change(st); err == nil {
+			r, did, err = change(st)
+			if err == nil {
 				stats = r.Stats()
 			}
 			return err

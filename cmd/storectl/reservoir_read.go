@@ -122,7 +122,8 @@ func (a *app) exportReservoir(o object, flags exportFlags) error {
 		if err != nil {
 			return err
 		}
-		if slot++; slot%1024 == 0 {
+		slot++
+		if slot%1024 == 0 {
 			p.set(int64(slot), int64(held))
 		}
 	}

@@ -70,7 +70,8 @@ func importStream(st *store.Store, name string, stream io.Reader) (*rawReservoir
 	if err != nil {
 		return nil, err
 	}
-	if _, err = io.ReadFull(stream, make([]byte, 1)); err == nil {
+	_, err = io.ReadFull(stream, make([]byte, 1))
+	if err == nil {
 		return nil, usagef("the input goes on after the end of the reservoir; import one stream at a time")
 	} else if !errors.Is(err, io.EOF) {
 		return nil, err

@@ -26,7 +26,8 @@ A reservoir that was filled on top of such training is refused. Keep it whole wi
 		}
 		var cp *store.Checkpoint
 		err := writeStore(args[0], func(st *store.Store) (err error) {
-			if _, err = st.FindCheckpoint(latest); err == nil {
+			_, err = st.FindCheckpoint(latest)
+			if err == nil {
 				cp, err = resume(st)
 			}
 			return err

@@ -32,7 +32,8 @@ in the older checkpoints that have it.`,
 			if o.isRunState() {
 				return change.apply(st, o.removeFromRunState)
 			}
-			if err = st.Remove(o.name, &options); errors.Is(err, store.ErrInUse) {
+			err = st.Remove(o.name, &options)
+			if errors.Is(err, store.ErrInUse) {
 				return fmt.Errorf("%w (--force)", err)
 			}
 			return err

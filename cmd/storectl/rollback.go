@@ -18,7 +18,8 @@ has made new ones, so a rollback can itself be rolled back.`,
 		RunE: func(_ *cobra.Command, args []string) error {
 			var old, made *store.Checkpoint
 			err := writeStore(args[0], func(st *store.Store) (err error) {
-				if old, err = st.FindCheckpoint(args[1]); err == nil {
+				old, err = st.FindCheckpoint(args[1])
+				if err == nil {
 					made, err = st.Rollback(old.ID)
 				}
 				return err

@@ -169,7 +169,8 @@ func (a *app) sampleFrom(st, data *store.Store, name string, f *sampleFlags) err
 	case store.KindReservoir:
 		return a.sampleAsReservoir(o, f)
 	case store.KindLoader:
-		if err = refuse(given(f.stream), "a saved loader, which has its own settings"); err == nil {
+		err = refuse(given(f.stream), "a saved loader, which has its own settings")
+		if err == nil {
 			loader, err = copyLoader(st, data, name, f)
 		}
 	case store.KindDataset:

@@ -49,7 +49,8 @@ func (f *sourceFlags) open(a *app, st *store.Store, name string) (store.Source, 
 		if _, twice := weights[dataset]; twice {
 			return nil, usagef("--mix names %q twice", dataset)
 		}
-		if weights[dataset] = weight; dataset != name {
+		weights[dataset] = weight
+		if dataset != name {
 			names = append(names, dataset)
 		}
 	}
@@ -109,7 +110,8 @@ func (f *sourceFlags) filters(a *app, length int) (filters []store.Filter, _ err
 	numbers, err := a.readNumbers(f.rows, "")
 	rows := make([]int, len(numbers))
 	for i, n := range numbers {
-		if rows[i] = int(n); float64(rows[i]) != n {
+		rows[i] = int(n)
+		if float64(rows[i]) != n {
 			return nil, usagef("%s: value %d is %v, which is not a row number", f.rows, i+1, n)
 		}
 	}

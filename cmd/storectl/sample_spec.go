@@ -140,7 +140,8 @@ func (f *specFlags) decode() (spec sampler.Spec, err error) {
 	}
 	text := []byte(f.json)
 	if !strings.HasPrefix(strings.TrimSpace(f.json), "{") {
-		if text, err = os.ReadFile(f.json); err == nil {
+		text, err = os.ReadFile(f.json)
+		if err == nil {
 			text, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), text)
 		}
 	}
@@ -193,7 +194,8 @@ func (a *app) readNumbers(path, column string) ([]float64, error) {
 // parseWeight reads NAME=WEIGHT, where the name may itself have an equals sign.
 func parseWeight(flag, what, arg string) (name string, weight float64, err error) {
 	i := strings.LastIndexByte(arg, '=')
-	if weight, err = strconv.ParseFloat(strings.TrimSpace(arg[i+1:]), 64); i < 1 || err != nil {
+	weight, err = strconv.ParseFloat(strings.TrimSpace(arg[i+1:]), 64)
+	if i < 1 || err != nil {
 		return "", 0, usagef("%s %q is not %s=WEIGHT, with a number such as 0.25", flag, arg, what)
 	}
 	return arg[:i], weight, nil

@@ -60,7 +60,8 @@ func (s *shape) anchors(n int) int {
 func (b *block) parse(r *reader, n int, previous uint64, nested bool) {
 	b.rows, b.base = n, previous
 	b.form = Form(r.small(uint8(Padded)))
-	if r.require(!nested || b.form < Delta); r.failed {
+	r.require(!nested || b.form < Delta)
+	if r.failed {
 		return
 	}
 	if b.form == tagRepeat {

@@ -253,7 +253,8 @@ func unpackPatched[L lane](dst []L, packed []byte, from int, width uint8, base, 
 		} else {
 			used = unpackPatchedVector(start(dst), n, src, bit&7, int(width), uint32(base), uint32(escape), start(highs))
 		}
-		if dst, from = dst[n:], from+n; len(dst) == 0 {
+		dst, from = dst[n:], from+n
+		if len(dst) == 0 {
 			return used
 		}
 	}
@@ -313,7 +314,8 @@ func keepMarked[L lane](dst, values []L, marks []uint64) []L {
 	dst = dst[:len(values)]
 	n, kept := 0, 0
 	if vectorized512 {
-		if n = narrowPart[L](len(values), 64); n > 0 {
+		n = narrowPart[L](len(values), 64)
+		if n > 0 {
 			kept = keepMarked512(start(dst), start(values), start(marks), n)
 		}
 	}

@@ -18,7 +18,8 @@ func (b *block) keptRange(r int) (first, before int) {
 func (b *block) parsePadded(r *reader) {
 	b.fill = r.uvarint(lowMask(b.width))
 	b.count = int32(r.uvarint(uint64(b.rows)))
-	if b.values = r.take(rangeEntrySize * (int(b.count) + 1)); r.failed {
+	b.values = r.take(rangeEntrySize * (int(b.count) + 1))
+	if r.failed {
 		return
 	}
 	first, before := b.keptRange(0)
@@ -28,7 +29,8 @@ func (b *block) parsePadded(r *reader) {
 		r.require(before < through && through-before <= next-first)
 		first, before = next, through
 	}
-	if r.require(first == b.rows); !r.failed {
+	r.require(first == b.rows)
+	if !r.failed {
 		b.parseInner(r, before)
 		r.require(b.inner.width <= b.width)
 	}
@@ -122,7 +124,8 @@ func findPadding[L lane](offsets []L) (pad L, found bool) {
 		if (v[0]^v[1])|(v[0]^v[2])|(v[0]^v[3]) != 0 {
 			continue
 		}
-		if runs++; lead == 0 || v[0] == pad {
+		runs++
+		if lead == 0 || v[0] == pad {
 			pad, lead = v[0], lead+1
 		} else {
 			lead--

@@ -120,7 +120,8 @@ func (e *encoder[L]) sizePatched(offsets []L, s shape) plan {
 	size := func(carried uint8) plan {
 		s.carried = carried
 		s.fill = min(s.fill, lowMask(s.width)-lowMask(s.low)) // so that no offset below it wraps into the codes
-		if s.count = int32(e.markOutliers(offsets, s)); int(s.count) > len(offsets)/outlierShare {
+		s.count = int32(e.markOutliers(offsets, s))
+		if int(s.count) > len(offsets)/outlierShare {
 			return noPlan
 		}
 		return plan{s, s.patchedSize(len(offsets))}
@@ -161,7 +162,8 @@ func (e *encoder[L]) planPatched(offsets, sample []L, width uint8) plan {
 		if found != noPlan && p.size >= found.size {
 			break
 		}
-		if found = p; found.size <= packedSize(len(offsets), s.low+1) {
+		found = p
+		if found.size <= packedSize(len(offsets), s.low+1) {
 			break // the codes alone of a wider plan take more
 		}
 	}
@@ -194,7 +196,8 @@ func guessLowWidth[L lane](sample []L, fill L, n int, width uint8) (low uint8, s
 	}
 	low, size = width, packedSize(n, width)
 	for w, outliers := width-1, 0; w > 0; w-- {
-		if outliers += lengths[w+1]; outliers > len(sample)/outlierShare {
+		outliers += lengths[w+1]
+		if outliers > len(sample)/outlierShare {
 			break
 		}
 		if lengths[w] == 0 && w > 1 {

@@ -31,7 +31,8 @@ const (
 // layRowSet places the parts of a set of count rows out of n.
 func layRowSet(n, count int) rowSet {
 	s := rowSet{count: uint16(count), rows: uint16(n)}
-	if s.plain = count > n/4; s.plain {
+	s.plain = count > n/4
+	if s.plain {
 		s.bitmapAt = uint16((n - 1) >> plainSkipShift * 2)
 		s.lowsAt = s.bitmapAt + uint16(packedSize(n, 1))
 	} else if count > 0 {

@@ -70,7 +70,8 @@ func SumupColumns(hists [][]Sums, columns []Array, g *Gradients, threads int) er
 		}
 	}
 	const rowsPerThread = 1 << 15 // less work than this does not pay for waking a thread
-	if threads = min(threads, len(columns), g.count*len(columns)/rowsPerThread); threads > 1 && overlap(hists) {
+	threads = min(threads, len(columns), g.count*len(columns)/rowsPerThread)
+	if threads > 1 && overlap(hists) {
 		threads = 1
 	}
 	var workers sync.WaitGroup

@@ -119,7 +119,8 @@ func Split[T Integer](a Array, assignment []T, parts int) ([]Array, error) {
 			if uint64(part) >= uint64(parts) {
 				return nil, fmt.Errorf("row %d is assigned to part %d of %d: %w", from+i, part, parts, ErrRange)
 			}
-			if dealt[part] = append(dealt[part], v); len(dealt[part]) == windowRows {
+			dealt[part] = append(dealt[part], v)
+			if len(dealt[part]) == windowRows {
 				builders[part].add(dealt[part])
 				dealt[part] = dealt[part][:0]
 			}

@@ -1,3 +1,4 @@
+// Package array stores immutable lists of integers, and the bins of floats, in compressed pages.
 package array
 
 import (
@@ -14,6 +15,7 @@ import (
 	"github.com/samplestore/samplestore/internal/state"
 )
 
+// A Manifest is a saved array.
 type Manifest struct {
 	Values column.Column `msgpack:"values"` // the last page is a block too
 	Form   intarray.Form `msgpack:"form"`

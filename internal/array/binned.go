@@ -105,13 +105,15 @@ func (w *BinWriter) Append(values ...float64) error {
 }
 
 func (w *BinWriter) observe(v float64) {
-	if w.present++; len(w.sample) < binSample {
+	w.present++
+	if len(w.sample) < binSample {
 		w.sample = append(w.sample, v)
 	} else if slot := w.random.Uint64N(w.present); slot < binSample {
 		w.sample[slot] = v
 	}
 	if w.distinct != nil {
-		if w.distinct[v] = struct{}{}; len(w.distinct) > w.array.m.MaxBins {
+		w.distinct[v] = struct{}{}
+		if len(w.distinct) > w.array.m.MaxBins {
 			w.distinct = nil
 		}
 	}

@@ -70,7 +70,8 @@ func Append[T intarray.Integer](w *Writer, values []T) error {
 		for i, tail := 0, w.tail[held:]; i < len(tail); i++ {
 			tail[i] = int64(values[i])
 		}
-		if values = values[n:]; len(w.tail) == column.PageLen {
+		values = values[n:]
+		if len(w.tail) == column.PageLen {
 			if err := w.putPage(); err != nil {
 				return w.fail(err)
 			}

@@ -112,7 +112,8 @@ func (v *Checker) Sweep(refs blocks.Refs, inspect func(worker, i int) error, aro
 	defer ahead.Wait()
 	v.File.PreloadIfCold(refs[:end(0)]...)
 	for from, to := 0, end(0); from < len(refs) && v.Err == nil; from, to = to, end(to) {
-		if ahead.Wait(); to < len(refs) {
+		ahead.Wait()
+		if to < len(refs) {
 			ahead.Go(func() { v.File.PreloadIfCold(refs[to:end(to)]...) })
 		}
 		wave := func() { v.wave(refs, from, to, inspect) }

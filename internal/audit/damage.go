@@ -60,7 +60,8 @@ func Broken(invariant int, format string, args ...any) Damage {
 
 // AddRows notes rows from to to-1, which follow those already noted.
 func AddRows(d *Damage, from, to int) {
-	if d.Count += to - from; len(d.Rows) > 0 && d.Rows[len(d.Rows)-1][1] == from-1 {
+	d.Count += to - from
+	if len(d.Rows) > 0 && d.Rows[len(d.Rows)-1][1] == from-1 {
 		d.Rows[len(d.Rows)-1][1] = to - 1
 	} else {
 		d.Rows = append(d.Rows, [2]int{from, to - 1})
@@ -89,7 +90,8 @@ func (d Damage) String() string {
 	parts = append(parts, fmt.Sprintf("%s (invariant %d)", d.Detail, d.Invariant))
 	line := strings.Join(parts, ": ")
 	for _, run := range d.Rows {
-		if runs = append(runs, strconv.Itoa(run[0])); run[1] > run[0] {
+		runs = append(runs, strconv.Itoa(run[0]))
+		if run[1] > run[0] {
 			runs[len(runs)-1] += "-" + strconv.Itoa(run[1])
 		}
 	}
@@ -164,10 +166,12 @@ func AddTo(r *Report, checkpoint int, damage []Damage) {
 	for _, d := range damage {
 		i, ok := r.shared[d.String()]
 		if !ok {
-			if i = len(r.Damage); r.shared == nil {
+			i = len(r.Damage)
+			if r.shared == nil {
 				r.shared = map[string]int{}
 			}
-			r.shared[d.String()], r.Damage = i, append(r.Damage, d)
+			r.shared[d.String()] = i
+			r.Damage = append(r.Damage, d)
 		}
 		if checkpoint == 0 {
 			r.Damage[i].Head = true

@@ -1,3 +1,4 @@
+// Package audit has what a kind of object is checked and mended with. Package upkeep drives it.
 package audit
 
 import (

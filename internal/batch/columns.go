@@ -12,7 +12,9 @@ func (c *Columns) Append(b *Batch) {
 	rows, samples, classes, parts := extend(&c.Rows, n), extend(&c.Samples, n), extend(&c.Classes, n), extend(&c.Parts, n)
 	keyEnds, sizes, keys := extend(&c.KeyEnds, n), extend(&c.Sizes, n), c.Keys
 	set := func(i int, e ondisk.Entry) {
-		classes[i], samples[i], keys = int32(Renumber(b.contents.ClassIDs, e.Class)), int64(e.Samples), append(keys, e.Key...)
+		classes[i] = int32(Renumber(b.contents.ClassIDs, e.Class))
+		samples[i] = int64(e.Samples)
+		keys = append(keys, e.Key...)
 	}
 	mixed := b.isMixed()
 	clear(parts)
@@ -20,7 +22,9 @@ func (c *Columns) Append(b *Batch) {
 		if mixed {
 			set(i, b.mixedEntry(i))
 			data := b.mixedData(i)
-			parts[i], sizes[i], c.Data = int32(b.Part(i)), int64(len(data)), append(c.Data, data...)
+			parts[i] = int32(b.Part(i))
+			sizes[i] = int64(len(data))
+			c.Data = append(c.Data, data...)
 		} else {
 			classes[i], samples[i] = -1, 1
 			if meta := b.contents.Gather.Meta(i); len(meta) > 0 {
@@ -30,7 +34,8 @@ func (c *Columns) Append(b *Batch) {
 		}
 		rows[i], keyEnds[i] = int64(row), int64(len(keys))
 	}
-	if c.Keys = keys; mixed || n == 0 {
+	c.Keys = keys
+	if mixed || n == 0 {
 		return
 	}
 	data, spare := b.Bytes(), c.Data[len(c.Data):cap(c.Data)]

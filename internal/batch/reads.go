@@ -61,7 +61,8 @@ func Each(slots iter.Seq[int], read func(*Batch, []int) error, visit func(b *Bat
 		return err
 	}
 	for slot := range slots {
-		if some = append(some, slot); len(some) == limit {
+		some = append(some, slot)
+		if len(some) == limit {
 			if err := flush(); err != nil {
 				return err
 			}

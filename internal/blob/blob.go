@@ -1,3 +1,4 @@
+// Package blob stores the blobs of a checkpoint, such as its model, in pieces that checkpoints share.
 package blob
 
 import (
@@ -77,7 +78,7 @@ func fill(r io.Reader, buf []byte) (size int, ended bool, err error) {
 	for n := 0; size < len(buf) && err == nil; size += n {
 		n, err = r.Read(buf[size:])
 	}
-	if err == io.EOF { //nolint:errorlint // a wrapped EOF is a failure
+	if err == io.EOF { // a wrapped one is a failure
 		return size, true, nil
 	}
 	return size, false, err
@@ -137,7 +138,8 @@ func (r *reader) Read(p []byte) (n int, err error) {
 		if r.block, err = r.pin.File.Read(r.block, r.Pieces[0]); err != nil {
 			return 0, fmt.Errorf("blob %q: %w", r.Name, err)
 		}
-		if r.unread, r.Pieces = r.block[ondisk.HeaderSize:], r.Pieces[1:]; len(r.Pieces) == 0 {
+		r.unread, r.Pieces = r.block[ondisk.HeaderSize:], r.Pieces[1:]
+		if len(r.Pieces) == 0 {
 			r.pin.Release()
 		}
 		runtime.KeepAlive(r.pin)

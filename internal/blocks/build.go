@@ -173,7 +173,8 @@ func resolve(path string) string {
 		if err != nil {
 			break
 		}
-		if path = target; !filepath.IsAbs(target) {
+		path = target
+		if !filepath.IsAbs(target) {
 			path = dir + string(filepath.Separator) + target
 		}
 	}

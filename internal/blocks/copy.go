@@ -34,7 +34,8 @@ func (s *Stage) Copy(ctx context.Context, from Source, root Ref, progress Progre
 		if _, err := s.PutLoan(block, loan); err != nil {
 			return err
 		}
-		if done += int64(ref.Size); progress != nil {
+		done += int64(ref.Size)
+		if progress != nil {
 			progress(done, total)
 		}
 	}

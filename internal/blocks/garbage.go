@@ -31,7 +31,8 @@ func (f *File) dispose(tx *bolt.Tx, doomed []address) (kept []address, err error
 	free := uint64(stats.FreePageN + stats.PendingPageN)
 	for _, a := range doomed {
 		kind := tx.Bucket([]byte(buckets[a.ref.Kind]))
-		if free += a.pages(); free <= freePageLimit() {
+		free += a.pages()
+		if free <= freePageLimit() {
 			if err := f.deleteBlock(kind, a); err != nil {
 				return nil, err
 			}

@@ -93,7 +93,8 @@ func (s *server) admit(conn net.Conn) {
 		r.survey, allowed = s.describe(r.root, older)
 	}
 	for i, other := range older {
-		if other.survey = nil; len(older)-i > min(allowed, maxReaders-1) {
+		other.survey = nil
+		if len(older)-i > min(allowed, maxReaders-1) {
 			s.drop(other)
 		}
 	}

@@ -65,7 +65,8 @@ func (m *mapping) add(from, to int) error {
 		return fmt.Errorf("mapping %d bytes of the store: %w", to-from, err)
 	}
 	adviseRandom(data)
-	m.regions, m.end = append(m.regions, region{from, data}), max(m.end, to)
+	m.regions = append(m.regions, region{from, data})
+	m.end = max(m.end, to)
 	return nil
 }
 

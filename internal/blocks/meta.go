@@ -63,7 +63,8 @@ func readMeta(file source) (m meta, err error) {
 		if le.Uint32(b[4:]) != boltVersion || le.Uint32(b[8:]) != pageSize {
 			return meta{}, notStore("it is a bbolt file of another program")
 		}
-		if m.intact++; m.intact == 1 || le.Uint64(b[metaTxid:]) > m.txid {
+		m.intact++
+		if m.intact == 1 || le.Uint64(b[metaTxid:]) > m.txid {
 			m.root, m.freelist, m.pages, m.txid = le.Uint64(b[16:]), le.Uint64(b[32:]), le.Uint64(b[40:]), le.Uint64(b[metaTxid:])
 			m.record = [metaSum]byte(b)
 		}

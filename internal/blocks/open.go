@@ -130,13 +130,15 @@ func openReader(path string, o Options, deadline time.Time) (*File, error) {
 	var s *survey
 	switch err = f.lock(); {
 	case err == nil:
-		if s, err = surveyFile(f.file, false); err == nil && o.Yield {
+		s, err = surveyFile(f.file, false)
+		if err == nil && o.Yield {
 			f.lease = untilWritten{f.file, s.txid}
 			err = unlockFile(f.file)
 		}
 	case errors.Is(err, errs.ErrLocked) && o.Live:
 		var why error
-		if s, f.lease, why = askWriter(f.file, deadline); why == nil || errors.Is(why, errs.ErrVersion) {
+		s, f.lease, why = askWriter(f.file, deadline)
+		if why == nil || errors.Is(why, errs.ErrVersion) {
 			err = why
 		} else {
 			err = fmt.Errorf("%w, and %w", err, why)
@@ -159,7 +161,8 @@ func openWriter(path string, o Options) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err = f.lock(); err == nil {
+	err = f.lock()
+	if err == nil {
 		err = f.startWriting()
 	}
 	if err == nil { // a builder may have been killed before its rename, or just after
@@ -291,14 +294,16 @@ func (f *File) Close() error {
 
 	var err error
 	if sweep && len(f.garbage) > 0 {
-		if err = f.collect(); err == nil {
+		err = f.collect()
+		if err == nil {
 			err = f.mirror()
 		} else if outOfSpace(err) {
 			err = nil // the next writer collects them
 		}
 	}
 	if sweep && err == nil {
-		if err = f.trim(); runtime.GOOS == "windows" {
+		err = f.trim()
+		if runtime.GOOS == "windows" {
 			defer trimClosed(f.file.Name())
 		}
 	}

@@ -32,7 +32,8 @@ func Scavenge(ctx context.Context, path string, timeout time.Duration) (r Remain
 		if err != nil {
 			return nil, err
 		}
-		if err = f.lock(); err == nil {
+		err = f.lock()
+		if err == nil {
 			r.RootLost, r.Blocks, err = f.scavenge(ctx)
 		}
 		return f.opened(err)
@@ -59,7 +60,8 @@ func (f *File) scavenge(ctx context.Context) (rootLost bool, refs []Ref, err err
 	if err != nil {
 		return false, nil, err
 	}
-	if rootLost = s.nextID == 0; rootLost && len(found)+len(listed) == 0 {
+	rootLost = s.nextID == 0
+	if rootLost && len(found)+len(listed) == 0 {
 		return false, nil, cmp.Or(metaErr, notStore("it holds no block"))
 	}
 	s.addresses = slices.Concat(found, listed) // the last copy of a block counts, if it is intact

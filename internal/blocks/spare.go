@@ -68,8 +68,10 @@ func (s *spareSet) runs(free []uint64, length, want uint64) (found uint64, neede
 		if page != end {
 			start, needed = page, needed[:whole]
 		}
-		if end = page + 1; block != nil {
-			end, needed = page+block.pages(), append(needed, *block)
+		end = page + 1
+		if block != nil {
+			end = page + block.pages()
+			needed = append(needed, *block)
 		}
 		if n := (end - start) / length; n > 0 {
 			start, found, whole = start+n*length, found+n, len(needed)

@@ -63,7 +63,8 @@ func (s *Stage) PutLoan(block []byte, loan pool.Buffer[byte]) (Ref, error) {
 	}
 	s.known[ref] = true
 	s.pending = append(s.pending, pending{ref, block, loan})
-	if s.size += max(len(block), pageSize); s.size >= TransactionBytes && s.wait() == nil {
+	s.size += max(len(block), pageSize)
+	if s.size >= TransactionBytes && s.wait() == nil {
 		batch := s.take()
 		go func() { s.result <- s.f.write(batch, change{}) }()
 	}
@@ -107,7 +108,9 @@ func (s *Stage) share(ref Ref, block []byte) (same bool) {
 }
 
 func (s *Stage) take() []pending {
-	s.inFlight, s.pending, s.size = append([]pending{}, s.pending...), s.pending[:0], 0
+	s.inFlight = append([]pending{}, s.pending...)
+	s.pending = s.pending[:0]
+	s.size = 0
 	return s.inFlight
 }
 

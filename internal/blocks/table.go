@@ -54,7 +54,8 @@ func (f *File) countFromRoot() {
 		if e.holders == 0 {
 			f.discard(e)
 		} else {
-			f.garbage, e.replaced = append(f.garbage, e.replaced...), nil
+			f.garbage = append(f.garbage, e.replaced...)
+			e.replaced = nil
 		}
 	}
 }
@@ -87,7 +88,8 @@ func (f *File) release(ref Ref) {
 	if e == nil {
 		return
 	}
-	if e.holders--; e.holders > 0 {
+	e.holders--
+	if e.holders > 0 {
 		return
 	}
 	f.discard(e)

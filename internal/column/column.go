@@ -35,7 +35,7 @@ type numberedPage struct {
 	values intarray.Array
 }
 
-// Page returns the values from number*columnPage on, checked.
+// Page returns the values from number*PageLen on, checked.
 func (r *Reader) Page(number int) (values intarray.Array, err error) {
 	if last := r.last.Load(); last != nil && last.number == number {
 		return last.values, nil
@@ -97,7 +97,8 @@ func (w *Writer[T]) Start(stage *blocks.Stage, kind ondisk.Kind, old Column) err
 
 // Add appends a value.
 func (w *Writer[T]) Add(value T) {
-	if w.Tail = append(w.Tail, value); len(w.Tail) == PageLen {
+	w.Tail = append(w.Tail, value)
+	if len(w.Tail) == PageLen {
 		w.putPage()
 	}
 }
@@ -107,7 +108,8 @@ func (w *Writer[T]) DropLast() { w.Tail = w.Tail[:max(len(w.Tail)-1, 0)] }
 
 func (w *Writer[T]) putPage() {
 	ref, _ := w.stage.PutPayload(w.kind, intarray.Encode(w.Tail).Bytes())
-	w.pages, w.Tail = append(w.pages, ref), w.Tail[:0]
+	w.pages = append(w.pages, ref)
+	w.Tail = w.Tail[:0]
 }
 
 // Finish returns the column so far.

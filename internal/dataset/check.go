@@ -74,7 +74,8 @@ func (v kind) checkDataset(ref blocks.Ref) []audit.Damage {
 	}
 	c := &datasetCheck{Checker: v.Checker, damage: v.CheckBlocks("an index", indexes...)}
 	var err error
-	if c.d, err = v.openRemains(m); v.Damaged(err) || v.Err != nil {
+	c.d, err = v.openRemains(m)
+	if v.Damaged(err) || v.Err != nil {
 		return append(c.damage, audit.Broken(audit.InvariantTotals, "%v", err))
 	}
 	if m.InPlace && v.ReadSources {
@@ -135,9 +136,11 @@ func (c *datasetCheck) around(from, to int, wave func()) {
 		r := &c.results[i]
 		audit.Merge(&c.records, r.records)
 		audit.Merge(&c.sources, r.sources)
-		if c.comparable = c.comparable && c.records.Count == 0 && c.Err == nil; c.comparable {
+		c.comparable = c.comparable && c.records.Count == 0 && c.Err == nil
+		if c.comparable {
 			damage := append(r.columns, c.count(r)...)
-			c.damage, c.comparable = append(c.damage, damage...), damage == nil
+			c.damage = append(c.damage, damage...)
+			c.comparable = damage == nil
 		}
 	}
 }
@@ -192,7 +195,8 @@ func (c *datasetCheck) transcribe(r *blockResult, block *ondisk.Records, first i
 		return err
 	}
 	samples, classes, indexed := r.samples[:n], r.classes[:n], c.d.keys != nil
-	if r.keySum = 0; !anyMeta && !indexed {
+	r.keySum = 0
+	if !anyMeta && !indexed {
 		for i := range samples {
 			samples[i], classes[i] = 1, -1
 		}

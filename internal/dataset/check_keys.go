@@ -20,7 +20,8 @@ func (c *datasetCheck) sweepKeys() (damage []audit.Damage) {
 			page := run.pages[number][min(ondisk.HeaderSize, len(run.pages[number])):]
 			var twins []byte
 			err = c.File.Guard(func() error {
-				if audits[number] = run.Audit(number, page); audits[number].Twins || r > 0 {
+				audits[number] = run.Audit(number, page)
+				if audits[number].Twins || r > 0 {
 					twins = slices.Clone(page)
 				}
 				return nil
@@ -58,7 +59,9 @@ func (c *datasetCheck) repeatedKey(b *batch.Batch, earlier []keyRunReader, page 
 				return nil, err
 			}
 		}
-		if last, twins = hash, append(twins, row); len(twins) == 1 {
+		last = hash
+		twins = append(twins, row)
+		if len(twins) == 1 {
 			continue
 		}
 		if err := c.d.ReadRows(b, twins); errors.Is(err, errs.ErrNotFound) {

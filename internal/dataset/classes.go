@@ -84,7 +84,8 @@ func (t *classTable) idOf(label string) int {
 	id, ok := t.ids[label]
 	if !ok {
 		id, label = int32(len(t.names)), strings.Clone(label)
-		t.ids[label], t.names = id, append(t.names, label)
+		t.ids[label] = id
+		t.names = append(t.names, label)
 	}
 	return int(id)
 }

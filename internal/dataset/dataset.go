@@ -1,3 +1,4 @@
+// Package dataset stores append-only lists of sequences, and reads them whole, in subsets and in mixtures.
 package dataset
 
 import (
@@ -24,11 +25,11 @@ type Dataset struct {
 	pin     *blocks.Pin
 	m       Manifest
 
-	places  index.Places // of rows in blocks
-	blocks  []ondisk.Records
-	warmth  blocks.Warmth
-	keys    []keyRunReader
-	sources *sourceSet // nil unless the dataset is in place
+	places    index.Places // of rows in blocks
+	blocks    []ondisk.Records
+	residency blocks.Residency
+	keys      []keyRunReader
+	sources   *sourceSet // nil unless the dataset is in place
 
 	sizes, sampleCounts, labels column.Reader
 	classNames                  func() ([]string, error) // by stored id

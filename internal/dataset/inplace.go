@@ -33,7 +33,8 @@ func UseFile(w *Writer, path string) error {
 	if err != nil {
 		return errs.About(state.KindDataset, w.name, err)
 	}
-	w.m.InPlace, w.m.Files = true, append(w.m.Files, file)
+	w.m.InPlace = true
+	w.m.Files = append(w.m.Files, file)
 	return nil
 }
 
@@ -69,7 +70,8 @@ type locatorWriter struct {
 // next returns a record's locator, and whether that should start a new block.
 func (l *locatorWriter) next(file int, meta, data []byte, extents []Extent) (locator []byte, full bool) {
 	const mostBlockData = 8 << 20 // Scan reads a block at a time
-	if l.blockData += len(data); l.blockData > mostBlockData {
+	l.blockData += len(data)
+	if l.blockData > mostBlockData {
 		l.blockData, full = len(data), true
 	}
 	l.sum = ondisk.RecordSum(meta, data)
@@ -120,7 +122,8 @@ func parseLocator(b []byte) (l locator) {
 
 func (l *locator) number(most int) int64 {
 	value, n := binary.Uvarint(l.rest)
-	if l.isOK = l.isOK && n > 0 && value <= uint64(most); !l.isOK {
+	l.isOK = l.isOK && n > 0 && value <= uint64(most)
+	if !l.isOK {
 		return 0
 	}
 	l.rest = l.rest[n:]
@@ -157,7 +160,9 @@ func (set *sourceSet) fill(b *batch.Batch) error {
 	total := 0
 	for i := range b.Len() {
 		size := parseLocator(b.Data(i)).size
-		r.locators, r.sizes, total = append(r.locators, b.Data(i)), append(r.sizes, size), total+size
+		r.locators = append(r.locators, b.Data(i))
+		r.sizes = append(r.sizes, size)
+		total = total + size
 	}
 	c := batch.Of(b)
 	old := c.Buf
@@ -191,7 +196,8 @@ func (r *sourceReader) plan(set *sourceSet, l locator, data []byte, row int) err
 		size := len(data)
 		if l.pieced {
 			n := int(l.number(len(data)))
-			if l.isOK = l.isOK && n <= len(l.rest); !l.isOK {
+			l.isOK = l.isOK && n <= len(l.rest)
+			if !l.isOK {
 				break
 			}
 			copy(data, l.rest[:n])
@@ -199,8 +205,10 @@ func (r *sourceReader) plan(set *sourceSet, l locator, data []byte, row int) err
 			size = int(l.number(len(data)))
 		}
 		offset := l.number(math.MaxInt - MaxDataSize)
-		if l.isOK = l.isOK && (size == 0 || l.file < len(set.sources)); l.isOK && size > 0 {
-			r.reads, data = append(r.reads, sourceRead{&set.sources[l.file], offset, data[:size], row}), data[size:]
+		l.isOK = l.isOK && (size == 0 || l.file < len(set.sources))
+		if l.isOK && size > 0 {
+			r.reads = append(r.reads, sourceRead{&set.sources[l.file], offset, data[:size], row})
+			data = data[size:]
 		}
 	}
 	if !l.isOK || len(data) > 0 {

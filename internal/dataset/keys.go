@@ -70,7 +70,8 @@ func (d *Dataset) guessRow(key string) int {
 
 func (d *Dataset) firstWith(h index.KeyHash) (row int) {
 	for i := range d.keys {
-		if row, _ = index.Probe(d.keys[i].home(h), h); row >= 0 {
+		row, _ = index.Probe(d.keys[i].home(h), h)
+		if row >= 0 {
 			break
 		}
 	}
@@ -90,7 +91,7 @@ func (d *Dataset) guessRows(c *batch.Contents, keys []string) []int {
 		c.Hashes = append(c.Hashes, index.HashKey(key))
 	}
 	for i := range d.keys {
-		c.Touched = d.keys[i].touch(c.Hashes, d.warmth.Cold())
+		c.Touched = d.keys[i].touch(c.Hashes, d.residency.Cold())
 	}
 	for i, h := range c.Hashes {
 		c.Guesses[i] = d.firstWith(h)

@@ -93,7 +93,8 @@ func (v kind) copyRows(to *audit.Mender, d *Dataset, name string, keyOf func(*ba
 	w.numbering, w.standsAlone = classes.numbering, true
 	b, read := &v.Workers[0].Batch, d.ReadRows
 	var files *sourceSet
-	if w.m.InPlace = d.m.InPlace; d.m.InPlace {
+	w.m.InPlace = d.m.InPlace
+	if d.m.InPlace {
 		files = v.library.newSourceSet(d.m.Files)
 		read = withSources(d, files)
 	}

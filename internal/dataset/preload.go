@@ -52,7 +52,8 @@ func loadOf(source Source, chunks ...sampler.Chunk) (l load) {
 		}
 		for l.size += refs.Bytes(); len(refs) > 0; {
 			run := firstBytes(refs, runSize)
-			l.runs, refs = append(l.runs, loadRun{d.file, run}), refs[len(run):]
+			l.runs = append(l.runs, loadRun{d.file, run})
+			refs = refs[len(run):]
 		}
 	}
 	return l
@@ -61,7 +62,8 @@ func loadOf(source Source, chunks ...sampler.Chunk) (l load) {
 // firstBytes returns the first blocks that make at least size bytes, or all of them.
 func firstBytes(refs blocks.Refs, size int) blocks.Refs {
 	for i, ref := range refs {
-		if size -= int(ref.Size); size <= 0 {
+		size -= int(ref.Size)
+		if size <= 0 {
 			return refs[:i+1]
 		}
 	}
@@ -114,7 +116,7 @@ const warmUpPause = 20 * time.Millisecond
 // warmUp reads all of a source in the background, once. A shuffle will
 // want all of it, and gets it far sooner in file order than a record at a time.
 func (p *Preloader) warmUp(source Source, d *Dataset) {
-	if p.guided || !d.warmth.Cold() || source.Len() == 0 {
+	if p.guided || !d.residency.Cold() || source.Len() == 0 {
 		return
 	}
 	done, known := p.warming[source]
@@ -124,7 +126,7 @@ func (p *Preloader) warmUp(source Source, d *Dataset) {
 			go func() {
 				defer close(done)
 				all.read(p.ctx)
-				d.warmth.Reset()
+				d.residency.Reset()
 			}()
 		}
 		p.warming[source] = done
@@ -153,14 +155,16 @@ func (p *Preloader) follow() error {
 	p.guided = true
 	p.soon.Wait()
 	now := loadOf(p.source, p.Ahead.Now...)
-	if now.size += p.next.size; !p.started {
+	now.size += p.next.size
+	if !p.started {
 		now.runs = append(now.runs, p.next.runs...)
 	}
 	if fitsMemory(now.size) {
 		now.read(p.ctx)
 	}
 	next := loadOf(p.source, p.Ahead.Soon...)
-	if p.next, p.started = next, next.size > 0 && fitsMemory(now.size+next.size); p.started {
+	p.next, p.started = next, next.size > 0 && fitsMemory(now.size+next.size)
+	if p.started {
 		p.soon.Go(func() { next.read(p.ctx) })
 	}
 	return p.ctx.Err()

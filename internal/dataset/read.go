@@ -54,7 +54,7 @@ func (d *Dataset) gather(c *batch.Contents) error {
 		}
 		c.Gather.Add(block, place)
 	}
-	return d.warmth.Copy(&c.Gather, &c.Buf)
+	return d.residency.Copy(&c.Gather, &c.Buf)
 }
 
 // gatherBlock is gather for rows that are all those of one block.
@@ -64,7 +64,7 @@ func (d *Dataset) gatherBlock(c *batch.Contents) error {
 		return d.gather(c)
 	}
 	c.Gather.AddAll(&d.blocks[i])
-	return d.warmth.Copy(&c.Gather, &c.Buf)
+	return d.residency.Copy(&c.Gather, &c.Buf)
 }
 
 // At returns the sequence of a row. The caller owns it.
@@ -115,7 +115,7 @@ func (d *Dataset) readOne(seq *batch.Sequence, key string, row int) (ok bool) {
 		if !found {
 			return nil
 		}
-		d.warmth.Read(record.Bytes, func() {
+		d.residency.Read(record.Bytes, func() {
 			meta, data := record.Parts()
 			e := ondisk.ParseEntry(meta)
 			if key == "" {
@@ -161,11 +161,13 @@ func (d *Dataset) Scan() iter.Seq2[*batch.Batch, error] {
 		lot := firstBytes(d.m.Blocks, recordBlockSize) // a small one, for a caller that wants only the first rows
 		for i, loaded := 0, 0; i < len(d.blocks); i++ {
 			if i == loaded {
-				if ahead.Wait(); i == 0 {
+				ahead.Wait()
+				if i == 0 {
 					d.file.PreloadIfCold(lot...)
 				}
 				loaded += len(lot)
-				if lot = firstBytes(d.m.Blocks[loaded:], min(4*loaded, 64)*recordBlockSize); len(lot) > 0 {
+				lot = firstBytes(d.m.Blocks[loaded:], min(4*loaded, 64)*recordBlockSize)
+				if len(lot) > 0 {
 					next := lot
 					ahead.Go(func() { d.file.PreloadIfCold(next...) })
 				}

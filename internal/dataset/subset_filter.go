@@ -141,7 +141,8 @@ func (s *Subset) Split(fraction float64, seed uint64) (training, validation *Sub
 	binary.LittleEndian.PutUint64(lot[8:], seed)
 	binary.LittleEndian.PutUint64(lot[16:], uint64(s.splits))
 	err = s.dataset.eachKeyHash(func(row int, hash index.KeyHash) {
-		if binary.LittleEndian.PutUint64(lot[:], uint64(hash)); xxh3.Hash(lot[:])>>11 < limit {
+		binary.LittleEndian.PutUint64(lot[:], uint64(hash))
+		if xxh3.Hash(lot[:])>>11 < limit {
 			marks.add(row)
 		}
 	})

@@ -23,7 +23,7 @@ import (
 const (
 	MaxKeySize   = 32 << 10
 	MaxLabelSize = 32 << 10
-	MaxDataSize  = 1 << 30
+	MaxDataSize  = ondisk.MaxDataSize
 )
 
 const (
@@ -259,7 +259,8 @@ func (w *Writer) finishBlock() error {
 	w.blockSalts.Add(layout.Salt)
 	w.blockFingerprints.Add(w.m.Fingerprint)
 	ref, err := w.stage.PutLoan(block, w.loan)
-	w.m.Blocks, w.loan = append(w.m.Blocks, ref), pool.Buffer[byte]{}
+	w.m.Blocks = append(w.m.Blocks, ref)
+	w.loan = pool.Buffer[byte]{}
 	return err
 }
 

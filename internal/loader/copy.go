@@ -83,7 +83,8 @@ func (h Held) remake(others []*dataset.Library) (_ dataset.Source, spec sampler.
 	if err != nil {
 		return nil, spec, err
 	}
-	if err = json.Unmarshal(h.state.Spec, &spec); err == nil {
+	err = json.Unmarshal(h.state.Spec, &spec)
+	if err == nil {
 		spec, err = attachTables(spec, tables)
 	}
 	if err != nil {

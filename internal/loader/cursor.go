@@ -31,7 +31,8 @@ func newState(source dataset.Source, spec sampler.Spec) (place state.LoaderState
 		lengths[d.Name()] = max(lengths[d.Name()], d.Len())
 	}
 	for _, name := range slices.Sorted(maps.Keys(lengths)) {
-		place.Datasets, place.DatasetRows = append(place.Datasets, name), append(place.DatasetRows, lengths[name])
+		place.Datasets = append(place.Datasets, name)
+		place.DatasetRows = append(place.DatasetRows, lengths[name])
 	}
 	if slices.ContainsFunc(spec.Orders(), func(o sampler.Order) bool { _, ok := o.(sampler.Window); return ok }) {
 		sum, err := dataset.HashChunks(source)

@@ -1,3 +1,4 @@
+// Package loader binds an order to a source, reads its batches ahead, and keeps its position in the run state.
 package loader
 
 import (

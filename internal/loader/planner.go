@@ -33,7 +33,8 @@ func (p *Planner) choose(step *Step) (ok bool, err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for step.At = want.From; want.Epochs == 0 || step.At.Epoch < want.Epochs; step.At = step.Next {
-		if step.Next, ok = l.stream.Next(&step.Draw, step.At, want.Shard); !ok {
+		step.Next, ok = l.stream.Next(&step.Draw, step.At, want.Shard)
+		if !ok {
 			return false, l.stream.Err()
 		}
 		if want.Turns <= 1 || step.At.Step%want.Turns == want.Turn {

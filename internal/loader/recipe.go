@@ -192,7 +192,8 @@ func (r sourceRecipe) openIn(file *blocks.File, data *dataset.Library) (dataset.
 		return nil, err
 	}
 	rows := roaring.New()
-	if err = rows.UnmarshalBinary(saved); err == nil {
+	err = rows.UnmarshalBinary(saved)
+	if err == nil {
 		err = rows.Validate()
 	}
 	if err != nil {

@@ -2,6 +2,9 @@ package ondisk
 
 import "encoding/binary"
 
+// MaxDataSize bounds the data of one record, in bytes.
+const MaxDataSize = 1 << 30
+
 // An Entry is what a sequence has besides its data. It is stored in
 // the same record, so reading it costs no further cache miss.
 type Entry struct {

@@ -59,7 +59,8 @@ func (s Slots) Pick(occasion, held, count int) iter.Seq[int] {
 	return func(yield func(int) bool) {
 		for slot, left := 0, count; left > 0; slot++ {
 			if Below(k.Word(uint64(slot)), held-slot) < left {
-				if left--; !yield(slot) {
+				left--
+				if !yield(slot) {
 					return
 				}
 			}
@@ -82,7 +83,8 @@ func (s Slots) Shares(lengths []int, count int) []int {
 	for draw := range count {
 		node, item := 1, Below(k.Word(uint64(draw)), left[1])
 		for left[node]--; node < leaves; left[node]-- {
-			if node *= 2; item >= left[node] {
+			node *= 2
+			if item >= left[node] {
 				item -= left[node]
 				node++
 			}

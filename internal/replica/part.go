@@ -17,7 +17,8 @@ type view struct {
 }
 
 func loadView(at Side) (v view, err error) {
-	if v.Saved, err = state.LoadState(at, at.Root); err == nil {
+	v.Saved, err = state.LoadState(at, at.Root)
+	if err == nil {
 		err = at.Manifest(v.Head, &v.head)
 	}
 	return v, err
@@ -81,11 +82,11 @@ func choose(local, remote Side, want Selection, force bool, plan *Plan) (*state.
 	if err := v.lacks(Selection{Checkpoint: want.Checkpoint}); err != nil {
 		return nil, err
 	}
-	p := &state.Part{Within: v.Part.Identity(), LeftHead: v.Head.Hash}
+	p := &state.Partial{Within: v.Partial.Identity(), LeftHead: v.Head.Hash}
 	switch {
 	case want.Checkpoint != "":
 		err = v.keepCheckpoint(remote, want.Checkpoint, &ours, p)
-	case ours.Part == nil || ours.Part.Choice == "":
+	case ours.Partial == nil || ours.Partial.Choice == "":
 	case force:
 		err = v.keepCheckpoint(remote, ours.following(), &ours, p)
 	default:
@@ -111,15 +112,15 @@ func choose(local, remote Side, want Selection, force bool, plan *Plan) (*state.
 	}
 	p.Head = v.Head.Hash
 	p.ID = p.Hash(v.ID())
-	v.Part = p
+	v.Partial = p
 	plan.Root, err = v.Put(plan)
 	return &v.Root, err
 }
 
 // hasRun reports whether the store holds a run, or one checkpoint of the remote's.
 func (v *view) hasRun() bool {
-	if v.Part != nil {
-		return !v.Part.NoRun
+	if v.Partial != nil {
+		return !v.Partial.NoRun
 	}
 	return v.LastWork().Commits > 0 && (!v.Head.IsZero() || !v.History.Empty())
 }
@@ -128,7 +129,7 @@ func (v *view) hasRun() bool {
 // the one that it asked for, until it has made one of its own, and then the latest.
 func (v *view) following() string {
 	e := v.History.Resumable()
-	if v.Part.Choice == state.Latest || e == nil || e != v.History.Lookup(v.Part.Choice) {
+	if v.Partial.Choice == state.Latest || e == nil || e != v.History.Lookup(v.Partial.Choice) {
 		return state.Latest
 	}
 	return strconv.Itoa(e.ID)
@@ -141,7 +142,7 @@ func sameCheckpoint(a, b *state.Checkpoint) bool {
 
 // keepOurRun leaves the run of a store that was pulled by checkpoint
 // as it is, unless it follows the latest and the remote has a newer one, or new preparation.
-func (v *view) keepOurRun(remote blocks.ManifestReader, ours *view, p *state.Part) error {
+func (v *view) keepOurRun(remote blocks.ManifestReader, ours *view, p *state.Partial) error {
 	choice := ours.following()
 	e := v.History.Lookup(choice)
 	if !sameCheckpoint(e, ours.History.Resumable()) || choice == state.Latest && v.isPrepared() && v.Head != ours.Head {
@@ -155,7 +156,7 @@ func (v *view) keepOurRun(remote blocks.ManifestReader, ours *view, p *state.Par
 
 // keepCheckpoint makes a checkpoint the run state and the newest. Of the older ones it keeps those already held.
 // The latest comes with what was prepared on it.
-func (v *view) keepCheckpoint(remote blocks.ManifestReader, choice string, ours *view, p *state.Part) error {
+func (v *view) keepCheckpoint(remote blocks.ManifestReader, choice string, ours *view, p *state.Partial) error {
 	e := v.History.Lookup(choice)
 	switch {
 	case e == nil && choice == state.Latest:
@@ -186,7 +187,7 @@ func (v *view) isPrepared() bool {
 }
 
 // keepHistory leaves out the checkpoints that are not wanted, and has the rest lead to newest.
-func (v *view) keepHistory(newest int, p *state.Part, wanted func(*state.Checkpoint) bool) {
+func (v *view) keepHistory(newest int, p *state.Partial, wanted func(*state.Checkpoint) bool) {
 	left := func(e *state.Checkpoint) bool { return !wanted(e) }
 	for e := range v.History.NewestFirst() {
 		if left(e) {
@@ -197,7 +198,7 @@ func (v *view) keepHistory(newest int, p *state.Part, wanted func(*state.Checkpo
 }
 
 // replaceHead sets an id aside for the remote's head, if that is left out.
-func (v *view) replaceHead(ref blocks.Ref, head state.Head, p *state.Part) {
+func (v *view) replaceHead(ref blocks.Ref, head state.Head, p *state.Partial) {
 	if v.Head != ref {
 		v.LastCheckpoint++
 		p.Spare = v.LastCheckpoint
@@ -206,7 +207,7 @@ func (v *view) replaceHead(ref blocks.Ref, head state.Head, p *state.Part) {
 	v.Head, v.head = ref, head
 }
 
-func (v *view) keepObjects(names map[string]bool, p *state.Part) {
+func (v *view) keepObjects(names map[string]bool, p *state.Partial) {
 	var kept []state.Object
 	for o := range v.Objects.All() {
 		if names[o.Name] {
@@ -220,7 +221,7 @@ func (v *view) keepObjects(names map[string]bool, p *state.Part) {
 	}
 }
 
-func (v *view) keepRunObjects(names map[string]bool, p *state.Part, plan *Plan) (err error) {
+func (v *view) keepRunObjects(names map[string]bool, p *state.Partial, plan *Plan) (err error) {
 	v.head.Loaders = slices.DeleteFunc(v.head.Loaders, func(l state.Loader) bool { return !names[l.Name] })
 	v.head.Reservoirs = slices.DeleteFunc(v.head.Reservoirs, func(r state.Reservoir) bool { return !names[r.Name] })
 	v.head.Prepared = nil

@@ -22,8 +22,8 @@ func PlanPull(local, remote Side, want Selection, force bool) (plan Plan, err er
 		return plan, err
 	}
 	// A partial copy may continue a state and yet lack some of it.
-	covered := theirs.Part == nil || ours.LastWork().Commits == 0 ||
-		ours.Part != nil && (ours.Part.ID == theirs.Part.ID || ours.Part.Within == theirs.Part.ID)
+	covered := theirs.Partial == nil || ours.LastWork().Commits == 0 ||
+		ours.Partial != nil && (ours.Partial.ID == theirs.Partial.ID || ours.Partial.Within == theirs.Partial.ID)
 	switch {
 	case force || covered && theirs.continues(ours.LastWork()):
 	case ours.continues(theirs.LastWork()):
@@ -41,7 +41,7 @@ func PlanPull(local, remote Side, want Selection, force bool) (plan Plan, err er
 	if err != nil || local.Root.IsZero() {
 		return plan, err
 	}
-	if !force && ours.continues(theirs.ID()) && ours.Part.Identity() == chosen.Part.Identity() {
+	if !force && ours.continues(theirs.ID()) && ours.Partial.Identity() == chosen.Partial.Identity() {
 		return Plan{}, nil
 	}
 	plan.SameContents = slices.Equal(ours.CatalogPages, chosen.CatalogPages) && ours.Head == chosen.Head && slices.Equal(ours.HistoryPages, chosen.HistoryPages)
@@ -71,12 +71,12 @@ func checkHeld(local, remote Side, want Selection) error {
 		return conflictf("the store has work that the remote lacks, which going back to checkpoint %q would discard; "+
 			"push first, roll back, pull to another path, or force the pull", want.Checkpoint)
 	}
-	partial := ours.Part != nil && ours.Part.Identity() != theirs.Part.Identity()
-	leftOut := partial && (everything(want) || allData(want) && len(ours.Part.Objects) > 0 || want.Checkpoint != "" && !ours.hasRun())
+	partial := ours.Partial != nil && ours.Partial.Identity() != theirs.Partial.Identity()
+	leftOut := partial && (everything(want) || allData(want) && len(ours.Partial.Objects) > 0 || want.Checkpoint != "" && !ours.hasRun())
 	// A store that was pulled at an older checkpoint has the latest only once it has made a newer one.
 	mine, newest := ours.History.Resumable(), theirs.History.Resumable()
 	behind := partial && want.Checkpoint == state.Latest && mine != nil && newest != nil &&
-		mine.ID < newest.ID && slices.Contains(ours.Part.Checkpoints, newest.ID)
+		mine.ID < newest.ID && slices.Contains(ours.Partial.Checkpoints, newest.ID)
 	if leftOut || behind || ours.lacks(Selection{Objects: want.Objects}) != nil {
 		return conflictf("the store has work that the remote lacks, so nothing can be added to it; push first, or pull to another path")
 	}

@@ -30,8 +30,8 @@ func PlanPush(local, remote Side, force, resend bool) (plan Plan, err error) {
 		return plan, err
 	}
 	hasTheirs, hasOurs := ours.continues(theirs.LastWork()), theirs.continues(ours.LastWork())
-	whole := ours.Part == nil || ours.Part.Identity() == theirs.Part.Identity() || remote.Root.IsZero()
-	same := theirs.continues(ours.ID()) && ours.Part.Identity() == theirs.Part.Identity()
+	whole := ours.Partial == nil || ours.Partial.Identity() == theirs.Partial.Identity() || remote.Root.IsZero()
+	same := theirs.continues(ours.ID()) && ours.Partial.Identity() == theirs.Partial.Identity()
 	switch {
 	case resend && !whole:
 		return plan, conflictf("the store is a partial pull, so it cannot resend everything")
@@ -43,7 +43,7 @@ func PlanPush(local, remote Side, force, resend bool) (plan Plan, err error) {
 			plan.Root, err = plan.PutManifest(ours.Root)
 		}
 		return plan, err
-	case hasTheirs && ours.Part.Within == theirs.Part.Identity():
+	case hasTheirs && ours.Partial.Within == theirs.Partial.Identity():
 		return planMerge(local, remote)
 	case hasOurs && !hasTheirs:
 		return plan, conflictf("the remote has newer work than the store; pull first")
@@ -63,7 +63,7 @@ func planMerge(local, remote Side) (plan Plan, err error) {
 	if err != nil {
 		return plan, err
 	}
-	p, names := next.Part, setOf(next.names())
+	p, names := next.Partial, setOf(next.names())
 	left := setOf(p.Objects)
 	for o := range theirs.Objects.All() {
 		if left[o.Name] && names[o.Name] {
@@ -90,7 +90,7 @@ func planMerge(local, remote Side) (plan Plan, err error) {
 	if err := next.checkLeftRun(local, remote, &theirs); err != nil {
 		return plan, err
 	}
-	next.Part = theirs.Part
+	next.Partial = theirs.Partial
 	plan.Root, err = next.Put(&plan)
 	return plan, err
 }
@@ -109,9 +109,9 @@ func (v *view) checkLeftRun(local, remote Side, theirs *state.Saved) error {
 			return conflictf("%q is the name of the remote's reservoir, which the pull left out; push to another URL", r.Name)
 		}
 	}
-	left, readers := setOf(v.Part.Checkpoints), map[string]*state.Checkpoint{}
+	left, readers := setOf(v.Partial.Checkpoints), map[string]*state.Checkpoint{}
 	for e := range v.History.All() {
-		for i := 0; (v.Part.NoRun || left[e.ID]) && i < len(e.Datasets); i++ {
+		for i := 0; (v.Partial.NoRun || left[e.ID]) && i < len(e.Datasets); i++ {
 			readers[e.Datasets[i]] = e
 		}
 	}
@@ -137,7 +137,7 @@ func (v *view) checkLeftRun(local, remote Side, theirs *state.Saved) error {
 }
 
 // mergeHistory puts back the checkpoints that the pull left out, but for those that retention has dropped since.
-func (v *view) mergeHistory(theirs *state.Saved, p *state.Part) {
+func (v *view) mergeHistory(theirs *state.Saved, p *state.Partial) {
 	keep := v.Retention()
 	if v.Keep == 0 && keep != state.KeepAll {
 		keep = theirs.Retention()

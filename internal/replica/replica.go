@@ -1,3 +1,4 @@
+// Package replica decides what a push or a pull leaves at its destination. Package remote moves the blocks.
 package replica
 
 import (
@@ -19,6 +20,7 @@ func divergence(ours, theirs *descent) string {
 	return "the remote holds another store"
 }
 
+// InPlace names the datasets whose data lies outside the store.
 func InPlace(at Side) (names []string, err error) {
 	var root state.Root
 	var objects state.Catalog

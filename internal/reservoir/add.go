@@ -4,8 +4,8 @@ import (
 	"sync"
 
 	"github.com/samplestore/samplestore/codec"
-	"github.com/samplestore/samplestore/internal/dataset"
 	"github.com/samplestore/samplestore/internal/errs"
+	"github.com/samplestore/samplestore/internal/ondisk"
 )
 
 // An intake is the scratch space of an add: the samples that are kept, and where they go.
@@ -33,8 +33,8 @@ func (in *intake) encoded(i int) []byte {
 }
 
 func checkSampleSize(size int) error {
-	if size > dataset.MaxDataSize {
-		return errs.Invalidf("a sample has %d bytes, and the limit is %d", size, dataset.MaxDataSize)
+	if size > ondisk.MaxDataSize {
+		return errs.Invalidf("a sample has %d bytes, and the limit is %d", size, ondisk.MaxDataSize)
 	}
 	return nil
 }
@@ -45,7 +45,8 @@ func (r *Reservoir[T]) encode(in *intake, sample T) error {
 		return err
 	}
 	size := len(more) - len(in.data)
-	in.data, in.ends = more, append(in.ends, len(more))
+	in.data = more
+	in.ends = append(in.ends, len(more))
 	return checkSampleSize(size)
 }
 
@@ -165,7 +166,8 @@ func (r *core) offerBatch(in *intake, n int, prepare func(place int) error, data
 		if err := prepare(next - seen); err != nil {
 			return err
 		}
-		in.places, in.slots = append(in.places, next-seen), append(in.slots, slot)
+		in.places = append(in.places, next-seen)
+		in.slots = append(in.slots, slot)
 	}
 	if err := r.set.PutAll(in.slots, data); err != nil {
 		return err

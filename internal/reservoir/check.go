@@ -90,7 +90,8 @@ func (v *kind) auditSlots(heads blocks.Refs) map[blocks.Ref]error {
 	var tracer segments.Tracer
 	for _, r := range versions {
 		m, list, err := loadSegments(v.File, r.Manifest)
-		if err = cmp.Or(v.Ctx.Err(), err); err == nil {
+		err = cmp.Or(v.Ctx.Err(), err)
+		if err == nil {
 			err = tracer.Audit(v.File, list, m.Header.Held())
 		}
 		results[r.Manifest] = err
@@ -106,10 +107,12 @@ func (v *kind) checkSegments(entries []segments.Entry) (damage []audit.Damage) {
 		if e.Records.IsZero() {
 			continue // its page is lost
 		}
-		refs, slots = append(refs, e.Records), append(slots, e.Slots)
+		refs = append(refs, e.Records)
+		slots = append(slots, e.Slots)
 		if !v.Checked(e.Records) {
 			view, _ := ondisk.ViewRecords(v.File.Map(e.Records)[0], e.Layout)
-			fresh, views = append(fresh, e.Records), append(views, view)
+			fresh = append(fresh, e.Records)
+			views = append(views, view)
 		}
 	}
 	failed := make([]error, len(fresh))

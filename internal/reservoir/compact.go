@@ -28,9 +28,9 @@ func DropReplaced(ctx context.Context, from *blocks.File, versions []state.Reser
 		}
 		return nil
 	}
-	sieve := segments.NewSieve(from)
+	filter := segments.NewFilter(from)
 	err := each(func(_ blocks.Ref, m Manifest, list segments.List) error {
-		return sieve.Note(list, m.Header.Held())
+		return filter.Note(list, m.Header.Held())
 	})
 	if err != nil {
 		return nil, err
@@ -38,7 +38,7 @@ func DropReplaced(ctx context.Context, from *blocks.File, versions []state.Reser
 	renamed := map[blocks.Ref]blocks.Ref{}
 	var last segments.List
 	return renamed, each(func(ref blocks.Ref, m Manifest, list segments.List) error {
-		filtered, err := sieve.Copy(stage, list, m.Header.Held(), advance)
+		filtered, err := filter.Copy(stage, list, m.Header.Held(), advance)
 		if err != nil || slices.Equal(filtered.Entries, list.Entries) {
 			return err
 		}

@@ -1,3 +1,4 @@
+// Package reservoir keeps a bounded sample of a stream in the run state. Package segments stores its slots.
 package reservoir
 
 import (
@@ -210,7 +211,8 @@ func (r *Reservoir[T]) Sample(dst []T) error {
 func (r *Reservoir[T]) At(slot int) (sample T, err error) {
 	b := batch.Borrow()
 	defer batch.Return(b)
-	if err = r.ReadSlots(b, []int{slot}); err == nil {
+	err = r.ReadSlots(b, []int{slot})
+	if err == nil {
 		err = r.decode(&sample, b, 0)
 	}
 	return sample, err
@@ -233,7 +235,8 @@ func (r *Reservoir[T]) All() iter.Seq2[T, error] {
 			if err := r.decode(&sample, b, i); err != nil {
 				return err
 			}
-			if more = yield(sample, nil); !more {
+			more = yield(sample, nil)
+			if !more {
 				return errs.ErrClosed
 			}
 			return nil

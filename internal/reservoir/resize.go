@@ -163,7 +163,8 @@ func mergedHeader(h Header, inputs []Header) (Header, error) {
 		}
 		for _, stream := range streams {
 			if first, ok := owner[stream]; !ok {
-				owner[stream], h.Merged = i, append(h.Merged, stream)
+				owner[stream] = i
+				h.Merged = append(h.Merged, stream)
 			} else if first != i {
 				return h, errs.Invalidf("inputs %d and %d both have seed %d and stream id %d, so they kept the same places "+
 					"of their streams; give each worker its own stream id", first+1, i+1, stream[0], stream[1])

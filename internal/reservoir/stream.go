@@ -11,7 +11,6 @@ import (
 
 	"github.com/samplestore/samplestore/codec"
 	"github.com/samplestore/samplestore/internal/batch"
-	"github.com/samplestore/samplestore/internal/dataset"
 	"github.com/samplestore/samplestore/internal/errs"
 	"github.com/samplestore/samplestore/internal/ondisk"
 )
@@ -47,7 +46,8 @@ func (r *Reservoir[T]) Export(w io.Writer) error {
 			frame = binary.AppendUvarint(append(frame, make([]byte, ondisk.HeaderSize)...), uint64(slot))
 		}
 		frame = append(binary.AppendUvarint(frame, uint64(len(data))), data...)
-		if slot++; slot < h.Held() && len(frame) < streamFrameSize {
+		slot++
+		if slot < h.Held() && len(frame) < streamFrameSize {
 			return nil
 		}
 		ondisk.Seal(ondisk.KindStream, frame)
@@ -144,7 +144,7 @@ func (f *frameReader) samples(c contents) error {
 	}
 	for rest = rest[n:]; len(rest) > 0; {
 		size, n := binary.Uvarint(rest)
-		if n <= 0 || size > uint64(min(len(rest)-n, dataset.MaxDataSize)) || c.set.Len() == c.header.Held() {
+		if n <= 0 || size > uint64(min(len(rest)-n, ondisk.MaxDataSize)) || c.set.Len() == c.header.Held() {
 			return badStream("slot %d does not fit", c.set.Len())
 		}
 		if err := c.fill(rest[n : n+int(size)]); err != nil {

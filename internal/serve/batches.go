@@ -125,11 +125,12 @@ func (e *batcher) finish() (layout, wire.Body, error) {
 	start := min(wire.Aligned(len(data)), cap(data))
 	out := bytes.NewBuffer(data[start:start])
 	err := r.write(out)
-	return l, wire.Body{data, out.Bytes()}, err
+	return l, wire.Body{Data: data, Record: out.Bytes()}, err
 }
 
 func addUnlessAll[T int32 | int64](r *record, name string, values []T, usual T) (added bool) {
-	if added = slices.ContainsFunc(values, func(v T) bool { return v != usual }); added {
+	added = slices.ContainsFunc(values, func(v T) bool { return v != usual })
+	if added {
 		addNumbers(r, name, values)
 	}
 	return added

@@ -98,7 +98,8 @@ func sequencesOf(b wire.Body, l layout) (iter.Seq2[int, []byte], columns, error)
 	}
 	sizes, total := c.numbers("size"), int64(max(l.Width, 0))*int64(l.Count)
 	for _, size := range sizes {
-		if total += size; size < 0 {
+		total += size
+		if size < 0 {
 			return nil, nil, errs.Invalidf("a sequence has %d bytes", size)
 		}
 	}

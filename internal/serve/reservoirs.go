@@ -41,7 +41,7 @@ type addArgs struct {
 func addSamples(c *conn, r *reservoir, args addArgs) (any, error) {
 	whole := c.body
 	if args.Streamed > 0 {
-		whole = wire.Body{make([]byte, args.Streamed), bytes.Clone(whole.Record)}
+		whole = wire.Body{Data: make([]byte, args.Streamed), Record: bytes.Clone(whole.Record)}
 		if _, err := io.ReadFull(c.Input("samples"), whole.Data); err != nil {
 			return nil, err
 		}

@@ -65,7 +65,8 @@ func remove(c *conn, s *servedStore, args removeArgs) (any, error) {
 	defer s.mu.Unlock()
 	var missing error
 	if !args.Loader {
-		if missing = s.Remove(args.Name, &store.RemoveOptions{Force: args.Force}); !errors.Is(missing, store.ErrNotFound) {
+		missing = s.Remove(args.Name, &store.RemoveOptions{Force: args.Force})
+		if !errors.Is(missing, store.ErrNotFound) {
 			return false, missing
 		}
 	}

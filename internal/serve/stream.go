@@ -97,7 +97,8 @@ func (s *stream) Plan(p *part) bool {
 	if s.planned || p.planErr != nil {
 		return false
 	}
-	if p.planErr = s.takeSlot(p); p.planErr != nil {
+	p.planErr = s.takeSlot(p)
+	if p.planErr != nil {
 		return false
 	}
 	p.steps = batch.Resized(p.steps, int(s.run.Load()))

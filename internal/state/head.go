@@ -24,12 +24,14 @@ func (h Head) Put(stage *blocks.Stage) (blocks.Ref, error) {
 	return stage.PutManifest(h)
 }
 
+// A Loader is a position as a head lists it.
 type Loader struct {
 	Name   string      `msgpack:"name"`
 	State  LoaderState `msgpack:"state"`
 	Recipe blocks.Ref  `msgpack:"recipe,omitempty"`
 }
 
+// A Reservoir is one as a head lists it.
 type Reservoir struct {
 	Name     string     `msgpack:"name"`
 	Manifest blocks.Ref `msgpack:"manifest"`
@@ -53,6 +55,7 @@ func (h Head) Loader(name string) *Loader {
 	return &h.Loaders[i]
 }
 
+// Datasets returns the names of those that its loaders read, in order.
 func (h Head) Datasets() (names []string) {
 	for _, l := range h.Loaders {
 		names = append(names, l.State.Datasets...)
@@ -61,6 +64,7 @@ func (h Head) Datasets() (names []string) {
 	return slices.Compact(names)
 }
 
+// Sort puts the lists in order.
 func (h *Head) Sort() {
 	slices.SortFunc(h.Loaders, func(a, b Loader) int { return cmp.Compare(a.Name, b.Name) })
 	slices.SortFunc(h.Reservoirs, func(a, b Reservoir) int { return cmp.Compare(a.Name, b.Name) })

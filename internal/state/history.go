@@ -30,10 +30,12 @@ type Checkpoint struct {
 
 func (e Checkpoint) key() int { return e.ID }
 
+// Resumes reports whether Resume may pick e.
 func (e *Checkpoint) Resumes() bool {
 	return e.Origin != OriginAutomatic && e.Origin != OriginSalvaged
 }
 
+// Counted reports whether retention counts e.
 func (e *Checkpoint) Counted() bool { return e.Name == "" && e.Origin == OriginCheckpoint }
 
 func (e *Checkpoint) derived() bool {
@@ -51,8 +53,10 @@ func (e *Checkpoint) HasModel() bool { return e.Step != 0 || !e.Blobs.IsZero() }
 // History lists the checkpoints, oldest first. Its methods return a new history.
 type History struct{ List[int, Checkpoint] }
 
+// Empty reports whether there is no checkpoint.
 func (h History) Empty() bool { return len(h.List) == 0 }
 
+// NewestFirst yields the checkpoints, which must not be changed.
 func (h History) NewestFirst() iter.Seq[*Checkpoint] {
 	return func(yield func(*Checkpoint) bool) {
 		for _, page := range slices.Backward(h.List) {

@@ -1,3 +1,4 @@
+// Package state has what a store saves: the root, the catalog of objects, the head of the run state, and the history of checkpoints.
 package state
 
 import (

@@ -9,8 +9,10 @@ import (
 	"github.com/samplestore/samplestore/internal/errs"
 )
 
+// EntriesPerPage bounds a page.
 const EntriesPerPage = 64
 
+// A Keyed entry has its own key.
 type Keyed[K cmp.Ordered] interface{ key() K }
 
 // A List list is sorted by key, and stored in pages so that a change to a long one is cheap.
@@ -22,6 +24,7 @@ type listPage[T any] struct {
 	entries []T        // never empty
 }
 
+// PagesOf returns the list of some entries.
 func PagesOf[K cmp.Ordered, T Keyed[K]](sorted []T) (p List[K, T]) {
 	for entries := range slices.Chunk(sorted, EntriesPerPage) {
 		p = append(p, listPage[T]{entries: entries})
@@ -58,6 +61,7 @@ func (p List[K, T]) put(stage blocks.ManifestWriter) (refs blocks.Refs, err erro
 	return refs, nil
 }
 
+// All yields the entries in order. They must not be changed.
 func (p List[K, T]) All() iter.Seq[*T] {
 	return func(yield func(*T) bool) {
 		for _, page := range p {
@@ -70,6 +74,7 @@ func (p List[K, T]) All() iter.Seq[*T] {
 	}
 }
 
+// Flat returns a copy of the entries.
 func (p List[K, T]) Flat() (entries []T) {
 	for _, page := range p {
 		entries = append(entries, page.entries...)
@@ -129,7 +134,8 @@ func (p List[K, T]) Edit(match, change func(*T) bool) List[K, T] {
 		if first < len(page.entries) {
 			kept := append(make([]T, 0, len(page.entries)), page.entries[:first]...)
 			for _, e := range page.entries[first:] {
-				if kept = append(kept, e); match(&kept[len(kept)-1]) && !change(&kept[len(kept)-1]) {
+				kept = append(kept, e)
+				if match(&kept[len(kept)-1]) && !change(&kept[len(kept)-1]) {
 					kept = kept[:len(kept)-1]
 				}
 			}
@@ -142,6 +148,7 @@ func (p List[K, T]) Edit(match, change func(*T) bool) List[K, T] {
 	return edited
 }
 
+// Without removes the entries that match.
 func (p List[K, T]) Without(match func(*T) bool) List[K, T] {
 	return p.Edit(match, func(*T) bool { return false })
 }

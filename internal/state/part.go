@@ -9,8 +9,8 @@ import (
 	"github.com/samplestore/samplestore/internal/ondisk"
 )
 
-// A Part records what a pull left on the remote, so that a push can leave it there too.
-type Part struct {
+// A Partial records what a pull left on the remote, so that a push can leave it there too.
+type Partial struct {
 	ID     uint64 `msgpack:"id"`     // a hash of the other fields and of the state pulled
 	Within uint64 `msgpack:"within"` // the ID of the remote's own part, or 0
 
@@ -28,7 +28,7 @@ type Part struct {
 }
 
 // Identity is 0 for a whole store.
-func (p *Part) Identity() uint64 {
+func (p *Partial) Identity() uint64 {
 	if p == nil {
 		return 0
 	}
@@ -37,7 +37,7 @@ func (p *Part) Identity() uint64 {
 
 // Hash returns the id of a part of the state pulled. Equal pulls must get equal ids
 // from every release, so the text that is hashed never changes.
-func (p *Part) Hash(pulled Branch) uint64 {
+func (p *Partial) Hash(pulled Branch) uint64 {
 	spell := func(h ondisk.Hash) string {
 		return "ondisk.Hash" + strings.TrimPrefix(fmt.Sprintf("%#v", h[:]), "[]byte")
 	}

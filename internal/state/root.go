@@ -15,8 +15,8 @@ type Root struct {
 	Keep int `msgpack:"keep,omitempty"`
 	// IdleSince is set if the state has only been resumed or read since the one with this id.
 	IdleSince *Branch `msgpack:"idle_since,omitempty"`
-	// Part is set if a pull left something out.
-	Part *Part `msgpack:"part,omitempty"`
+	// Partial is set if a pull left something out.
+	Partial *Partial `msgpack:"part,omitempty"`
 }
 
 // Saved is the root with its lists decoded. Its slices are never changed in place.
@@ -28,6 +28,7 @@ type Saved struct {
 	Idle bool
 }
 
+// LoadState decodes a root and its lists.
 func LoadState(file blocks.ManifestReader, root blocks.Ref) (state Saved, err error) {
 	if err := file.Manifest(root, &state.Root); err != nil {
 		return state, err
@@ -55,7 +56,8 @@ func (state *Saved) Heads() (refs blocks.Refs) {
 	seen := map[blocks.Ref]bool{{}: true}
 	for _, e := range append(state.History.Flat(), Checkpoint{Head: state.Head}) {
 		if !seen[e.Head] {
-			refs, seen[e.Head] = append(refs, e.Head), true
+			refs = append(refs, e.Head)
+			seen[e.Head] = true
 		}
 	}
 	return refs

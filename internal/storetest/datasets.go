@@ -13,6 +13,7 @@ import (
 	"github.com/samplestore/samplestore/store"
 )
 
+// Sequences returns those numbered from to to-1, with keys, three labels and sample counts.
 func Sequences(from, to int) (seqs []store.Sequence) {
 	for i := from; i < to; i++ {
 		seqs = append(seqs, store.Sequence{
@@ -23,6 +24,7 @@ func Sequences(from, to int) (seqs []store.Sequence) {
 	return seqs
 }
 
+// CommitAll appends sequences and commits.
 func CommitAll(t testing.TB, w *store.DatasetWriter, seqs []store.Sequence) error {
 	t.Helper()
 	for _, seq := range seqs {
@@ -33,6 +35,7 @@ func CommitAll(t testing.TB, w *store.DatasetWriter, seqs []store.Sequence) erro
 	return w.Commit()
 }
 
+// CreateDataset writes a dataset and opens it.
 func CreateDataset(t testing.TB, st *store.Store, name string, seqs []store.Sequence) *store.Dataset {
 	t.Helper()
 	require.NoError(t, CommitAll(t, Must(st.CreateDataset(name, nil))(t), seqs))
@@ -52,13 +55,15 @@ func TakeKeys(t testing.TB, l *store.Loader, n int) [][]string {
 		for i := range b.Len() {
 			keys = append(keys, b.Key(i))
 		}
-		if batches = append(batches, keys); len(batches) == n {
+		batches = append(batches, keys)
+		if len(batches) == n {
 			break
 		}
 	}
 	return batches
 }
 
+// Shuffled returns a spec with a fixed seed.
 func Shuffled(batch, epochs int) sampler.Spec {
 	return sampler.Spec{Order: sampler.Shuffle{}, Batch: batch, Seed: 7, Epochs: epochs}
 }
@@ -83,10 +88,12 @@ func CreateChunked(t testing.TB, st *store.Store, name string, chunkRows int, se
 	return Must(st.Dataset(name))(t)
 }
 
+// DistinctKeys counts the different keys of some batches.
 func DistinctKeys(batches ...[]string) int {
 	return len(slices.Compact(slices.Sorted(slices.Values(slices.Concat(batches...)))))
 }
 
+// Bulky returns sequences that differ from round to round.
 func Bulky(round, megabytes int) (seqs []store.Sequence) {
 	for i := range megabytes * 8 {
 		seqs = append(seqs, store.Sequence{Data: bytes.Repeat(fmt.Appendf(nil, "%3d %4d", round, i), 16<<10-8)})
@@ -94,6 +101,7 @@ func Bulky(round, megabytes int) (seqs []store.Sequence) {
 	return seqs
 }
 
+// KeysOf returns the keys of a source, sorted.
 func KeysOf(t testing.TB, source store.Source) (keys []string) {
 	t.Helper()
 	for _, seq := range SequencesOf(t, source) {
@@ -103,6 +111,7 @@ func KeysOf(t testing.TB, source store.Source) (keys []string) {
 	return keys
 }
 
+// RowsOf reads a whole dataset.
 func RowsOf(t *testing.T, st *store.Store, name string) (seqs []store.Sequence) {
 	for seq, err := range Must(st.Dataset(name))(t).All() {
 		require.NoError(t, err)
@@ -111,11 +120,13 @@ func RowsOf(t *testing.T, st *store.Store, name string) (seqs []store.Sequence) 
 	return seqs
 }
 
+// OpenLoader opens loader "main" of dataset "d".
 func OpenLoader(t testing.TB, st *store.Store, spec sampler.Spec, options *store.LoaderOptions) *store.Loader {
 	t.Helper()
 	return Must(st.Loader("main", Must(st.Dataset("d"))(t), spec, options))(t)
 }
 
+// SequencesOf reads a whole source.
 func SequencesOf(t testing.TB, source store.Source) (seqs []store.Sequence) {
 	t.Helper()
 	var b store.Batch

@@ -30,6 +30,7 @@ func CheckFile(t testing.TB, path string) {
 	require.Empty(t, slices.DeleteFunc(report.Damage, func(d store.Damage) bool { return d.Invariant == audit.InvariantSources }))
 }
 
+// OpenStore opens a store, which is closed when the test ends.
 func OpenStore(t testing.TB, path string, options *store.Options) *store.Store {
 	t.Helper()
 	st, err := store.Open(path, options)
@@ -38,6 +39,7 @@ func OpenStore(t testing.TB, path string, options *store.Options) *store.Store {
 	return st
 }
 
+// Reopen closes a store and opens it again.
 func Reopen(t testing.TB, st *store.Store) *store.Store {
 	t.Helper()
 	require.NoError(t, st.Close())
@@ -60,17 +62,20 @@ func Must[T any](value T, err error) func(testing.TB) T {
 	}
 }
 
+// CheckpointWith takes a checkpoint with one blob.
 func CheckpointWith(t testing.TB, st *store.Store, step int, model string) *store.Checkpoint {
 	t.Helper()
 	blobs := map[string]io.Reader{"model": bytes.NewReader([]byte(model))}
 	return Must(st.Checkpoint(store.CheckpointOptions{Step: step, Blobs: blobs}))(t)
 }
 
+// ModelOf reads the blob that CheckpointWith saved.
 func ModelOf(t testing.TB, cp *store.Checkpoint) string {
 	t.Helper()
 	return string(Must(io.ReadAll(Must(cp.Blob("model"))(t)))(t))
 }
 
+// FileSize returns the size of a store's file.
 func FileSize(t testing.TB, st *store.Store) int {
 	t.Helper()
 	return int(Must(os.Stat(st.Path()))(t).Size())
@@ -83,6 +88,7 @@ func ClosedSize(t testing.TB, st *store.Store) int {
 	return FileSize(t, st)
 }
 
+// ObjectsOf lists a store.
 func ObjectsOf(t *testing.T, st *store.Store) []store.Object {
 	t.Helper()
 	objects, err := st.List()

@@ -1,4 +1,4 @@
-// Package storetest checks the stores that tests leave behind.
+// Package storetest makes stores for tests, damages them, and checks those that tests leave behind.
 package storetest
 
 import (
@@ -9,18 +9,16 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/samplestore/samplestore/internal/audit"
 	"github.com/samplestore/samplestore/store"
 )
-
-// sourceFiles is the invariant on the files of datasets in place, which tests change and remove.
-const sourceFiles = 13
 
 // VerifyAtEnd verifies the store at path when the test ends, if there is one by then.
 func VerifyAtEnd(t testing.TB, path string) {
 	t.Cleanup(func() {
 		report, err := store.Verify(context.Background(), path, nil)
 		if report != nil {
-			require.Empty(t, slices.DeleteFunc(report.Damage, func(d store.Damage) bool { return d.Invariant == sourceFiles }))
+			require.Empty(t, slices.DeleteFunc(report.Damage, func(d store.Damage) bool { return d.Invariant == audit.InvariantSources }))
 		} else if !errors.Is(err, store.ErrNotFound) {
 			require.NoError(t, err)
 		}

@@ -83,7 +83,7 @@ func (s *copier) root(ctx context.Context, root blocks.Ref, advance func(size in
 			return root, err
 		}
 	}
-	if p := saved.Part; p != nil {
+	if p := saved.Partial; p != nil {
 		if i := slices.IndexFunc(heads, func(ref blocks.Ref) bool { return ref.Hash == p.Head }); i >= 0 {
 			p.Head = renamed[heads[i]].Hash
 		}

@@ -60,7 +60,8 @@ func (s *salvager) adoptNewest(sort string) (ref blocks.Ref) {
 func (v *inspector) strayState(remains blocks.Remains) *audit.Report {
 	root := (&salvager{inspector: v, remains: remains, reached: map[blocks.Ref]bool{}}).adoptNewest(sortRoot)
 	report := v.state(root)
-	if report.Checkpoint = 0; !root.IsZero() {
+	report.Checkpoint = 0
+	if !root.IsZero() {
 		report.Damage = slices.Insert(report.Damage, 0, audit.Broken(audit.InvariantPages,
 			"the pointer to the root cannot be read, so the newest state that could be found was checked, which may not be the last one saved"))
 	}

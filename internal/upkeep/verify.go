@@ -1,3 +1,4 @@
+// Package upkeep verifies, salvages and copies a store. It leaves each object to its kind.
 package upkeep
 
 import (
@@ -42,7 +43,8 @@ func Verify(ctx context.Context, path string, progress blocks.Progress, kinds Ki
 	if pages == nil && v.Err == nil {
 		pages = file.CheckPages(2 * time.Second)
 	}
-	if report.PagesUnchecked = errors.Is(pages, blocks.ErrBusy); !report.PagesUnchecked && v.Damaged(pages) {
+	report.PagesUnchecked = errors.Is(pages, blocks.ErrBusy)
+	if !report.PagesUnchecked && v.Damaged(pages) {
 		report.Damage = slices.Insert(report.Damage, 0, audit.Broken(audit.InvariantPages, "%v", pages))
 	}
 	report.Damage = append(report.Damage, v.Leaves...)
@@ -69,7 +71,7 @@ func (v *inspector) close() {
 			closer.Close()
 		}
 	}
-	v.Checker.Close()
+	v.Close()
 }
 
 // kindOf returns nil for an object of no known kind.
@@ -164,7 +166,8 @@ func (v *inspector) state(root blocks.Ref) *audit.Report {
 		if e.Parent >= e.ID {
 			damage = append(damage, audit.Broken(audit.InvariantIDs, "it is older than its parent, %d", e.Parent))
 		}
-		if last = e.ID; len(damage) == 0 && e.Resumes() {
+		last = e.ID
+		if len(damage) == 0 && e.Resumes() {
 			report.Checkpoint = e.ID
 		}
 		audit.AddTo(report, e.ID, damage)

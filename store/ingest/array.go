@@ -251,7 +251,8 @@ func (s *arraySink) addFloat(v float64, text []byte) error {
 	const exactBelow = 1 << 53
 	switch {
 	case s.binned != nil:
-		if s.floats = append(s.floats, v); len(s.floats) == arrayBatch {
+		s.floats = append(s.floats, v)
+		if len(s.floats) == arrayBatch {
 			return s.flush()
 		}
 		return nil
@@ -288,7 +289,8 @@ func (s *arraySink) addBits(v int64) error {
 	if s.negatives && s.huge {
 		return invalidf("an array cannot hold both negative values and values above %d", int64(math.MaxInt64))
 	}
-	if s.ints = append(s.ints, v); len(s.ints) == arrayBatch {
+	s.ints = append(s.ints, v)
+	if len(s.ints) == arrayBatch {
 		return s.flush()
 	}
 	return nil

@@ -36,7 +36,8 @@ type totalCheck struct {
 }
 
 func (c *totalCheck) add(v float64) {
-	if c.before, c.last = c.before+c.last, 0; v != 0 && !math.IsNaN(v) {
+	c.before, c.last = c.before+c.last, 0
+	if v != 0 && !math.IsNaN(v) {
 		c.last, c.nonzero = v, c.nonzero+1
 	}
 }

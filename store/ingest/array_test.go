@@ -149,7 +149,6 @@ func FuzzNumberScanner(f *testing.F) {
 		text = text[:min(len(text), arrayBatch-1)]
 		s := numberScanner{sink: new(arraySink), line: 1, awaited: true}
 		failure := s.scan([]byte(text))
-		_ = checkGroups([]byte(text), ',', true)
 		var want []int64
 		for _, field := range strings.FieldsFunc(text, func(c rune) bool { return c == ' ' }) {
 			v, err := strconv.ParseInt(field, 10, 64)
@@ -176,12 +175,12 @@ func TestArrayKeepsEmptyFieldsInPlace(t *testing.T) {
 		{"a.csv", "#N/A\n1\n", "[NaN 1]"},
 		{"a.csv", "<NA>\n1\n", "[NaN 1]"},
 	} {
-		got, _, err := readNumberFile(t.Context(), w.write(c.name, c.text), "", nil)
+		got, _, err := ReadNumbers(t.Context(), w.write(c.name, c.text), "", nil)
 		require.NoError(t, err, "%q", c.text)
 		require.Equal(t, c.want, fmt.Sprint(got), "%q", c.text)
 	}
 	for text, line := range map[string]int{"1,2,3\n4,5,\n7,8,9": 2, "1,2,\n4,5,6\n7,8,9": 1, "1,2,3\n4,5,": 2, "1 2\n+-5": 2} {
-		_, _, err := readNumberFile(t.Context(), w.write("a.csv", text), "", nil)
+		_, _, err := ReadNumbers(t.Context(), w.write("a.csv", text), "", nil)
 		var bad *InputError
 		require.ErrorAs(t, err, &bad, "%q", text)
 		require.Equal(t, line, bad.Line, "%v", err)
@@ -237,7 +236,7 @@ func TestArrayColumnsKeepMissingValues(t *testing.T) {
 		"b.csv":   "x\r\n1.5\r\n\"\"\r\n\r\n3\r\n",
 		"a.jsonl": `{"x":"1.50"}` + "\n" + `{"x":null}` + "\n" + `{"x":"3"}`,
 	} {
-		got, _, err := readNumberFile(t.Context(), w.write(name, text), "x", nil)
+		got, _, err := ReadNumbers(t.Context(), w.write(name, text), "x", nil)
 		require.NoError(t, err, name)
 		require.Equal(t, "[1.5 NaN 3]", fmt.Sprint(got), name)
 	}

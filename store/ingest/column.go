@@ -62,16 +62,19 @@ func openSideFiles(ctx context.Context, what string, paths []string, main *Optio
 		var text []byte
 		var r *reader
 		each := func(schema store.Schema, rec *record) error {
-			if text = append(text[:0], bytes.TrimSpace(rec.Data)...); schema.Format == layoutTensor {
+			text = append(text[:0], bytes.TrimSpace(rec.Data)...)
+			if schema.Format == layoutTensor {
 				t := dtypeNamed(schema.DType)
 				if len(rec.Data) != t.Size {
 					return invalidf("%s need one value in each row, and these rows have shape %v", what, schema.Shape)
 				}
-				if text = text[:0]; t.Kind != 'f' || !math.IsNaN(float(rec.Data)) { // NaN is a missing value
+				text = text[:0]
+				if t.Kind != 'f' || !math.IsNaN(float(rec.Data)) { // NaN is a missing value
 					text = t.appendValue(text, rec.Data)
 				}
 			}
-			if s.line = 0; r.from.hasLines {
+			s.line = 0
+			if r.from.hasLines {
 				s.line = rec.at
 			}
 			if len(text) == 0 && what == "keys" {

@@ -30,10 +30,12 @@ func (r *reader) readCSV(t *text) error {
 		return err
 	}
 	for i, name := range r.opts.fields() {
-		if p.picked[i] = -1; name == "" {
+		p.picked[i] = -1
+		if name == "" {
 			continue
 		}
-		if p.picked[i] = findColumn(p.columns, name); p.picked[i] < 0 {
+		p.picked[i] = findColumn(p.columns, name)
+		if p.picked[i] < 0 {
 			return afterLines(missingField(name, p.columns), line)
 		}
 	}
@@ -188,7 +190,8 @@ func (p *csvParser) fits(fields int) bool { return fields == len(p.columns) || f
 // with a field for every column.
 func (p *csvParser) linesAreRows(text []byte, least int) bool {
 	for line := range bytes.Lines(text) {
-		if least--; !p.fits(bytes.Count(line, []byte{'\t'})+1) && !isBlank(line) {
+		least--
+		if !p.fits(bytes.Count(line, []byte{'\t'})+1) && !isBlank(line) {
 			return false
 		}
 	}
@@ -235,7 +238,8 @@ func (p *csvParser) add(b *block) (err error) {
 			}
 			fields, stored = p.reordered, nil
 		}
-		if seq.Data = stored; stored == nil {
+		seq.Data = stored
+		if stored == nil {
 			seq.Data = b.arena.keep(appendRow(b.arena, fields, p.row.plain))
 		}
 	}

@@ -46,13 +46,15 @@ func newPreview(t *text, d dialect) preview {
 			p.err = afterLines(err, line)
 			break
 		}
-		if p.bareQuote = p.bareQuote || r.bareQuote; !r.isEmpty() {
+		p.bareQuote = p.bareQuote || r.bareQuote
+		if !r.isEmpty() {
 			cells := make([]string, len(r.fields))
 			for i, field := range r.fields {
 				cells[i] = view(field)
 			}
 			p.rows = append(p.rows, previewRow{cells: cells, start: at, end: at + r.size, line: line})
-			if widths[len(cells)]++; widths[len(cells)] > p.agree || widths[len(cells)] == p.agree && len(cells) > p.width {
+			widths[len(cells)]++
+			if widths[len(cells)] > p.agree || widths[len(cells)] == p.agree && len(cells) > p.width {
 				p.width, p.agree = len(cells), widths[len(cells)]
 			}
 		} else if len(p.rows) > 0 {
@@ -228,8 +230,10 @@ func isSpaced(rows []previewRow, text []byte, separator byte) bool {
 			quoted := false
 			line := bytes.TrimRight(text[row.start:row.end], string(separator)+" \r\n")
 			for i, c := range line {
-				if quoted = quoted != (c == '"'); c == separator && !quoted {
-					if fields++; line[i+1] == ' ' {
+				quoted = quoted != (c == '"')
+				if c == separator && !quoted {
+					fields++
+					if line[i+1] == ' ' {
 						spaces++
 					}
 				}

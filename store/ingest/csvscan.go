@@ -76,7 +76,8 @@ func (d dialect) scan(r *row, text []byte, atEOF bool, a *arena) error {
 			if escaped || r.lines > 1 {
 				field = a.keep(appendUnescaped(*a, field))
 			}
-			if at = d.skipPadding(text[:end], closing+1); at < end && text[at] != d.separator {
+			at = d.skipPadding(text[:end], closing+1)
+			if at < end && text[at] != d.separator {
 				return invalidf("text follows the closing quote of field %d; write a quote inside quotes twice, "+
 					"or give --no-quotes if quotes are ordinary characters", len(r.fields)+1)
 			}
@@ -89,12 +90,15 @@ func (d dialect) scan(r *row, text []byte, atEOF bool, a *arena) error {
 			if i := bytes.IndexByte(field, d.separator); i >= 0 {
 				field = field[:i]
 			}
-			if at += len(field); at > start+firstQuote && bytes.IndexByte(field, '"') >= 0 {
+			at += len(field)
+			if at > start+firstQuote && bytes.IndexByte(field, '"') >= 0 {
 				r.bareQuote, stored = true, false
 			}
 		}
-		if r.fields = append(r.fields, field); at >= end {
-			if r.size = next; stored {
+		r.fields = append(r.fields, field)
+		if at >= end {
+			r.size = next
+			if stored {
 				r.stored = text[start:end]
 			}
 			return nil
@@ -137,7 +141,8 @@ func closingQuote(text []byte, i int) (at int, escaped bool) {
 		if n < 0 {
 			return -1, escaped
 		}
-		if i += n; i+1 == len(text) || text[i+1] != '"' {
+		i += n
+		if i+1 == len(text) || text[i+1] != '"' {
 			return i, escaped
 		}
 		i, escaped = i+2, true
@@ -154,7 +159,8 @@ func appendUnescaped(dst, field []byte) []byte {
 		for i := bytes.IndexByte(line, '"'); i >= 0; i = bytes.IndexByte(line, '"') {
 			dst, line = append(dst, line[:i+1]...), line[i+2:]
 		}
-		if dst = append(dst, line...); !more {
+		dst = append(dst, line...)
+		if !more {
 			return dst
 		}
 		dst, field = append(dst, '\n'), rest
@@ -179,7 +185,8 @@ func appendRow(dst []byte, fields [][]byte, plain bool) []byte {
 		}
 		dst = append(dst, '"')
 		for part := range bytes.SplitAfterSeq(field, []byte{'"'}) {
-			if dst = append(dst, part...); bytes.HasSuffix(part, []byte{'"'}) {
+			dst = append(dst, part...)
+			if bytes.HasSuffix(part, []byte{'"'}) {
 				dst = append(dst, '"')
 			}
 		}

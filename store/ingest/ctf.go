@@ -99,13 +99,15 @@ func (p ctfParser) parse(b *block) error {
 			if err := p.finish(b, &seq); err != nil {
 				return err
 			}
-			if seq = (ctfSequence{line: b.lines, start: at.start, end: at.start, tidy: !p.crEnds}); p.hasIDs {
+			seq = (ctfSequence{line: b.lines, start: at.start, end: at.start, tidy: !p.crEnds})
+			if p.hasIDs {
 				seq.Key = key
 			}
 		}
 		seq.tidy, seq.end = seq.tidy && at.start == seq.end && at.next == at.end+1 && b.text[at.end] == '\n', at.next
 		var err error
-		if samples, err = appendCTFSamples(samples[:0], line[len(id):]); err == nil {
+		samples, err = appendCTFSamples(samples[:0], line[len(id):])
+		if err == nil {
 			err = p.count(&seq, samples)
 		}
 		if err != nil {
@@ -120,7 +122,8 @@ func (p ctfParser) count(seq *ctfSequence, samples []ctfSample) error {
 	if len(samples) == 0 {
 		return nil
 	}
-	if seq.hasSample = true; p.main == "" || findCTFSample(samples, p.main) >= 0 {
+	seq.hasSample = true
+	if p.main == "" || findCTFSample(samples, p.main) >= 0 {
 		seq.Samples++
 	}
 	if p.label != "" && seq.Label == "" {
@@ -166,7 +169,8 @@ func (p ctfParser) finish(b *block, seq *ctfSequence) error {
 	rec := b.newRecord(seq.line)
 	rec.Sequence, rec.leftOut = seq.Sequence, b.leftOut
 	if seq.tidy {
-		if rec.Data = text; p.inPlace {
+		rec.Data = text
+		if p.inPlace {
 			rec.extents = b.locate(seq.start, text)
 		}
 		return nil
@@ -174,7 +178,8 @@ func (p ctfParser) finish(b *block, seq *ctfSequence) error {
 	out, firstExtent := b.arena, len(b.extents)
 	for next := seq.start; next < seq.end; {
 		var start, end int
-		if start, end, next = lineAt(b.text, next); isBlank(b.text[start:end]) {
+		start, end, next = lineAt(b.text, next)
+		if isBlank(b.text[start:end]) {
 			continue
 		}
 		if p.inPlace {

@@ -94,7 +94,8 @@ func findCTFSample(samples []ctfSample, name string) int {
 // it. index is empty for a dense value, and number is empty at the end.
 func nextCTFValue(values []byte, i int) (index, number []byte, next int, err error) {
 	start := jsontext.SkipSpace(values, i)
-	if i = start; i == len(values) {
+	i = start
+	if i == len(values) {
 		return nil, nil, i, nil
 	}
 	if colon := jsontext.SkipDigits(values, i); colon > i && colon < len(values) && values[colon] == ':' {
@@ -125,7 +126,8 @@ func checkCTFValues(values []byte) error {
 		if len(number) == 0 {
 			return err
 		}
-		if i, dense, sparse = next, dense || index == nil, sparse || index != nil; dense && sparse {
+		i, dense, sparse = next, dense || index == nil, sparse || index != nil
+		if dense && sparse {
 			return invalidf("the sample mixes plain numbers with index:number pairs")
 		}
 	}
@@ -184,7 +186,8 @@ func (v *CTFValues[T]) add(values []byte, stream CTFStream) error {
 		if err != nil {
 			return err
 		}
-		if i = next; len(number) == 0 {
+		i = next
+		if len(number) == 0 {
 			break
 		}
 		if err := v.checkPlace(index, len(v.Values)-first, stream); err != nil {
@@ -196,7 +199,8 @@ func (v *CTFValues[T]) add(values []byte, stream CTFStream) error {
 		}
 		v.Values = append(v.Values, T(value))
 	}
-	if v.Samples++; stream.Sparse {
+	v.Samples++
+	if stream.Sparse {
 		v.Offsets = append(v.Offsets, len(v.Values))
 	} else {
 		v.Values = append(v.Values, make([]T, first+stream.Dim-len(v.Values))...)

@@ -26,7 +26,8 @@ func (t dtype) parsable() bool {
 // decodeList makes a sequence of numbers that are separated by commas or white
 // space, in brackets or not. Each counts as a sample.
 func (t dtype) decodeList(seq *store.Sequence, text []byte, a *arena) (err error) {
-	if text = bytes.TrimSpace(text); len(text) >= 2 && text[0] == '[' && text[len(text)-1] == ']' {
+	text = bytes.TrimSpace(text)
+	if len(text) >= 2 && text[0] == '[' && text[len(text)-1] == ']' {
 		text = text[1 : len(text)-1]
 	}
 	var quickLimit uint64 // below which digits alone, as token ids are, need no further check
@@ -54,7 +55,8 @@ func (t dtype) decodeList(seq *store.Sequence, text []byte, a *arena) (err error
 		if len(out)-len(*a) > maxTextRecordSize {
 			return tooLarge(maxTextRecordSize)
 		}
-		if i = jsontext.SkipSpace(text, end); i < len(text) && text[i] == ',' {
+		i = jsontext.SkipSpace(text, end)
+		if i < len(text) && text[i] == ',' {
 			i = jsontext.SkipSpace(text, i+1)
 		}
 	}
@@ -73,12 +75,14 @@ func (t dtype) appendParsed(dst, text []byte) ([]byte, error) {
 		n, err = strconv.ParseInt(view(trimZeroFraction(text)), 10, 8*t.Size)
 		word = uint64(n)
 	case 'u':
-		if word, err = strconv.ParseUint(view(trimZeroFraction(text)), 10, 8*t.Size); err != nil && isInteger(text) {
+		word, err = strconv.ParseUint(view(trimZeroFraction(text)), 10, 8*t.Size)
+		if err != nil && isInteger(text) {
 			err = strconv.ErrRange
 		}
 	case 'b':
 		var truth bool
-		if truth, err = strconv.ParseBool(view(text)); truth {
+		truth, err = strconv.ParseBool(view(text))
+		if truth {
 			word = 1
 		}
 	default:

@@ -130,7 +130,8 @@ func (e *exporter) writeEnvelopes() error {
 	var line []byte
 	return e.each(func(seq store.Sequence) error {
 		first := line == nil
-		if line = AppendEnvelope(line[:0], e.schema, seq); first {
+		line = AppendEnvelope(line[:0], e.schema, seq)
+		if first {
 			line = append(appendExportMark(append(line[:len(line)-1], ','), e.dataset.SchemaWithClasses()), '}')
 		}
 		line = append(line, '\n')
@@ -168,7 +169,8 @@ func (e *exporter) table() (columns []string, cells func(row []string, seq store
 	if e.schema.Format == layoutCSV {
 		var fields [][]byte
 		return e.schema.Columns, func(row []string, seq store.Sequence) (err error) {
-			if fields, err = Fields(fields[:0], seq.Data); err != nil || len(fields) != len(row) {
+			fields, err = Fields(fields[:0], seq.Data)
+			if err != nil || len(fields) != len(row) {
 				return errNotOf(e.schema)
 			}
 			for i, field := range fields {
@@ -178,7 +180,8 @@ func (e *exporter) table() (columns []string, cells func(row []string, seq store
 		}, nil
 	}
 	if holdsObjects(e.schema) {
-		if columns, cells, err = e.objectTable(); err != nil || len(columns) > 0 {
+		columns, cells, err = e.objectTable()
+		if err != nil || len(columns) > 0 {
 			return columns, cells, err
 		}
 	}
@@ -210,7 +213,8 @@ func (e *exporter) objectTable() (columns []string, cells func(row []string, seq
 				places[string(name)], columns = len(columns), append(columns, string(name))
 			}
 		})
-		if allObjects = allObjects && err == nil && bytes.TrimSpace(seq.Data)[0] == '{'; len(columns) > maxColumns {
+		allObjects = allObjects && err == nil && bytes.TrimSpace(seq.Data)[0] == '{'
+		if len(columns) > maxColumns {
 			return tooManyColumns()
 		}
 		return nil

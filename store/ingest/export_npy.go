@@ -65,7 +65,8 @@ func (e *exporter) writeStrings(text func(store.Sequence) string) error {
 	_, _ = e.out.Write(appendNPYHeader(nil, t, []int{e.dataset.Len()})) // the writer keeps its error
 	value := make([]byte, t.Size)
 	err = e.each(func(seq store.Sequence) (err error) {
-		if clear(value); integers {
+		clear(value)
+		if integers {
 			value, err = t.appendParsed(value[:0], []byte(text(seq)))
 		} else {
 			for i, char := range []rune(text(seq)) {

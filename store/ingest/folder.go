@@ -30,7 +30,8 @@ type folderWalk struct {
 
 // readFolder makes a record of each file, labelled by the folder under root that it is in.
 func (r *reader) readFolder(root string) error {
-	if r.format = Folder; r.opts.Format != "" && r.opts.Format != Folder {
+	r.format = Folder
+	if r.opts.Format != "" && r.opts.Format != Folder {
 		return invalidf("this is a folder; name the %s files in it", r.opts.Format)
 	}
 	if err := r.opts.checkFormat(Folder); err != nil {

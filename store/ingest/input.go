@@ -164,7 +164,8 @@ type decompressor struct {
 
 func (d *decompressor) Read(p []byte) (n int, err error) {
 	if d.err == nil {
-		if n, d.err = d.plain.Read(p); d.err != nil && !errors.Is(d.err, io.EOF) {
+		n, d.err = d.plain.Read(p)
+		if d.err != nil && !errors.Is(d.err, io.EOF) {
 			d.err = damaged("compressed data", d.err)
 		}
 	}

@@ -100,7 +100,8 @@ func (f *jsonFields) pick(line []byte, a *arena) (values [fieldCount][]byte, err
 	for i, path := range &f.paths {
 		if path != "" && values[i] == nil {
 			// The record may be a list, whose elements go by number.
-			if values[i] = lookup(line, path, a); values[i] == nil {
+			values[i] = lookup(line, path, a)
+			if values[i] == nil {
 				return values, missingField(path, fieldNames(line))
 			}
 		}
@@ -159,7 +160,8 @@ func (d *jsonDecoder) set(seq *store.Sequence, field int, value []byte, a *arena
 func setField(seq *store.Sequence, field int, text []byte) (err error) {
 	switch field {
 	case keyField:
-		if seq.Key = view(text); len(text) == 0 {
+		seq.Key = view(text)
+		if len(text) == 0 {
 			return invalidf("the key is empty")
 		}
 	case labelField:
@@ -265,7 +267,8 @@ func (t *text) findLine(wanted func(line []byte) bool) (line []byte, number int,
 		case next == at:
 			return line, number, nil
 		case !isBlank(t.pending[start:end]):
-			if line, number = t.pending[start:end], n; wanted(line) {
+			line, number = t.pending[start:end], n
+			if wanted(line) {
 				return line, number, nil
 			}
 		}

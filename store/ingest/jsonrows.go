@@ -39,7 +39,8 @@ func documentRows(t *text) iter.Seq2[[]byte, error] {
 		var compact bytes.Buffer
 		for ; stream.More(); source.N = maxTextRecordSize {
 			err := stream.Decode(&raw)
-			if compact.Reset(); err == nil {
+			compact.Reset()
+			if err == nil {
 				err = json.Compact(&compact, raw)
 			} else if source.N == 0 {
 				err = tooLarge(maxTextRecordSize)
@@ -75,11 +76,13 @@ func (r *reader) readRows(what string, rows iter.Seq2[[]byte, error], fields jso
 		var lines []byte
 		count := 0
 		for row, err := range rows {
-			if count++; err != nil {
+			count++
+			if err != nil {
 				yield(nil, inRecord(damaged(what, err), count))
 				return
 			}
-			if lines = append(append(lines, row...), '\n'); len(lines) >= peekSize {
+			lines = append(append(lines, row...), '\n')
+			if len(lines) >= peekSize {
 				if !yield(lines, nil) {
 					return
 				}

@@ -109,7 +109,8 @@ func appendNPYHeader(dst []byte, t dtype, shape []int) []byte {
 	for _, n := range shape {
 		axes += strconv.Itoa(n) + ", "
 	}
-	if axes = strings.TrimSuffix(axes, " "); len(shape) > 1 {
+	axes = strings.TrimSuffix(axes, " ")
+	if len(shape) > 1 {
 		axes = strings.TrimSuffix(axes, ",")
 	}
 	text := fmt.Sprintf("{'descr': '%c%c%d', 'fortran_order': False, 'shape': (%s), }", order, t.Kind, size, axes)
@@ -176,7 +177,8 @@ func appendFull(dst []byte, source io.Reader, n int) ([]byte, error) {
 		step := min(end-len(dst), max(16<<20, 3*len(dst), cap(dst)-len(dst)))
 		dst = slices.Grow(dst, step)
 		got, err := io.ReadFull(source, dst[len(dst):len(dst)+step])
-		if dst = dst[:len(dst)+got]; err != nil {
+		dst = dst[:len(dst)+got]
+		if err != nil {
 			return dst, err
 		}
 	}

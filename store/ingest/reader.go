@@ -132,7 +132,8 @@ func (r *reader) read(path string) error {
 }
 
 func (r *reader) readInput(in *input) (err error) {
-	if r.format = r.opts.Format; r.format == "" {
+	r.format = r.opts.Format
+	if r.format == "" {
 		if r.format, err = binaryFormat(in.head()); err != nil {
 			return err
 		}
@@ -173,7 +174,8 @@ func (r *reader) add(rec *record) error {
 	if err := r.sink.add(rec); err != nil {
 		return r.from.locate(err, rec.at)
 	}
-	if r.count++; r.done.Load()-r.reported >= reportEvery {
+	r.count++
+	if r.done.Load()-r.reported >= reportEvery {
 		r.report()
 		return r.ctx.Err()
 	}
@@ -185,7 +187,8 @@ func (r *reader) advance(n int64) { r.done.Add(n) }
 
 func (r *reader) report() {
 	done := r.done.Load()
-	if r.reported = done; r.total > 0 {
+	r.reported = done
+	if r.total > 0 {
 		done = min(done, r.total)
 	}
 	if r.opts.Progress != nil {

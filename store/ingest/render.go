@@ -76,7 +76,8 @@ func appendJSONValue(dst []byte, schema store.Schema, data []byte) ([]byte, bool
 			return dst, false
 		}
 		return appendObject(dst, len(members), func(dst []byte, i int) []byte {
-			if dst = append(jsontext.AppendQuoted(dst, []byte(members[i].Ext)), ':'); isText(members[i].Data) {
+			dst = append(jsontext.AppendQuoted(dst, []byte(members[i].Ext)), ':')
+			if isText(members[i].Data) {
 				return jsontext.AppendQuoted(dst, members[i].Data)
 			}
 			return append(base64.StdEncoding.AppendEncode(append(dst, `{"base64":"`...), members[i].Data), `"}`...)
@@ -122,7 +123,8 @@ func appendObject(dst []byte, members int, member func(dst []byte, i int) []byte
 
 // isPlain reports whether a tensor's values all have a spelling in JSON.
 func isPlain(t dtype, data []byte) bool {
-	if t = t.part(); t.Kind != 'f' && t.Kind != 'b' {
+	t = t.part()
+	if t.Kind != 'f' && t.Kind != 'b' {
 		return true
 	}
 	for value := range slices.Chunk(data, t.Size) {

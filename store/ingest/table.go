@@ -41,7 +41,8 @@ func (r *reader) readTable(in *input) error {
 			continue
 		}
 		var columns []string
-		if fields.paths[i], columns = resolvePath(file.Columns(), path); columns == nil {
+		fields.paths[i], columns = resolvePath(file.Columns(), path)
+		if columns == nil {
 			return missingField(path, file.Columns())
 		}
 		needed, fields.binary[i] = append(needed, columns...), file.IsBinary(fields.paths[i])

@@ -53,7 +53,8 @@ func Members(dst []Member, data []byte) ([]Member, error) {
 	for ; ok && n > 0; n-- {
 		ext, hasExt := next()
 		contents, hasContents := next()
-		if ok = hasExt && hasContents; ok {
+		ok = hasExt && hasContents
+		if ok {
 			dst = append(dst, Member{string(ext), contents})
 		}
 	}
@@ -178,7 +179,8 @@ func (t *tarReader) readMember(header *tar.Header, contents io.Reader) error {
 		}
 		return nil
 	}
-	if stem = dir + stem; stem != t.stem {
+	stem = dir + stem
+	if stem != t.stem {
 		if err := t.finishSample(); err != nil {
 			return err
 		}

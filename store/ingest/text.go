@@ -87,7 +87,8 @@ func (r *reader) readText(in *input) (err error) {
 	if r.onlyLines {
 		r.format = Lines
 	} else if r.format == "" {
-		if r.format = textFormat(t.pending, r.opts); r.format != Lines && !r.opts.namesFields() {
+		r.format = textFormat(t.pending, r.opts)
+		if r.format != Lines && !r.opts.namesFields() {
 			defer func() { err = hint(err, "the text was taken for "+string(r.format)+", which --format can change") }()
 		}
 	}
@@ -179,7 +180,8 @@ func (t *text) fill() error {
 	}
 	n, err := io.ReadFull(t.source, t.pending[have:want])
 	t.pending = t.pending[:have+n]
-	if t.atEOF = errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF); t.atEOF {
+	t.atEOF = errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
+	if t.atEOF {
 		return nil
 	}
 	return err
@@ -310,14 +312,16 @@ func (t *text) cutBlocks(ctx context.Context, p textParser, free, work, ordered 
 				return
 			}
 		}
-		if t.spare = nil; len(idle) == cap(free) {
+		t.spare = nil
+		if len(idle) == cap(free) {
 			t.spare = t.large
 		}
 		b := idle[len(idle)-1] // the latest, whose memory is warm
 		idle = idle[:len(idle)-1]
 		t.next(b, p)
 		last := b.err != nil || t.atEOF && len(t.pending) == 0
-		if need = 1; len(b.text) > hugeBlock {
+		need = 1
+		if len(b.text) > hugeBlock {
 			need = cap(free) // hold one huge block at a time
 		}
 		work <- b
@@ -341,7 +345,8 @@ func (b *block) parse(p textParser, checkUTF8 bool) {
 func notUTF8(text []byte) error {
 	at := 0
 	for line := range bytes.Lines(text) {
-		if at++; !utf8.Valid(line) {
+		at++
+		if !utf8.Valid(line) {
 			return afterLines(errNotUTF8(), at)
 		}
 	}

@@ -65,7 +65,7 @@ func (s *snapshot) fetch(ctx context.Context, refs blocks.Refs, use func(blocks.
 	if err != nil {
 		return err
 	}
-	work := newCrew(ctx, parallelReads)
+	work := newWorkerPool(ctx, parallelReads)
 	previous := make(chan struct{})
 	close(previous)
 	for _, sp := range spans {

@@ -70,7 +70,8 @@ func (f folder) create(ctx context.Context, name string, data []byte) error {
 		return err
 	}
 	defer os.Remove(file.Name()) // a leftover is pruned
-	if _, err = file.Write(data); err == nil {
+	_, err = file.Write(data)
+	if err == nil {
 		err = file.Sync()
 	}
 	if err := errors.Join(err, file.Close()); err != nil {
@@ -127,7 +128,8 @@ func (f folder) read(ctx context.Context, name string, offset int, dst []byte) e
 		return err
 	}
 	defer file.Close()
-	if _, err = file.ReadAt(dst, int64(offset)); errors.Is(err, io.EOF) {
+	_, err = file.ReadAt(dst, int64(offset))
+	if errors.Is(err, io.EOF) {
 		return errCutShort
 	}
 	return err

@@ -42,7 +42,7 @@ func (s *snapshot) loadIndexes(ctx context.Context) error {
 		return nil
 	}
 	s.indexes = make([][]*pack, len(s.Indexes))
-	work := newCrew(ctx, parallelReads)
+	work := newWorkerPool(ctx, parallelReads)
 	for i, ref := range s.Indexes {
 		work.start(0, func(ctx context.Context) error {
 			if !dataPattern.MatchString(ref.Name) {

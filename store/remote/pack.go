@@ -71,7 +71,7 @@ func (u *upload) adopt(ctx context.Context, refs blocks.Refs) (blocks.Refs, erro
 	}
 	names := slices.DeleteFunc(slices.Sorted(maps.Keys(sizes)), func(name string) bool { return !strings.HasSuffix(name, ".pack") })
 	found := make([]*pack, len(names))
-	work := newCrew(ctx, parallelReads)
+	work := newWorkerPool(ctx, parallelReads)
 	for i, name := range names {
 		work.start(0, func(ctx context.Context) error {
 			found[i] = u.readTable(ctx, name, sizes[name])
@@ -112,13 +112,13 @@ func (s *session) readTable(ctx context.Context, name string, size int) *pack {
 // send writes blocks, in order, as packs of about packSize.
 func (u *upload) send(ctx context.Context, refs blocks.Refs, fill source) error {
 	u.expect(refs.Bytes())
-	work := newCrew(ctx, parallelWrites)
+	work := newWorkerPool(ctx, parallelWrites)
 	for len(refs) > 0 {
 		n, size := 1, int(refs[0].Size)
 		for ; n < len(refs) && size+int(refs[n].Size) <= u.packSize; n++ {
 			size += int(refs[n].Size)
 		}
-		table, err := blocks.EncodeManifest(blocks.Refs(refs[:n]))
+		table, err := blocks.EncodeManifest(refs[:n])
 		if err != nil {
 			return errors.Join(err, work.wait())
 		}

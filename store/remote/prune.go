@@ -86,7 +86,7 @@ func (s *snapshot) sweep(ctx context.Context, result *Pruned) error {
 			result.KeptBytes += size
 		}
 	}
-	work := newCrew(ctx, parallelReads)
+	work := newWorkerPool(ctx, parallelReads)
 	for name, size := range garbage {
 		work.start(0, func(ctx context.Context) error {
 			err := s.objects.remove(ctx, name)

@@ -123,7 +123,8 @@ func (s *session) expect(n int) {
 func (s *session) advance(n int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.done += int64(n); s.progress != nil {
+	s.done += int64(n)
+	if s.progress != nil {
 		s.progress(s.done, s.total)
 	}
 }

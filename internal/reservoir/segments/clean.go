@@ -85,7 +85,8 @@ func (c *cleaner) clean(g *segment) (err error) {
 	}
 	c.mu.RUnlock()
 	c.gather.Reset()
-	if g.damaged = c.Read(&c.gather, &c.buf, c.moving) != nil; g.damaged {
+	g.damaged = c.Read(&c.gather, &c.buf, c.moving) != nil
+	if g.damaged {
 		return nil
 	}
 	c.mu.Lock()

@@ -53,7 +53,8 @@ type Page struct {
 func pageOf(entries []Entry) (p Page) {
 	layouts := make([]uint32, 0, 3*len(entries))
 	for _, e := range entries {
-		p.Records, p.Slots = append(p.Records, e.Records), append(p.Slots, e.Slots)
+		p.Records = append(p.Records, e.Records)
+		p.Slots = append(p.Slots, e.Slots)
 		layouts = append(layouts, e.Layout.Count, e.Layout.Stride, e.Layout.Salt)
 	}
 	p.Layouts = intarray.Encode(layouts).Bytes()
@@ -117,8 +118,10 @@ func (l *List) Save(w blocks.ManifestWriter, earlier List) (v Saved, err error) 
 				return Saved{}, err
 			}
 		}
-		l.pages, first = append(l.pages, storedPage{p.ref, entries}), i+1
-		v.Pages, v.PageSizes = append(v.Pages, p.ref), append(v.PageSizes, len(entries))
+		l.pages = append(l.pages, storedPage{p.ref, entries})
+		first = i + 1
+		v.Pages = append(v.Pages, p.ref)
+		v.PageSizes = append(v.PageSizes, len(entries))
 	}
 	v.Tail, v.Live = pageOf(l.Entries[first:]), intarray.Encode(l.Live).Bytes()
 	return v, nil

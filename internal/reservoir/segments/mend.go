@@ -35,7 +35,8 @@ func (m *Mender) Mend(ctx context.Context, l List, held, first int) (mended List
 	}
 	repairs := make([]repair, len(set.views)) // by handle
 	for i, e := range l.Entries {
-		if repairs[i+1].Entry = e; m.Damaged(e.Records) {
+		repairs[i+1].Entry = e
+		if m.Damaged(e.Records) {
 			if repairs[i+1], err = m.repair(e.Records, &set.views[i+1]); err != nil {
 				return List{}, 0, 0, err
 			}
@@ -66,14 +67,17 @@ func (m *Mender) Mend(ctx context.Context, l List, held, first int) (mended List
 		if e, err = m.renumber(ctx, e, repairs[i+1], renumbered); err != nil {
 			return List{}, 0, 0, err
 		}
-		mended.Entries, mended.Live = append(mended.Entries, e), append(mended.Live, live[i+1])
+		mended.Entries = append(mended.Entries, e)
+		mended.Live = append(mended.Live, live[i+1])
 	}
 	if kept > 0 {
 		var e Entry
-		if e, err = m.put([][]byte{last}); err == nil {
+		e, err = m.put([][]byte{last})
+		if err == nil {
 			e.Slots, err = putSlots(m.To, []uint32{0})
 		}
-		mended.Entries, mended.Live = append(mended.Entries, e), append(mended.Live, 1)
+		mended.Entries = append(mended.Entries, e)
+		mended.Live = append(mended.Live, 1)
 	}
 	return mended, kept, stale, err
 }
@@ -90,7 +94,8 @@ func (m *Mender) renumber(ctx context.Context, e Entry, r repair, renumbered []u
 			kept = append(kept, renumbered[slot])
 		}
 	}
-	if r.Slots, err = putSlots(m.To, kept); err == nil && r.intact == nil {
+	r.Slots, err = putSlots(m.To, kept)
+	if err == nil && r.intact == nil {
 		err = m.To.Copy(ctx, m.From, e.Records, nil)
 	}
 	return r.Entry, err
@@ -104,7 +109,8 @@ func (m *Mender) repair(records blocks.Ref, view *ondisk.Records) (r repair, err
 	r.intact = make([]bool, view.Len())
 	for place := range r.intact {
 		sample, err := m.record(view, place)
-		if r.intact[place] = err == nil; err == nil {
+		r.intact[place] = err == nil
+		if err == nil {
 			samples = append(samples, sample)
 		} else if !errors.Is(err, errs.ErrCorrupt) {
 			return r, err
@@ -125,7 +131,8 @@ func (m *Mender) record(view *ondisk.Records, place int) (sample []byte, err err
 	err = m.From.Guard(func() error {
 		if record, ok := view.Record(place); ok {
 			_, data := record.Parts()
-			if sample = slices.Clone(data); record.Matches(nil, sample) {
+			sample = slices.Clone(data)
+			if record.Matches(nil, sample) {
 				return nil
 			}
 		}

@@ -24,7 +24,9 @@ func (sp *Space) Load(capacity, held int, saved Saved) (*Set, error) {
 			return nil, e.misfit()
 		}
 		s.view(g)
-		s.live[g.handle], s.sealed, s.size = int32(list.Live[i]), append(s.sealed, g), s.size+g.size
+		s.live[g.handle] = int32(list.Live[i])
+		s.sealed = append(s.sealed, g)
+		s.size = s.size + g.size
 		refs = append(refs, e.Records, e.Slots)
 	}
 	s.file.Pin(refs...)

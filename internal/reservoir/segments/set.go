@@ -52,10 +52,10 @@ func (g *segment) stored() bool { return !g.Slots.IsZero() }
 
 // A Set is the slots of one reservoir. It is safe for concurrent use.
 type Set struct {
-	space    *Space
-	file     *blocks.File
-	capacity int
-	warmth   blocks.Warmth
+	space     *Space
+	file      *blocks.File
+	capacity  int
+	residency blocks.Residency
 
 	// saving is held while segments are cleaned, written or dropped. Puts and reads go on meanwhile.
 	saving sync.Mutex
@@ -182,7 +182,8 @@ func (s *Set) newHandle() (handle int, err error) {
 	if len(s.views) == maxSegments {
 		return 0, errTooManySegments
 	}
-	s.views, s.live = append(s.views, ondisk.Records{}), append(s.live, 0)
+	s.views = append(s.views, ondisk.Records{})
+	s.live = append(s.live, 0)
 	return len(s.views) - 1, nil
 }
 
@@ -194,7 +195,8 @@ func (s *Set) seal() {
 	block := s.builder.Finish(ondisk.KindReservoir)
 	g.Layout, g.size = ondisk.LayoutOf(block), len(block)
 	s.views[g.handle], _ = ondisk.ViewRecords(block, g.Layout) // a builder's block is sound
-	s.open, s.sealed = nil, append(s.sealed, g)
+	s.open = nil
+	s.sealed = append(s.sealed, g)
 	s.size += g.size
 	s.space.open.Add(-1)
 	s.buffer(len(g.loan.Data()))
@@ -252,7 +254,7 @@ func (s *Set) Read(g *ondisk.Gather, buf *pool.Buffer[byte], slots []int) error 
 		}
 		rest = rest[len(some):]
 	}
-	err := s.file.Guard(func() error { return s.warmth.Copy(g, buf) })
+	err := s.file.Guard(func() error { return s.residency.Copy(g, buf) })
 	if bad, ok := errors.AsType[*ondisk.RecordError](err); ok {
 		return fmt.Errorf("slot %d: %w", slots[bad.Index], err)
 	}
@@ -286,7 +288,8 @@ func (s *Set) dropDead() {
 		} else {
 			s.unbuffer(g)
 		}
-		s.views[g.handle], s.spare = ondisk.Records{}, append(s.spare, g.handle)
+		s.views[g.handle] = ondisk.Records{}
+		s.spare = append(s.spare, g.handle)
 	}
 	clear(s.sealed[len(kept):])
 	s.sealed = kept

@@ -32,7 +32,8 @@ func (t *Tracer) Audit(file *blocks.File, l List, held int) error {
 	}
 	total := 0
 	for i, handle := range t.handles {
-		if total += int(t.live[handle]); t.live[handle] != int32(l.Live[i]) {
+		total += int(t.live[handle])
+		if t.live[handle] != int32(l.Live[i]) {
 			return fmt.Errorf("segment %d has %d live records, not %d: %w", i, t.live[handle], l.Live[i], errs.ErrCorrupt)
 		}
 	}
@@ -91,7 +92,8 @@ func (l List) Remains(file *blocks.File, held int) (s *Set, stale int, err error
 	s.table = t.table
 	for i, e := range l.Entries {
 		view, _ := ondisk.ViewRecords(file.Map(e.Records)[0], e.Layout)
-		s.views, stale = append(s.views, view), stale+max(0, int(t.live[i+1])-int(l.Live[i]))
+		s.views = append(s.views, view)
+		stale = stale + max(0, int(t.live[i+1])-int(l.Live[i]))
 	}
 	return s, stale, nil
 }

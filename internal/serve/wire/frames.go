@@ -12,6 +12,7 @@ import (
 )
 
 const (
+	// SlotCount is the number of slots in the shared memory.
 	SlotCount = 10
 	// PartsAhead is how many slots the server has at a time. The others are the client's, to lend to batches.
 	PartsAhead = 4
@@ -51,7 +52,8 @@ func readFrame(from io.Reader, memory sharedMemory) (r Request, err error) {
 	if headSize > maxHeadSize || dataSize > maxBodySize || recordSize > maxBodySize {
 		return r, fmt.Errorf("a frame claims %d, %d and %d bytes", headSize, dataSize, recordSize)
 	}
-	if r.slots = [PartsAhead]byte(prefix[4:]); slices.Max(r.slots[:]) >= RequestSlot {
+	r.slots = [PartsAhead]byte(prefix[4:])
+	if slices.Max(r.slots[:]) >= RequestSlot {
 		return r, errNoSlot
 	}
 	head, err := readBytes(from, int(headSize))

@@ -122,7 +122,8 @@ func fieldsFit(t flatbuffers.Table, fieldsSlot, metadataSlot int, room *int, dep
 	if fields == 0 {
 		return *room >= 0
 	}
-	if *room -= t.VectorLen(fields); *room < 0 || depth > jsontext.MaxNesting {
+	*room -= t.VectorLen(fields)
+	if *room < 0 || depth > jsontext.MaxNesting {
 		return false
 	}
 	for i := range flatbuffers.UOffsetT(t.VectorLen(fields)) {

@@ -181,7 +181,8 @@ func (t *batchTable) Rows(ctx context.Context, columns []string) iter.Seq2[[]byt
 				for i := range int(batch.NumRows()) {
 					line, inCaller = encode(line[:0], i), true
 					more := yield(line, nil)
-					if inCaller = false; !more {
+					inCaller = false
+					if !more {
 						return false
 					}
 				}

@@ -33,7 +33,8 @@ type Visitor func(name, value []byte)
 func Scan(s []byte, visit Visitor) error {
 	end := skipValue(s, SkipSpace(s, 0), 0, visit)
 	if end >= 0 {
-		if end = SkipSpace(s, end); end == len(s) {
+		end = SkipSpace(s, end)
+		if end == len(s) {
 			return nil
 		}
 		end = ^end
@@ -81,7 +82,8 @@ func skipContainer(s []byte, i, depth int, visit Visitor) int {
 		return tooDeep
 	}
 	closer := s[i] + 2 // ']' or '}'
-	if i = SkipSpace(s, i+1); i < len(s) && s[i] == closer {
+	i = SkipSpace(s, i+1)
+	if i < len(s) && s[i] == closer {
 		return i + 1
 	}
 	for {
@@ -95,7 +97,8 @@ func skipContainer(s []byte, i, depth int, visit Visitor) int {
 				return end
 			}
 			name = s[i:end]
-			if i = SkipSpace(s, end); i >= len(s) || s[i] != ':' {
+			i = SkipSpace(s, end)
+			if i >= len(s) || s[i] != ':' {
 				return ^i
 			}
 			i = SkipSpace(s, i+1)
@@ -178,7 +181,8 @@ func skipNumber(s []byte, i int) int {
 		i = SkipDigits(s, i)
 	}
 	if i < len(s) && s[i] == '.' {
-		if i = SkipDigits(s, i+1); s[i-1] == '.' {
+		i = SkipDigits(s, i+1)
+		if s[i-1] == '.' {
 			return ^i
 		}
 	}
@@ -190,7 +194,8 @@ func SkipExponent(s []byte, i int) int {
 	if i >= len(s) || s[i]|0x20 != 'e' {
 		return i
 	}
-	if i++; i < len(s) && (s[i] == '+' || s[i] == '-') {
+	i++
+	if i < len(s) && (s[i] == '+' || s[i] == '-') {
 		i++
 	}
 	if end := SkipDigits(s, i); end > i {
@@ -209,7 +214,8 @@ func AppendUnquoted(out, quoted []byte) []byte {
 			continue
 		}
 		r := hexRune(inner[i+2:])
-		if inner = inner[i+6:]; utf16.IsSurrogate(r) && bytes.HasPrefix(inner, []byte(`\u`)) {
+		inner = inner[i+6:]
+		if utf16.IsSurrogate(r) && bytes.HasPrefix(inner, []byte(`\u`)) {
 			if pair := utf16.DecodeRune(r, hexRune(inner[2:])); pair != utf8.RuneError {
 				r, inner = pair, inner[6:]
 			}

@@ -8,9 +8,9 @@ import (
 	"github.com/samplestore/samplestore/internal/ondisk"
 )
 
-// A Sieve copies segments to another file without the records that
+// A Filter copies segments to another file without the records that
 // are dead in every list. First Note each list, and then Copy each.
-type Sieve struct {
+type Filter struct {
 	file   *blocks.File
 	wanted map[Entry]*big.Int // a bit for each place, or nil for all of them
 	copies map[Entry]Entry
@@ -21,30 +21,30 @@ type Sieve struct {
 	data   []byte
 }
 
-// NewSieve returns a sieve of a file's segments.
-func NewSieve(file *blocks.File) *Sieve {
-	return &Sieve{file: file, wanted: map[Entry]*big.Int{}, copies: map[Entry]Entry{}}
+// NewFilter returns a filter of a file's segments.
+func NewFilter(file *blocks.File) *Filter {
+	return &Filter{file: file, wanted: map[Entry]*big.Int{}, copies: map[Entry]Entry{}}
 }
 
 // Note marks the live records of a list. It is fastest on each reservoir's lists in the order in which they were made.
-func (s *Sieve) Note(l List, held int) error {
-	t := &s.tracer
-	if err := t.Audit(s.file, l, held); err != nil {
+func (f *Filter) Note(l List, held int) error {
+	t := &f.tracer
+	if err := t.Audit(f.file, l, held); err != nil {
 		return err
 	}
 	// No record of an older segment comes back to life.
 	for i := t.fresh; i < len(l.Entries); i++ {
 		e := l.Entries[i]
-		places, known := s.wanted[e]
+		places, known := f.wanted[e]
 		if l.Live[i] == e.Layout.Count || known && places == nil {
-			s.wanted[e] = nil
+			f.wanted[e] = nil
 			continue
 		}
 		if !known {
 			places = new(big.Int)
-			s.wanted[e] = places
+			f.wanted[e] = places
 		}
-		slots, err := e.readSlots(s.file, t.slots, held)
+		slots, err := e.readSlots(f.file, t.slots, held)
 		if err != nil {
 			return err
 		}
@@ -59,58 +59,60 @@ func (s *Sieve) Note(l List, held int) error {
 
 // Copy stages a list's segments that lose records, and returns the list
 // with those in their places. It calls done after each, with the size that it had.
-func (s *Sieve) Copy(stage *blocks.Stage, l List, held int, done func(size int) error) (copied List, err error) {
+func (f *Filter) Copy(stage *blocks.Stage, l List, held int, done func(size int) error) (copied List, err error) {
 	copied.Entries, copied.Live = make([]Entry, len(l.Entries)), l.Live
 	for i, e := range l.Entries {
-		places := s.wanted[e]
-		if copied.Entries[i] = e; places == nil || places.Sign() == 0 {
+		places := f.wanted[e]
+		copied.Entries[i] = e
+		if places == nil || places.Sign() == 0 {
 			continue
 		}
-		if _, known := s.copies[e]; !known {
-			if s.copies[e], err = s.sift(stage, e, places, held); err != nil {
+		if _, known := f.copies[e]; !known {
+			if f.copies[e], err = f.copyWanted(stage, e, places, held); err != nil {
 				return List{}, err
 			}
 			if err := done(int(e.Records.Size + e.Slots.Size)); err != nil {
 				return List{}, err
 			}
 		}
-		copied.Entries[i] = s.copies[e]
+		copied.Entries[i] = f.copies[e]
 	}
 	return copied, nil
 }
 
-func (s *Sieve) sift(stage *blocks.Stage, e Entry, places *big.Int, held int) (sifted Entry, err error) {
-	slots, err := e.readSlots(s.file, s.tracer.slots, held)
+func (f *Filter) copyWanted(stage *blocks.Stage, e Entry, places *big.Int, held int) (copied Entry, err error) {
+	slots, err := e.readSlots(f.file, f.tracer.slots, held)
 	if err != nil {
 		return Entry{}, err
 	}
-	if s.block, err = s.file.Read(s.block, e.Records); err != nil {
+	if f.block, err = f.file.Read(f.block, e.Records); err != nil {
 		return Entry{}, err
 	}
-	view, err := ondisk.ViewRecords(s.block, e.Layout)
+	view, err := ondisk.ViewRecords(f.block, e.Layout)
 	if err != nil {
 		return Entry{}, err
 	}
-	s.gather.Reset()
+	f.gather.Reset()
 	kept := slots[:0]
 	for place, slot := range slots {
 		if places.Bit(place) == 1 {
-			s.gather.Add(&view, place)
+			f.gather.Add(&view, place)
 			kept = append(kept, slot)
 		}
 	}
-	size, err := s.gather.Locate()
+	size, err := f.gather.Locate()
 	if err != nil {
 		return Entry{}, err
 	}
-	s.data = slices.Grow(s.data[:0], size)[:size]
-	if err := s.gather.Copy(s.data); err != nil {
+	f.data = slices.Grow(f.data[:0], size)[:size]
+	if err := f.gather.Copy(f.data); err != nil {
 		return Entry{}, err
 	}
-	if sifted, err = putRecords(stage, len(s.block), len(kept), func(i int) []byte { return s.gather.Data(i, i+1) }); err == nil {
-		sifted.Slots, err = putSlots(stage, kept)
+	copied, err = putRecords(stage, len(f.block), len(kept), func(i int) []byte { return f.gather.Data(i, i+1) })
+	if err == nil {
+		copied.Slots, err = putSlots(stage, kept)
 	}
-	return sifted, err
+	return copied, err
 }
 
 // putRecords stages a block of n records that takes at most size bytes, and returns its entry with no slots.
