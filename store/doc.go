@@ -14,6 +14,8 @@
 // shows it as last saved. [Store.Checkpoint] also keeps it, and [Store.Resume] goes back to it.
 // A training program calls Resume first, and Checkpoint whenever it has a model to save.
 //
+// Types that are aliases, such as Dataset, have their fields and methods documented where they are declared.
+//
 // One process may write a store, and any number may read it, also beside that writer. Methods are safe
 // for concurrent use unless their type says otherwise. Every byte is checked before the caller sees it.
 package store

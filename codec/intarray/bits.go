@@ -48,20 +48,10 @@ func unpack[L lane](dst []L, packed []byte, from int, width uint8, base L) {
 		fill(dst, base)
 		return
 	}
-	if vectorized && sizeOf[L]() == 4 && width <= maxVectorWidth && len(dst) > 0 {
+	if vectorized512 && sizeOf[L]() == 4 && width <= maxVectorWidth && len(dst) > 0 {
 		bit := from * int(width)
 		src := start(packed[bit>>3 : packedSize(from+len(dst), width)])
-		if vectorized512 {
-			unpack512(start(dst), len(dst), src, bit&7, int(width), uint32(base))
-			return
-		}
-		n := len(dst) &^ 31
-		if n > 0 {
-			unpackVector(start(dst), n, src, bit&7, int(width), uint32(base))
-		}
-		for i := n; i < len(dst); i++ {
-			dst[i] = base + L(field(packed, from+i, width))
-		}
+		unpack512(start(dst), len(dst), src, bit&7, int(width), uint32(base))
 		return
 	}
 	for ; from&7 != 0 && len(dst) > 0; from++ {

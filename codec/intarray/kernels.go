@@ -212,11 +212,7 @@ func joinBuckets(ones []uint32, packedLows []byte, j int, lowWidth uint8, offset
 	var buf [listChunk]uint32
 	lows := buf[:len(ones)]
 	unpack(lows, packedLows, j, lowWidth, offset)
-	n := vectorPart(len(ones), 8)
-	if n > 0 {
-		joinBucketsVector(start(ones), start(lows), n, j, int(lowWidth))
-	}
-	for i := n; i < len(ones); i++ {
+	for i := range ones {
 		ones[i] = (ones[i]-uint32(j+i))<<(lowWidth&31) + lows[i]
 	}
 }
@@ -331,12 +327,8 @@ func keepMarked[L lane](dst, values []L, marks []uint64) []L {
 // markListed sets a bit of marks, which is clear, for each of rows whose bit is set in listed.
 func markListed(marks []uint64, rows []uint32, listed *[blockRows / 64]uint64) {
 	marks = marks[:(len(rows)+63)/64]
-	n := vectorPart(len(rows), 8)
-	if n > 0 {
-		markListedVector(start(marks), start(rows), n, unsafe.Pointer(listed))
-	}
-	for i := n; i < len(rows); i++ {
-		marks[i/64] |= listed[rows[i]%blockRows/64] >> (rows[i] % 64) & 1 << (i & 63)
+	for i, row := range rows {
+		marks[i/64] |= listed[row%blockRows/64] >> (row % 64) & 1 << (i & 63)
 	}
 }
 

@@ -62,12 +62,6 @@ func segmentWidthsVector(widths, src unsafe.Pointer, n int)
 func fillRunsVector(dst unsafe.Pointer, limit, at int, values, ends unsafe.Pointer, n int) (runs, end int)
 
 //go:noescape
-func joinBucketsVector(ones, lows unsafe.Pointer, n, j, lowWidth int)
-
-//go:noescape
-func unpackVector(dst unsafe.Pointer, n int, src unsafe.Pointer, bit, width int, base uint32)
-
-//go:noescape
 func spreadVector(dst unsafe.Pointer, n int, bitmap, values unsafe.Pointer, common uint32) (used int)
 
 //go:noescape
@@ -84,9 +78,6 @@ func accumulateVector(cells unsafe.Pointer, mask int, bins unsafe.Pointer, size 
 
 //go:noescape
 func accumulatePackedVector(cells, packed unsafe.Pointer, width int, targets, weights unsafe.Pointer, n int)
-
-//go:noescape
-func markListedVector(marks, rows unsafe.Pointer, n int, listed unsafe.Pointer)
 
 //go:noescape
 func prefetch(a, b, c uintptr)

@@ -373,26 +373,6 @@ done:
 	VZEROUPPER
 	RET
 
-TEXT ·joinBucketsVector(SB), NOSPLIT, $0-40
-	MOVQ      ones+0(FP), DI
-	MOVQ      lows+8(FP), SI
-	MOVQ      n+16(FP), CX
-	MOVQ      j+24(FP), AX
-	MOVQ      lowWidth+32(FP), BX
-	BROADCAST(AX, X6, Y6)
-	VMOVQ     BX, X5
-	IOTA(X0, Y0)
-	VPADDD    Y0, Y6, Y6 // the members' numbers
-	CONSTANT($8, X7, Y7)
-
-loop:
-	VMOVDQU (DI), Y0
-	VPSUBD  Y6, Y0, Y0
-	VPSLLD  X5, Y0, Y0
-	VPADDD  (SI), Y0, Y0
-	VPADDD  Y7, Y6, Y6
-	NEXT8(loop, 32)
-
 TEXT ·shiftAndAddVector(SB), NOSPLIT, $0-24
 	MOVQ         values+0(FP), DI
 	MOVQ         n+8(FP), CX

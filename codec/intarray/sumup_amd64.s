@@ -1,6 +1,5 @@
 //go:build !purego
 
-#include "go_asm.h"
 #include "textflag.h"
 
 // One vector addition updates a bin's target sum, count and weight sum.
@@ -142,35 +141,3 @@ weighted:
 	ROWS(weightedListedBytes, WEIGHTED_PAIR, LISTED_BIN8, 16, R11)
 	ROWS(weightedListedWords, WEIGHTED_PAIR, LISTED_BIN32, 16, R11)
 	ROWS(weightedWords, WEIGHTED_PAIR, BIN32, 32, SI)
-
-// LISTED shifts the bit of row i into DX.
-#define LISTED(i) \
-	MOVL (4*i)(SI), AX           \
-	BEXTRL R9, AX, BX            \
-	MOVQ (R8)(BX*8), BX          \
-	BTQ  AX, BX                  \
-	ADCL DX, DX
-
-TEXT ·markListedVector(SB), NOSPLIT, $0-32
-	MOVQ marks+0(FP), DI
-	MOVQ rows+8(FP), SI
-	MOVQ n+16(FP), CX
-	MOVQ listed+24(FP), R8
-	MOVL $((const_blockShift-6)<<8|6), R9 // the bits of a row that number its word
-
-loop:
-	XORL DX, DX
-	LISTED(7)
-	LISTED(6)
-	LISTED(5)
-	LISTED(4)
-	LISTED(3)
-	LISTED(2)
-	LISTED(1)
-	LISTED(0)
-	MOVB DX, (DI)
-	INCQ DI
-	ADDQ $32, SI
-	SUBQ $8, CX
-	JNZ  loop
-	RET

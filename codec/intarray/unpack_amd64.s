@@ -55,26 +55,6 @@
 	VPSRLVD Y9, v, v \
 	VPAND   Y10, v, v
 
-#define ADD_BASE(i, v, t, r) VPADDD Y5, v, v
-
-// Unlike bitpack's kernels, this starts at any bit and adds a base.
-TEXT ·unpackVector(SB), NOSPLIT, $0-44
-	MOVQ         dst+0(FP), DI
-	MOVQ         n+8(FP), CX
-	MOVQ         src+16(FP), SI
-	MOVQ         bit+24(FP), R8
-	MOVQ         width+32(FP), DX
-	VBROADCASTSS base+40(FP), Y5
-	LAYOUT
-
-loop:
-	EACH(BYTES)
-	EACH(CODES)
-	EACH(ADD_BASE)
-	NEXT32(loop)
-	VZEROUPPER
-	RET
-
 // EXPAND sets the lanes of y that the mask in r names to the next values of R10, which BX counts,
 // and the others to Y5. R9 points to the expansions.
 #define EXPAND(y, r) \
