@@ -109,13 +109,15 @@ def with_trl(store, model, folder, _):
 
 
 def with_accelerate(store, model, folder, _):
-    from accelerate import Accelerator
+    from accelerate import Accelerator, DataLoaderConfiguration
 
     batches = DataLoader(store.loader("tokens", BATCH, seed=7), collate_fn=collate, num_workers=1)
     held_out = DataLoader(store.loader("tokens", 12), collate_fn=collate)
-    accelerator = Accelerator(cpu=True, gradient_accumulation_steps=ACCUMULATION)
+    config = DataLoaderConfiguration(split_batches=True)
+    accelerator = Accelerator(cpu=True, gradient_accumulation_steps=ACCUMULATION, dataloader_config=config)
     optimiser = torch.optim.AdamW(model.parameters(), 0.01)
-    model, optimiser, batches, held_out = accelerator.prepare(model, optimiser, batches, held_out)
+    schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0, EPOCHS * len(batches) // ACCUMULATION)
+    model, optimiser, schedule, batches, held_out = accelerator.prepare(model, optimiser, schedule, batches, held_out)
     if saved := sorted(folder.glob("step*")):
         accelerator.load_state(saved[-1])
     for epoch in range(EPOCHS):
@@ -124,7 +126,9 @@ def with_accelerate(store, model, folder, _):
         for batch in batches:
             with accelerator.accumulate(model):
                 accelerator.backward(model(**batch).loss)
+                assert schedule.get_last_lr()[0] > 0
                 optimiser.step()
+                schedule.step()
                 optimiser.zero_grad()
             if batches.loader.position.step % (SAVE_EVERY * ACCUMULATION) == 0:
                 accelerator.save_state(folder / f"step{batches.loader.position.step:03}")

@@ -85,20 +85,65 @@ def test_accumulation_ends_with_the_epoch(store):
     assert not run.accelerator.gradient_state.in_dataloader
 
 
-def test_an_evaluation_has_the_same_rows_every_time(store, want):
+@pytest.mark.parametrize(("order", "evaluation"), [("sequential", None), ("shuffle", True)])
+def test_an_evaluation_has_the_same_rows_every_time(store, order, evaluation):
+    run, want = Run(store.loader("train", 8)), keys(store.loader("train", 8, order=order))
+    held_out = run.accelerator.prepare(DataLoader(store.loader("train", 8, order=order), evaluation=evaluation))
+    for limit in 2, 1, None, 3:
+        assert keys(held_out, limit) == want[:limit]
+        run.train()
+
+
+def test_a_loop_that_may_have_gathered_batches_to_train_on_must_say_so(store, want):
+    def gather_and_train(**options):
+        batches, got = run.accelerator.prepare(DataLoader(store.loader("train", 8), **options)), []
+        for _ in range(2):
+            got += keys(batches, 2)
+            run.optimiser.step()
+        return got
+
+    run = Run(store.loader("train", 8))
+    assert gather_and_train(evaluation=False) == want[:4]
+    with pytest.raises(samplestore.InvalidError, match="evaluation=True"):
+        gather_and_train()
+
+
+def test_a_model_in_evaluation_mode_can_be_trained(store, want):
     run = Run(store.loader("train", 8))
     run.model.eval()
-    assert [keys(run.batches, 2), keys(run.batches), keys(run.batches, 2)] == [want[:2], want[:7], want[:2]]
-    assert run.train() + run.train() == want[:14], "a model that is left in evaluation mode can still be trained"
+    assert run.train() + run.train() == want[:14]
 
 
-def test_a_look_at_the_first_batch_costs_none(store, want):
-    loader = store.loader("train", 8)
+@pytest.mark.parametrize("sets_epochs", [False, True])
+def test_a_look_at_a_batch_costs_none(store, want, sets_epochs):
+    loader, got = store.loader("train", 8), []
+    loader.seek(9)
     next(iter(loader))
     run = Run(loader)
-    next(iter(run.batches))
-    assert run.train() == want[:7]
-    assert Run(loader).train() == want[7:14]
+    for epoch in range(0 if sets_epochs else 1, 3):
+        next(iter(run.batches))
+        if sets_epochs:
+            run.batches.set_epoch(epoch)
+        got += run.train()
+    assert got == want[9:]
+
+
+def test_a_loader_that_is_prepared_for_each_epoch_goes_on(store, want):
+    loader = store.loader("train", 8)
+    assert Run(loader).train() + Run(loader).train() == want[:14]
+
+
+def test_a_scheduler_that_would_step_for_each_rank_is_refused(store, monkeypatch):
+    def train(**options):
+        run = Run(store.loader("train", 8), dataloader_config=accelerate.DataLoaderConfiguration(**options))
+        run.accelerator.prepare(torch.optim.lr_scheduler.LinearLR(run.optimiser.optimizer))
+        with monkeypatch.context() as patch:
+            patch.setattr(accelerate.Accelerator, "num_processes", 2)
+            return run.train()
+
+    assert len(train(split_batches=True)) == 7
+    with pytest.raises(samplestore.InvalidError, match="split_batches=True"):
+        train()
 
 
 def test_results_go_to_the_device(store, monkeypatch):
@@ -134,7 +179,7 @@ class Wrapper(torch.utils.data.IterableDataset):
 @pytest.mark.parametrize("context", [None, "fork", "spawn"])
 def test_a_bare_loader_is_refused(store, context):
     options = {"num_workers": 1, "multiprocessing_context": context} if context else {}
-    for dataset in store.loader("train", 8), Wrapper(store.loader("train", 8)):
+    for dataset in store.loader("train", 8), Wrapper(DataLoader(store.loader("train", 8))):
         batches = accelerate.Accelerator(cpu=True).prepare(torch.utils.data.DataLoader(dataset, None, **options))
         with pytest.raises(samplestore.InvalidError, match=r"samplestore\.torch\.DataLoader"):
             list(batches)

@@ -145,3 +145,23 @@ def test_a_subset_is_a_map_style_dataset(store, count):
 def test_a_dataset_is_no_loader(store):
     with pytest.raises(samplestore.InvalidError, match=r"store\.loader"):
         DataLoader(store.dataset("train"))
+
+
+def test_a_stray_label_does_not_renumber_integer_labels(store):
+    dataset = store.write_dataset("d", ["a", "b", "c"], labels=[1, 0, "?"])
+    with pytest.raises(samplestore.InvalidError, match="most labels are integers"):
+        dataset[2]
+    assert [item["label"] for item in dataset.subset(labels=[0, 1]).__getitems__([0, 1])] == [1, 0]
+
+
+def test_an_evaluation_has_the_same_batches_in_every_loop(store):
+    batches, want = DataLoader(store.loader("train", 8), evaluation=True), keys(store.loader("train", 8, name=""))
+    assert [keys(batches, 2), keys(batches), keys(batches, 3)] == [want[:2], want, want[:3]]
+    store.checkpoint(1)
+
+
+def test_a_data_loader_can_be_given_to_a_spawned_rank(store):
+    rank = torch.multiprocessing.get_context("spawn").Process(target=keys, args=[DataLoader(store.loader("train", 8))])
+    rank.start()
+    rank.join()
+    assert rank.exitcode == 0

@@ -87,12 +87,17 @@ def test_every_checkpoint_resumes(store, tmp_path, spec, limits, want, saving, a
         assert (rest.trained, rest.noise) == (want[cut:], whole.noise[cut:]), path
 
 
-def test_a_run_that_max_steps_has_stopped_goes_on(store, tmp_path):
-    first, second, model = trainer(max_steps=6), trainer(max_steps=14), Model()
-    first.fit(model, steps(store))
-    first.save_checkpoint(tmp_path / "last.ckpt")
-    second.fit(model, steps(store), ckpt_path=tmp_path / "last.ckpt")
-    assert model.trained == list(range(14))
+@pytest.mark.parametrize("spec", [FIXED, VARYING])
+@pytest.mark.parametrize("stop", [4, 6])
+@pytest.mark.parametrize("limit", [{"max_steps": 12}, {"max_epochs": 3}])
+def test_a_run_that_was_stopped_goes_on(store, tmp_path, spec, stop, limit):
+    first = trainer(max_steps=stop, callbacks=ModelCheckpoint(tmp_path, "by callback"))
+    first.fit(Model(), steps(store, **spec), steps(store))
+    first.save_checkpoint(tmp_path / "by hand.ckpt")
+    for name in "by callback", "by hand":
+        rest = Model()
+        trainer(**limit).fit(rest, steps(store, **spec), steps(store), ckpt_path=tmp_path / f"{name}.ckpt")
+        assert rest.trained == list(range(stop, 12)), name
 
 
 def test_a_checkpoint_of_other_batches_is_refused(store, tmp_path):
@@ -134,14 +139,27 @@ def test_a_tuner_costs_no_batch(store, tmp_path):
 
 
 @pytest.mark.parametrize("spec", [FIXED, VARYING])
-def test_a_loader_that_is_made_for_each_epoch_gives_that_epoch(store, spec):
+@pytest.mark.parametrize("saving", [{}, {"every_n_train_steps": 2}])
+def test_a_loader_that_is_made_for_each_epoch_gives_that_epoch(store, tmp_path, spec, saving):
     class Reloading(Model):
         def train_dataloader(self):
-            return steps(store, **spec)
+            return steps(store, **spec, seed=self.current_epoch)
 
-    model = Reloading()
-    trainer(max_epochs=3, reload_dataloaders_every_n_epochs=1).fit(model)
-    assert model.trained == list(range(12))
+    whole, options = Reloading(), {"max_epochs": 3, "reload_dataloaders_every_n_epochs": 1}
+    trainer(callbacks=ModelCheckpoint(tmp_path, "{step}", save_top_k=-1, **saving), **options).fit(whole)
+    assert whole.trained == list(range(12))
+    for cut in [4, 6] if saving else [4]:
+        rest = Reloading()
+        trainer(**options).fit(rest, ckpt_path=tmp_path / f"step={cut}.ckpt")
+        assert (rest.trained, rest.noise) == (whole.trained[cut:], whole.noise[cut:])
+
+
+def test_a_prediction_has_no_repeats(store):
+    def rows(rank):
+        loader = store.loader("train", 7, order="sequential", rank=rank, world=2)
+        return trainer().predict(Model(), DataLoader(loader, collate_fn=lambda batch: batch.rows.tolist()))
+
+    assert sorted(row for rank in range(2) for batch in rows(rank) for row in batch) == list(range(50))
 
 
 def test_a_shorter_loader_cycles_and_resumes(store, tmp_path):
@@ -156,6 +174,10 @@ def test_a_shorter_loader_cycles_and_resumes(store, tmp_path):
 
 
 def test_a_bare_loader_is_refused(store):
-    for batches in store.loader("train", 8), torch.utils.data.DataLoader(store.loader("train", 8), None):
+    class Wrapper:
+        def __iter__(self):
+            yield from steps(store)
+
+    for batches in store.loader("train", 8), torch.utils.data.DataLoader(store.loader("train", 8), None), Wrapper():
         with pytest.raises(samplestore.InvalidError, match=r"samplestore\.torch\.DataLoader"):
             trainer(max_epochs=1).fit(Model(), batches)

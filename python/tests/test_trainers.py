@@ -99,6 +99,8 @@ def test_an_evaluation_has_each_row_once(store, tmp_path, last):
     trainer = Trainer(Model(), transformers.TrainingArguments(tmp_path, **QUIET), eval_dataset=loader)
     for _ in range(2):
         assert trainer.predict(loader).predictions.tolist() == list(range(50))
+    with pytest.raises(samplestore.InvalidError, match="sequential"):
+        trainer.predict(store.loader("train", 13))
     if last == "short":
         assert trainer.evaluate()["eval_loss"] == pytest.approx(np.arange(50).mean())
 

@@ -52,7 +52,9 @@ class Labels:
 
     @cached_property
     def are_integers(self) -> bool:
-        return self.integers is not None
+        """Reports whether most are. A stray one must not number a dataset otherwise than its related one."""
+        assert isinstance(self.names, list)
+        return 2 * sum(name.removeprefix("-").isdecimal() for name in self.names) > len(self.names) - 1
 
     def use_ids(self) -> None:
         """Raises MismatchError if the program also uses other ids for these labels."""
@@ -168,7 +170,7 @@ class Batch:
         """A dict for each sequence, as the collators of PyTorch and Hugging Face take them.
 
         A record that is a dict gives its own fields. Any other is under "text", "input_ids" or "data".
-        "label" is the integer that a label spells if all the source's do, and otherwise its class id.
+        "label" is the integer that a label spells if most of the source's do, and otherwise its class id.
         """
         examples = as_examples(self._block.schema, self.data)
         if self._block.labels.exist:
@@ -178,9 +180,12 @@ class Batch:
     def _label_numbers(self) -> npt.NDArray[np.int64]:
         if not self._block.labels.are_integers:
             return self.class_ids
-        if self._class_ids.min(initial=0) >= 0:
-            return self.int_labels
-        return np.array([int(label or -1) for label in self.labels], np.int64)
+        try:
+            return np.array([int(label or -1) for label in self.labels], np.int64)
+        except (ValueError, OverflowError) as error:
+            raise InvalidError(
+                f"most labels are integers, but one is not ({error}); leave it out with subset(labels=...)"
+            ) from None
 
     def pin_memory(self) -> Batch:
         """Returns a batch whose arrays are in PyTorch's page-locked memory. A DataLoader's pin_memory calls it."""

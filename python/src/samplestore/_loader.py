@@ -45,7 +45,7 @@ class Loader:
         return f"<samplestore.Loader{name} at step {self.position.step}, rank {shard.rank} of {shard.world}>"
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, "_refusal": self._refusal or _refusal_of_framework()}
+        return {**self.__dict__, "_refusal": self._find_refusal()}
 
     def __copy__(self) -> Self:
         """Returns a loader with a position of its own."""
@@ -72,8 +72,8 @@ class Loader:
         )
 
     def __iter__(self) -> Iterator[Batch]:
-        if refusal := self._refusal or _refusal_of_framework():
-            return _refuse(refusal)
+        if refusal := self._find_refusal():
+            return refuse(refusal)
         worker = current_worker()
         if worker is None:
             return self._follow(lambda place: self._stream.read(self._span(place)))
@@ -122,6 +122,10 @@ class Loader:
         else:
             self._shifts.restore(worker, state)
 
+    def _find_refusal(self) -> str:
+        """Says why, if a framework is fetching that could not keep the position exact."""
+        return self._refusal or _refusal_of_framework()
+
     def _move(self, place: Place) -> None:
         self._check_open()
         self._cursor.move(place)
@@ -168,7 +172,7 @@ def pass_for_iterable_dataset() -> None:
         data.IterableDataset.register(Loader)
 
 
-def _refuse(why: str) -> Iterator[Batch]:
+def refuse(why: str) -> Iterator[Any]:
     """Raises at the first batch, since Lightning hides an error of iter behind one of its own."""
     yield from ()
     raise InvalidError(why)
@@ -179,12 +183,12 @@ def _refusal_of_framework() -> str:
     if "accelerate" in sys.modules and called_under(*_ACCELERATE_FETCHES):
         return (
             "Accelerate would share this loader's batches among the ranks again, and read ahead of its position. "
-            "Give accelerator.prepare a samplestore.torch.DataLoader(loader), or give the loader to "
+            "Give accelerator.prepare a samplestore.torch.DataLoader(loader) itself, or give the loader to "
             "samplestore.transformers.Trainer or samplestore.trl.SFTTrainer"
         )
     if not sys.modules.keys().isdisjoint(_LIGHTNING_FETCHES) and called_under(*_LIGHTNING_FETCHES):
         return (
             "Lightning could neither resume this loader nor rewind it for a validation. "
-            "Give it a samplestore.torch.DataLoader(loader), with no other DataLoader around that"
+            "Give it a samplestore.torch.DataLoader(loader), with nothing around that"
         )
     return ""

@@ -64,6 +64,11 @@ class LoaderMixin:
         """Returns what to read, and if that is a loader, what is done to its examples before they are collated."""
         return dataset, list
 
+    def predict(self, test_dataset: Any, *args: Any, **options: Any) -> Any:
+        if isinstance(test_dataset, Loader) and not test_dataset._stream.is_in_order:
+            raise InvalidError('predictions come in the order of the loader, so give it order="sequential"')
+        return super().predict(test_dataset, *args, **options)  # type: ignore[misc]
+
     def evaluation_loop(self, dataloader: Any, *args: Any, **options: Any) -> Any:
         """The Trainer repeats a batch's loss by its arguments' size, to gather it as it does rows."""
         given = self.args.per_device_eval_batch_size

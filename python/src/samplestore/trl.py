@@ -37,8 +37,8 @@ class SFTTrainer(LoaderMixin, trl.SFTTrainer):
     def _prepare_dataset(self, dataset: Any, processing_class: Any, args: Any, packing: bool, *rest: Any) -> Any:
         if packing and isinstance(dataset, _StandIn):
             raise InvalidError(
-                "packing needs a pass over all rows before training. For batches of a number of tokens, "
-                "give a loader with max_samples=, and the SFTConfig padding_free=True"
+                "packing needs a pass over all rows before training; give the SFTConfig padding_free=True instead. "
+                "If the rows are token ids, a loader with max_samples= also fills each batch to a number of tokens"
             )
         return super()._prepare_dataset(dataset, processing_class, args, packing, *rest)
 

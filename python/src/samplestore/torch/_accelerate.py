@@ -6,28 +6,16 @@ from typing import Any
 
 import torch
 from accelerate.utils import send_to_device
-from torch.optim.optimizer import register_optimizer_step_post_hook
 
 from samplestore._errors import InvalidError
 from samplestore._loader import Loader
-from samplestore._position import Place
 from samplestore._ranks import Shard
 from samplestore._stream import Fill
+from samplestore.torch import _updates
 from samplestore.torch._collator import Collated, Collator
 from samplestore.torch._driver import Driver
 
-
-class _Updates:
-    """Counts the steps of all optimisers."""
-
-    count = 0
-
-    @classmethod
-    def note(cls, *_: object) -> None:
-        cls.count += 1
-
-
-register_optimizer_step_post_hook(_Updates.note)
+_ADVICE = "give the Accelerator dataloader_config=DataLoaderConfiguration({})"
 
 
 class Progress:
@@ -39,46 +27,71 @@ class Progress:
 
 
 class AccelerateDriver(Driver):
-    """Accelerate does not say whether a loop trains, so a loop that has trained on nothing is undone."""
+    """Accelerate does not say whether a loop trains, so one in which no optimiser has stepped is undone."""
 
     def __init__(self, loader: Loader, collator: Collator, accelerator: Any) -> None:
         super().__init__(loader, collator)
         self.accelerator = accelerator
-        self._updates_at_first = _Updates.count
-        self._only_peeked: tuple[Place, Place] | None = None  # the places before and after such a loop
+        self._undone: tuple[int, int] | None = None  # the updates and moves when an unfinished loop was undone
         loader._ranks.of_framework = loader._ranks.given or data_parallel_shard(accelerator)
 
-    def undo_peek(self) -> None:
-        """Gives back a first batch that was looked at before the DataLoader was prepared."""
+    def undo_peeks(self) -> None:
+        """Gives back the batches that were only looked at before the DataLoader was prepared."""
         step, epoch, _ = self.cursor.origin
-        if self.cursor.place[:2] == (step + 1, epoch):
+        if self.cursor.place[1] == epoch and (self.cursor.place[0] == step + 1 or not _updates.count):
             self.cursor.place = self.cursor.origin
 
-    def loop(self) -> Iterator[Any]:
+    def set_epoch(self, epoch: int) -> None:
+        self._undone = None
+        super().set_epoch(epoch)
+
+    def loop(self, evaluation: bool | None) -> Iterator[Any]:
         fill: Fill = "empty"
         if self.accelerator.even_batches:
             fill = "short"
-            self.check_even("give Accelerator(dataloader_config=DataLoaderConfiguration(even_batches=False))")
-        return self.deliver(self._train_or_evaluate(fill), fill)
+            self.check_even(_ADVICE.format("even_batches=False"))
+        if evaluation:
+            return self.deliver(self.evaluate(fill), fill)
+        self._check_schedulers()
+        return self.deliver(self._train_if_stepped(fill) if evaluation is None else self.train(fill), fill)
 
-    def _train_or_evaluate(self, fill: Fill) -> Generator[Collated]:
-        cursor = self.cursor
-        if self._only_peeked and self._only_peeked[1] == cursor.place and _Updates.count == self._updates_at_first:
-            cursor.place = self._only_peeked[0]
-        start, moves, updates, evaluating = cursor.place, cursor.moves, _Updates.count, self._seems_to_evaluate()
-        self._only_peeked = None
+    def _train_if_stepped(self, fill: Fill) -> Generator[Collated]:
+        self._check_undone()
+        cursor, is_finished = self.cursor, False
+        start, moves, updates = cursor.place, cursor.moves, _updates.count
+        can_tell = self._can_tell_training()
         try:
             yield from self.train(fill)
+            is_finished = True
         finally:
-            if _Updates.count == updates and cursor.moves == moves:
-                if evaluating:
-                    cursor.place = start
-                elif self.accelerator._optimizers and cursor.place[0] == start[0] + 1:
-                    self._only_peeked = start, cursor.place
+            self._undone = None
+            if can_tell and _updates.count == updates and cursor.moves == moves and cursor.place != start:
+                cursor.place = start
+                self._undone = None if is_finished else (updates, moves)
 
-    def _seems_to_evaluate(self) -> bool:
+    def _can_tell_training(self) -> bool:
+        """A script with no optimiser may be changing the weights by hand, unless it seems to evaluate."""
         models = self.accelerator._models
-        return not torch.is_grad_enabled() or (bool(models) and not any(model.training for model in models))
+        return bool(self.accelerator._optimizers) or not torch.is_grad_enabled() or not any(m.training for m in models)
+
+    def _check_undone(self) -> None:
+        """An order with nothing random starts again in any DataLoader, so a script that has one means that."""
+        if self._undone is None or self.stream.is_in_order:
+            return
+        updates, moves = self._undone
+        if updates != _updates.count and moves == self.cursor.moves:
+            raise InvalidError(
+                "the last loop over this DataLoader stopped early, and the optimiser stepped only after it. Give the "
+                "DataLoader evaluation=True for the same batches in every loop, or evaluation=False to go on each time"
+            )
+
+    def _check_schedulers(self) -> None:
+        schedulers = [each for each in self.accelerator._schedulers if each.step_with_optimizer]
+        if self.accelerator.num_processes > 1 and not all(each.split_batches for each in schedulers):
+            raise InvalidError(
+                "Accelerate would step the scheduler once for each rank, but this loader's batch is over all ranks; "
+                + _ADVICE.format("split_batches=True")
+            )
 
     def check_even(self, or_else: str) -> None:
         """Ranks can gather only shares of one size."""

@@ -38,7 +38,7 @@ class Collator:
         """The options are those of PyTorch's DataLoader."""
         self._tickets = _Tickets()
         self._steps = _Steps(stream, collate_fn)
-        options["generator"] = options["generator"] or torch.Generator().manual_seed(stream.seed)
+        self._seed = stream.seed
         self._workers = data.DataLoader(self._steps, None, sampler=self._tickets, collate_fn=as_it_is, **options)
 
     def read(self, span: Span) -> Feed[Collated]:
@@ -47,6 +47,8 @@ class Collator:
         return self._read_through_torch(span)
 
     def _read_through_torch(self, span: Span) -> Feed[Collated]:
+        # Without one it would draw from the global one. It is made late, since torch.multiprocessing cannot send one.
+        self._workers.generator = self._workers.generator or torch.Generator().manual_seed(self._seed)
         while True:
             loop = self._tickets.start(span)
             with contextlib.closing(self._steps):

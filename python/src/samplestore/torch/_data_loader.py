@@ -9,7 +9,7 @@ from torch.utils import data
 
 from samplestore._callers import callers, direct_caller, module_of
 from samplestore._errors import InvalidError
-from samplestore._loader import Loader
+from samplestore._loader import Loader, refuse
 from samplestore.torch._collator import CollateFn, Collator, as_it_is
 from samplestore.torch._driver import Driver
 from samplestore.torch._lightning import LightningDriver
@@ -38,14 +38,16 @@ class DataLoader:
         generator: Any = None,
         prefetch_factor: int | None = None,
         persistent_workers: bool = False,
+        evaluation: bool | None = None,
     ) -> None:
         """The options are those of torch.utils.data.DataLoader, but collate_fn is given a Batch.
 
         It finds the generators of Python, NumPy and PyTorch seeded from the loader's seed, the step and the rank.
+        If evaluation, every loop gives the same batches and moves nothing. By default the framework decides that.
         """
         if not isinstance(loader, Loader):
             raise InvalidError(f"this DataLoader takes what store.loader returns, and not {loader!r}")
-        self.loader = loader
+        self.loader, self._evaluation = loader, evaluation
         self._collator = Collator(
             loader._stream,
             collate_fn,
@@ -71,13 +73,17 @@ class DataLoader:
 
     def __iter__(self) -> Iterator[Any]:
         driver = self._find_driver()
-        if isinstance(driver, LightningDriver) and driver.trainer.training and direct_caller().startswith(_LIGHTNING):
-            return driver.training_loop()
-        return driver.loop()
+        if isinstance(driver, LightningDriver) and direct_caller().startswith(_LIGHTNING):
+            if driver.trainer.training and not self._evaluation:
+                return driver.training_loop()
+        elif refusal := self.loader._find_refusal():
+            return refuse(refusal)
+        return driver.loop(self._evaluation)
 
     def set_epoch(self, epoch: int) -> None:
         """Makes the next loop that of an epoch. It leaves out what a position that was just restored has had of it."""
-        self._find_driver().set_epoch(epoch)
+        if not self._evaluation:
+            self._find_driver().set_epoch(epoch)
 
     def state_dict(self) -> dict[str, Any]:
         driver = self._find_driver()
@@ -126,7 +132,7 @@ class DataLoader:
             accelerator = next(callers()).f_locals["self"]
             if not isinstance(self._driver, AccelerateDriver) or self._driver.accelerator is not accelerator:
                 self._driver = AccelerateDriver(self.loader, self._collator, accelerator)
-                self._driver.undo_peek()
+                self._driver.undo_peeks()
         return True
 
     @_is_accelerate_prepared.setter
@@ -200,6 +206,6 @@ class _Rest:
         if number != self._expected:
             driver = self._batches._driver
             driver.skip(number)
-            self._loop = driver.loop()
+            self._loop = driver.loop(False)
         self._expected = number + 1
         return next(self._loop)

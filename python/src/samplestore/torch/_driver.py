@@ -19,8 +19,8 @@ class Driver:
         self.cursor, self.stream = loader._cursor, loader._stream
         self._over_until_move: int | None = None  # the cursor's moves, if the next loop's epoch is over
 
-    def loop(self) -> Iterator[Any]:
-        return (step.result for step in self.train(""))
+    def loop(self, evaluation: bool | None) -> Iterator[Any]:
+        return (step.result for step in (self.evaluate if evaluation else self.train)(""))
 
     def set_epoch(self, epoch: int) -> None:
         """Moves to an epoch's start, unless a restored position has already had some or all of that epoch."""

@@ -5,18 +5,23 @@ for a checkpoint within an epoch, and only if nothing has asked for the loader b
 """
 
 import sys
+import weakref
 from collections import deque
 from collections.abc import Iterator
 from typing import Any
 
 import torch.distributed as dist
 
+from samplestore._errors import MismatchError
 from samplestore._loader import Loader
 from samplestore._position import Place
 from samplestore._ranks import WHOLE, Shard
 from samplestore.torch import _generators
 from samplestore.torch._collator import Collator
 from samplestore.torch._driver import Driver
+
+_GENERATORS: weakref.WeakKeyDictionary[Any, dict[str, Any]] = weakref.WeakKeyDictionary()
+"""Those that each trainer is about to get back. It may replace its DataLoader first."""
 
 
 class LightningDriver(Driver):
@@ -29,11 +34,13 @@ class LightningDriver(Driver):
         self._has_started = False
         self._taken: object = None  # the states of the checkpoint that was last resumed
         self._before: deque[Place] = deque(maxlen=2)  # the places of the latest batches
-        self._generators: dict[str, Any] | None = None  # to be restored
+        self._is_ahead = False  # Lightning holds one batch in advance if it knows no length
         ranks = trainer.distributed_sampler_kwargs
         loader._ranks.of_framework = Shard(ranks["rank"], ranks["num_replicas"]) if ranks else WHOLE
 
-    def loop(self) -> Iterator[Any]:
+    def loop(self, evaluation: bool | None) -> Iterator[Any]:
+        if self.trainer.predicting:  # its ranks do not wait for each other, so none needs a repeat
+            return (step.result for step in self.evaluate("skip"))
         return (step.result for step in self.evaluate("empty"))
 
     def training_loop(self) -> Iterator[Any]:
@@ -48,32 +55,42 @@ class LightningDriver(Driver):
 
     def _training_steps(self) -> Iterator[Any]:
         self._start()
-        before = self.cursor.place
+        before, fetcher = self.cursor.place, self.trainer.fit_loop._data_fetcher
         for step in self.train("empty"):
             self._before.append(before)
             before = self.cursor.place
+            self._is_ahead = fetcher.length is None and hasattr(fetcher, "batches")
             yield step.result
+        self._is_ahead = False
 
     def set_epoch(self, epoch: int) -> None:
         """Lightning calls this just before the hooks of an epoch, which is when a resumed run rejoins the other."""
         if not self.trainer.training:
             return
         self._start()
-        if self._generators is not None:
-            _generators.set_states(self._generators)
-            self._generators = None
-        self._forget_finished_epoch()
+        if generators := _GENERATORS.pop(self.trainer, None):
+            _generators.set_states(generators)
+        if self.trainer.fit_loop.is_resuming and not self._is_within_epoch():
+            self._mend_counters()
 
-    def _forget_finished_epoch(self) -> None:
-        """Resumed between epochs with max_steps set, Lightning would count the next as over before its first batch."""
+    def _mend_counters(self) -> None:
+        """Lightning miscounts after two kinds of checkpoint between epochs, and would leave out batches."""
         fit_loop = self.trainer.fit_loop
-        if fit_loop.restarted_on_epoch_end and self._has_had_its_batches():
-            fit_loop.epoch_loop.batch_progress.reset_on_run()
-            fit_loop.epoch_progress.increment_completed()
-            fit_loop.reset_restart_stage()
+        batches, epochs = fit_loop.epoch_loop.batch_progress, fit_loop.epoch_progress
+        if self._has_had_its_batches():
+            if fit_loop.restarted_on_epoch_end:  # with max_steps set, it takes the next epoch for finished too
+                batches.reset_on_run()
+                epochs.increment_completed()
+                fit_loop.reset_restart_stage()
+        elif batches.current.processed:  # it was stopped within the epoch, and has counted that as done
+            for tracker in epochs.current, epochs.total:
+                tracker.processed = tracker.completed = tracker.processed - 1
+            fit_loop.restarting = True
+            fit_loop.update_restart_stage()
 
     def _is_within_epoch(self) -> bool:
-        return bool(self.trainer.fit_loop.epoch_progress.current.started > self.trainer.current_epoch)
+        epochs = self.trainer.fit_loop.epoch_progress.current
+        return bool(epochs.started > epochs.processed)
 
     def _has_had_its_batches(self) -> bool:
         """Reports whether Lightning's epoch has no batch to come."""
@@ -90,7 +107,7 @@ class LightningDriver(Driver):
     def checkpoint_state(self) -> dict[str, Any]:
         """Adds each rank's generators, which Lightning does not save. All ranks must call it, as they do."""
         self._start()
-        mine = self._generators or _generators.get_states()
+        mine = _GENERATORS.get(self.trainer) or _generators.get_states()
         generators = [mine]
         if self.trainer.world_size > 1 and dist.is_initialized() and sys.exception() is None:
             generators *= self.trainer.world_size
@@ -98,12 +115,16 @@ class LightningDriver(Driver):
         return {**self.state_dict(), "generators": generators}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.cursor.place = self.stream.place_in(state)
-        self._has_started = True
+        try:
+            self.cursor.place = self.stream.place_in(state)
+            self._has_started = True
+        except MismatchError:
+            if state["offset"] or not self.trainer.reload_dataloaders_every_n_epochs:  # an epoch may have its own data
+                raise
         self._before.clear()
         generators = state.get("generators", ())
         if len(generators) == self.trainer.world_size:
-            self._generators = generators[self.trainer.global_rank]
+            _GENERATORS[self.trainer] = generators[self.trainer.global_rank]
 
     def _start(self) -> None:
         """Takes the position from Lightning's checkpoint, or else from its counters."""
@@ -118,7 +139,7 @@ class LightningDriver(Driver):
         elif self.stream.epochs is not None:
             self.cursor.place = self.stream.place_of_step(trained)
         else:
-            self.cursor.place = self.stream.start_of_epoch(self.trainer.current_epoch, self.cursor.place)
+            self.cursor.place = self.stream.start_of_epoch(fit_loop.epoch_progress.current.processed, self.cursor.place)
             if self._is_within_epoch():
                 self.skip(fit_loop.epoch_loop.batch_progress.current.processed)
 
@@ -137,10 +158,8 @@ class LightningDriver(Driver):
 
     def _untrained(self) -> int:
         """Returns how many of the batches that were yielded Lightning has not trained on."""
-        fit_loop = self.trainer.fit_loop
-        batches = fit_loop.epoch_loop.batch_progress.current
-        fetched_ahead = len(getattr(fit_loop._data_fetcher, "batches", ()))
-        return min(len(self._before), fetched_ahead + int(batches.ready - batches.processed))
+        batches = self.trainer.fit_loop.epoch_loop.batch_progress.current
+        return min(len(self._before), self._is_ahead + int(batches.ready - batches.processed))
 
     def _trained_place(self) -> Place:
         untrained = self._untrained()
@@ -151,4 +170,5 @@ class LightningDriver(Driver):
         place = self._trained_place()
         for _ in range(self._untrained()):
             self._before.pop()
+        self._is_ahead = False
         return place

@@ -36,7 +36,7 @@ class TrainerDriver(AccelerateDriver):
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self._resumed_at = self.stream.place_in(state)
 
-    def loop(self) -> Iterator[Any]:
+    def loop(self, evaluation: bool | None) -> Iterator[Any]:
         epoch, self._epoch = self._epoch, None
         if epoch is not None:
             return self.deliver(self.train("empty"), "empty")
