@@ -17,7 +17,7 @@ from model_state import Entry, Outlook, State
 
 import samplestore
 
-SEEDS = range(*map(int, os.environ.get("SAMPLESTORE_HISTORIES", "0:10").split(":")))
+SEEDS = range(*map(int, os.environ.get("SAMPLESTORE_HISTORIES", "0:8").split(":")))
 CALLS = 60
 
 

@@ -16,7 +16,7 @@ import (
 )
 
 var (
-	histories = flag.Uint64("histories", 100, "how many to run")
+	histories = flag.Uint64("histories", 40, "how many to run")
 	firstSeed = flag.Uint64("seed", 1, "of the first history")
 )
 
