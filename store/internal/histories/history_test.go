@@ -85,7 +85,10 @@ var (
 
 func TestHistories(t *testing.T) {
 	for seed := *firstSeed; seed < *firstSeed+*histories; seed++ {
-		t.Run(fmt.Sprint(seed), func(t *testing.T) { newWorld(t, seed).play() })
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			t.Parallel() // much of the time goes on waiting for the disk
+			newWorld(t, seed).play()
+		})
 	}
 }
 
