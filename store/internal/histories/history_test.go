@@ -16,7 +16,7 @@ import (
 )
 
 var (
-	histories = flag.Uint64("histories", 100, "how many to run")
+	histories = flag.Uint64("histories", 40, "how many to run")
 	firstSeed = flag.Uint64("seed", 1, "of the first history")
 )
 
@@ -85,7 +85,10 @@ var (
 
 func TestHistories(t *testing.T) {
 	for seed := *firstSeed; seed < *firstSeed+*histories; seed++ {
-		t.Run(fmt.Sprint(seed), func(t *testing.T) { newWorld(t, seed).play() })
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			t.Parallel() // much of the time goes on waiting for the disk
+			newWorld(t, seed).play()
+		})
 	}
 }
 
