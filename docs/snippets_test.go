@@ -25,8 +25,8 @@ import (
 )
 
 var (
-	// python/tests runs the first two pages, and cmd/storectl's tests parse the examples of the third.
-	testedElsewhere = []string{"python.md", "distributed.md", "commands.md"}
+	// python/tests runs the first three pages, and cmd/storectl's tests parse the examples of the last.
+	testedElsewhere = []string{"python.md", "frameworks.md", "distributed.md", "commands.md"}
 	// These commands install, test or time the project, which is the job of .ci/run.
 	notRun = regexp.MustCompile(`(?m)^((GO\w+=\w+ )?go (test|install|mod|run -C bench)|pip install|\.ci/\w+)\b.*$`)
 	// Times vary, and so does floating point between CPUs.
