@@ -135,6 +135,7 @@ func TestNoSocketInAFolderThatOthersCanReach(t *testing.T) {
 		_, err := Open(path, Options{ReadOnly: true, Live: true})
 		require.ErrorIs(t, err, ErrLocked)
 		require.Empty(t, must(os.ReadDir(shared))(t))
+		require.NoError(t, f.Close()) // its listener reads socketDir
 	}
 }
 
