@@ -152,7 +152,10 @@ func (s *Store) Rollback(id int) (*Checkpoint, error) {
 	}
 	aside := s.setAside(&next, next.Head, newest)
 	next.Head, next.History = e.Head, next.History.Follow(parent)
-	to := next.Record(state.Checkpoint{Step: e.Step, Origin: OriginRollback, From: id, Parent: parent, Datasets: e.Datasets, Head: e.Head, Blobs: e.Blobs})
+	to := next.Record(state.Checkpoint{
+		Origin: OriginRollback, From: id, Parent: parent,
+		Step: e.Step, Datasets: e.Datasets, Head: e.Head, Blobs: e.Blobs,
+	})
 	stage := s.file.Stage()
 	defer stage.Release()
 	return s.returnTo(stage, next, &to, e, aside)

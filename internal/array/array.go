@@ -138,18 +138,26 @@ func (a *Array) keptPage(number int) (intarray.Array, error) {
 		return *kept, nil
 	}
 	page, err := a.page(number)
-	again := a.lastRead.Swap(int64(number)) != int64(number) && slot.read.Swap(true) // not by a scan in small steps
-	if size := int64(page.Size()); err == nil && again && a.room.Load() >= size && slot.kept.CompareAndSwap(nil, new(page)) {
+	// A scan in small steps stays on one page for a while, which is not to come back to it.
+	if a.lastRead.Swap(int64(number)) == int64(number) {
+		return page, err
+	}
+	again, size := slot.read.Swap(true), int64(page.Size())
+	if err != nil || !again || a.room.Load() < size {
+		return page, err
+	}
+	if slot.kept.CompareAndSwap(nil, new(page)) {
 		a.room.Add(-size)
 	}
-	return page, err
+	return page, nil
 }
 
 // Pages yields the array in order, in parts of up to 65,536 values, and stops after an error.
 func (a *Array) Pages() iter.Seq2[intarray.Array, error] {
 	return func(yield func(intarray.Array, error) bool) {
 		for number := range a.m.Values.Pages {
-			if page, err := a.page(number); !yield(page, err) || err != nil {
+			page, err := a.page(number)
+			if !yield(page, err) || err != nil {
 				return
 			}
 		}

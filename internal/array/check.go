@@ -83,7 +83,8 @@ func (m *Manifest) addPage(ref blocks.Ref, page intarray.Array) {
 	} else {
 		widenBounds[uint64](m, page)
 	}
-	m.Values.Pages, m.Values.Len = append(m.Values.Pages, ref), m.Values.Len+page.Len()
+	m.Values.Pages = append(m.Values.Pages, ref)
+	m.Values.Len += page.Len()
 }
 
 // Mend keeps each run of intact pages as an array of its own, since to close a gap would move the values after it.

@@ -254,7 +254,8 @@ func compareColumn[T int32 | uint32](what string, stored *column.Reader, buf *[]
 	*buf = batch.Resized(*buf, len(found))
 	stated := *buf
 	err := column.Read(stored, stated, first)
-	if slices.ContainsFunc([]error{errs.ErrCorrupt, errs.ErrNotFound, intarray.ErrRange, intarray.ErrOverflow}, func(e error) bool { return errors.Is(err, e) }) {
+	misfits := []error{errs.ErrCorrupt, errs.ErrNotFound, intarray.ErrRange, intarray.ErrOverflow}
+	if slices.ContainsFunc(misfits, func(e error) bool { return errors.Is(err, e) }) {
 		return []audit.Damage{audit.Broken(audit.InvariantTotals, "the %s column: %v", what, err)}, nil
 	} else if err != nil || bytesOf(stated) == bytesOf(found) {
 		return nil, err

@@ -21,7 +21,8 @@ func (s blockSet) add(d *Dataset, from, to int, next func(row int) int) {
 	numbers := s[d]
 	for row := next(from); row >= 0 && row < to; {
 		block, _ := d.places.Find(row)
-		numbers, row = append(numbers, block), next(d.places.First(block+1))
+		numbers = append(numbers, block)
+		row = next(d.places.First(block + 1))
 	}
 	s[d] = numbers
 }
@@ -50,7 +51,8 @@ func loadOf(source Source, chunks ...sampler.Chunk) (l load) {
 		for _, i := range slices.Compact(numbers) {
 			refs = append(refs, d.m.Blocks[i])
 		}
-		for l.size += refs.Bytes(); len(refs) > 0; {
+		l.size += refs.Bytes()
+		for len(refs) > 0 {
 			run := firstBytes(refs, runSize)
 			l.runs = append(l.runs, loadRun{d.file, run})
 			refs = refs[len(run):]

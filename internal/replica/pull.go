@@ -44,7 +44,8 @@ func PlanPull(local, remote Side, want Selection, force bool) (plan Plan, err er
 	if !force && ours.continues(theirs.ID()) && ours.Partial.Identity() == chosen.Partial.Identity() {
 		return Plan{}, nil
 	}
-	plan.SameContents = slices.Equal(ours.CatalogPages, chosen.CatalogPages) && ours.Head == chosen.Head && slices.Equal(ours.HistoryPages, chosen.HistoryPages)
+	plan.SameContents = ours.Head == chosen.Head &&
+		slices.Equal(ours.CatalogPages, chosen.CatalogPages) && slices.Equal(ours.HistoryPages, chosen.HistoryPages)
 	return plan, nil
 }
 

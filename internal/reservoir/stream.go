@@ -142,7 +142,8 @@ func (f *frameReader) samples(c contents) error {
 	if n <= 0 || first != uint64(c.set.Len()) {
 		return badStream("the frame for slot %d is missing", c.set.Len())
 	}
-	for rest = rest[n:]; len(rest) > 0; {
+	rest = rest[n:]
+	for len(rest) > 0 {
 		size, n := binary.Uvarint(rest)
 		if n <= 0 || size > uint64(min(len(rest)-n, ondisk.MaxDataSize)) || c.set.Len() == c.header.Held() {
 			return badStream("slot %d does not fit", c.set.Len())

@@ -2,16 +2,13 @@ package storetest
 
 import (
 	"bytes"
-	"context"
 	"io"
 	"os"
 	"path/filepath"
-	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/samplestore/samplestore/internal/audit"
 	"github.com/samplestore/samplestore/store"
 )
 
@@ -21,13 +18,6 @@ func NewStore(t testing.TB) *store.Store {
 	path := filepath.Join(t.TempDir(), "test.db")
 	t.Cleanup(func() { CheckFile(t, path) })
 	return OpenStore(t, path, nil)
-}
-
-// CheckFile verifies a store, but not the files of its datasets in place, which tests change.
-func CheckFile(t testing.TB, path string) {
-	report, err := store.Verify(context.Background(), path, nil)
-	require.NotNil(t, report, err)
-	require.Empty(t, slices.DeleteFunc(report.Damage, func(d store.Damage) bool { return d.Invariant == audit.InvariantSources }))
 }
 
 // OpenStore opens a store, which is closed when the test ends.

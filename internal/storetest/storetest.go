@@ -4,6 +4,8 @@ package storetest
 import (
 	"context"
 	"errors"
+	"io/fs"
+	"os"
 	"slices"
 	"testing"
 
@@ -13,14 +15,18 @@ import (
 	"github.com/samplestore/samplestore/store"
 )
 
-// VerifyAtEnd verifies the store at path when the test ends, if there is one by then.
+// CheckFile verifies a store, but not the files of its datasets in place, which tests change and remove.
+func CheckFile(t testing.TB, path string) {
+	report, err := store.Verify(context.Background(), path, nil)
+	require.NotNil(t, report, err)
+	require.Empty(t, slices.DeleteFunc(report.Damage, func(d store.Damage) bool { return d.Invariant == audit.InvariantSources }))
+}
+
+// VerifyAtEnd checks the store at path when the test ends, if there is one by then.
 func VerifyAtEnd(t testing.TB, path string) {
 	t.Cleanup(func() {
-		report, err := store.Verify(context.Background(), path, nil)
-		if report != nil {
-			require.Empty(t, slices.DeleteFunc(report.Damage, func(d store.Damage) bool { return d.Invariant == audit.InvariantSources }))
-		} else if !errors.Is(err, store.ErrNotFound) {
-			require.NoError(t, err)
+		if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) {
+			CheckFile(t, path)
 		}
 	})
 }

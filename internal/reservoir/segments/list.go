@@ -96,7 +96,9 @@ func (v Saved) List(file blocks.ManifestReader) (l List, err error) {
 		if pageErr == nil {
 			pageErr = p.decode(rest[:size])
 		}
-		l.pages, rest, err = append(l.pages, storedPage{v.Pages[i], rest[:size]}), rest[size:], cmp.Or(err, pageErr)
+		err = cmp.Or(err, pageErr)
+		l.pages = append(l.pages, storedPage{v.Pages[i], rest[:size]})
+		rest = rest[size:]
 	}
 	return l, cmp.Or(err, v.Tail.decode(rest))
 }

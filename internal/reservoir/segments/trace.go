@@ -63,7 +63,9 @@ func (t *Tracer) trace(file *blocks.File, entries []Entry, held int) (damage err
 		if err != nil && !errors.Is(err, errs.ErrCorrupt) {
 			return err
 		}
-		t.slots, damage, t.handles = slots, cmp.Or(damage, err), append(t.handles, len(t.live))
+		damage = cmp.Or(damage, err)
+		t.slots = slots
+		t.handles = append(t.handles, len(t.live))
 		first := locate(len(t.live), 0)
 		t.live = append(t.live, int32(len(slots)))
 		table, live := t.table, t.live
