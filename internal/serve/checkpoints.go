@@ -28,6 +28,9 @@ type checkpointArgs struct {
 
 // checkpoint sends one part once it has taken the run state, and only then asks for the blobs.
 func checkpoint(c *conn, s *servedStore, args checkpointArgs) (any, error) {
+	if len(args.Blobs) > 0 {
+		defer collectEagerly()()
+	}
 	told := make(chan struct{})
 	blobs := map[string]io.Reader{}
 	for _, name := range args.Blobs {
