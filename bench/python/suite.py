@@ -6,6 +6,7 @@ import gc
 import importlib.util
 import itertools
 import json
+import multiprocessing
 import os
 import pickle
 import re
@@ -236,6 +237,7 @@ def arguments() -> argparse.Namespace:
     parser.add_argument("--rows", default="")
     parser.add_argument("--peers", default="")
     warnings.simplefilter("ignore")
+    multiprocessing.set_start_method("fork")  # as the peers' workers start fastest
     return parser.parse_args()
 
 
