@@ -3,6 +3,7 @@ package ingest
 import (
 	"bytes"
 	"math"
+	"regexp"
 )
 
 // This file notices numbers that people write in ways that would silently give other values.
@@ -10,6 +11,51 @@ import (
 func errGrouped(number []byte) error {
 	return invalidf("%s may be one number or several; write numbers with a decimal point and no thousands separator, "+
 		"and put a comma and a space between them", quote(number))
+}
+
+// checkGroups refuses a number a line where the mark, a comma or a space, seems to be part
+// of it: between thousands or, if fractions are possible, before the decimals.
+func checkGroups(head []byte, mark byte, fractions bool) error {
+	const enoughLines = 10
+	head = head[:min(len(head), peekSize)]
+	if len(head) == peekSize {
+		head = head[:bytes.LastIndexByte(head, '\n')+1]
+	}
+	if bytes.IndexByte(head, mark) < 0 {
+		return nil
+	}
+	groupedLine := regexp.MustCompile(`^"?[-+]?(\d{1,3})(?:` + string(mark) + `\d{3})*(?:\.\d+)?"?$`)
+	decimalLine := regexp.MustCompile(`^"?[-+]?\d+(?:,\d+)?"?$`)
+	var example []byte
+	var lines, at int
+	grouped, decimal := true, fractions
+	var zeroGroup, shortFirst, unmarked bool
+	for i, line := range bytes.Split(head, newline) {
+		line = bytes.TrimSpace(line)
+		if len(line) == 0 {
+			continue
+		}
+		match := groupedLine.FindSubmatch(line)
+		grouped, decimal = grouped && match != nil, decimal && decimalLine.Match(line)
+		if !grouped && !decimal {
+			return nil
+		}
+		lines++
+		if bytes.IndexByte(line, mark) < 0 {
+			unmarked = true
+			continue
+		}
+		if example == nil {
+			example, at = line, i+1
+		}
+		if grouped && line[0] != '0' {
+			zeroGroup, shortFirst = zeroGroup || bytes.Contains(line, []byte{mark, '0'}), shortFirst || len(match[1]) < 3
+		}
+	}
+	if example != nil && (zeroGroup || decimal && lines > 1 || shortFirst && (unmarked || lines >= enoughLines)) {
+		return afterLines(errGrouped(example), at)
+	}
+	return nil
 }
 
 // checkGroup refuses the three digits that end text if they seem to go with those before them:

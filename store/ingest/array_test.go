@@ -64,7 +64,7 @@ func TestArraySpellings(t *testing.T) {
 	}
 	for text, want := range map[string]string{
 		"12 500 7": "12 500 7", "001 123 004": "1 123 4", "12.000 0.000": "12 0", "12.000\n1234.000": "12 1234", "1, 200, 300": "1 200 300",
-		"10.000": "10", "950\n12.000\n": "950 12", "950\n12 500\n": "950 12 500", "1,5\n2,25\n": "1 5 2 25",
+		"10.000": "10", "950\n12.000\n": "950 12",
 	} {
 		require.Equal(t, want, w.numbers(w.write("a.txt", text), ArrayOptions{}))
 	}
@@ -105,6 +105,8 @@ func TestArrayRefusals(t *testing.T) {
 		{"a.txt", "-1\n\n9223372036854775808", ArrayOptions{}, 3},
 		{"a.txt", "950\n12,000\n", ArrayOptions{}, 2},
 		{"a.txt", "1,5;2,25", bins, 1},
+		{"a.txt", "1,5\n2,25\n", bins, 1},
+		{"a.txt", "950\n12 500\n", ArrayOptions{}, 2},
 		{"a.txt", "1\n" + strings.Repeat("0", 1<<20), bins, 2},
 		{"a.csv", "a,b\n1,2\n3,\n", ArrayOptions{Column: "b"}, 3},
 		{"a.csv", "a,b\n1,2\n", ArrayOptions{}, 0},

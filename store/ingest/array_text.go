@@ -2,6 +2,7 @@ package ingest
 
 import (
 	"bytes"
+	"cmp"
 	"regexp"
 	"unicode"
 )
@@ -50,6 +51,9 @@ var endsNumber = [256]bool{' ': true, '\t': true, '\r': true, '\n': true, '\f': 
 
 // readNumbers holds a block of t at a time, however long its lines.
 func (r *reader) readNumbers(t *text, sink *arraySink) error {
+	if err := cmp.Or(checkGroups(t.pending, ',', sink.binned != nil), checkGroups(t.pending, ' ', false)); err != nil {
+		return err
+	}
 	s := numberScanner{sink: sink, line: 1, awaited: true, tabs: r.format == TSV}
 	for {
 		whole := len(t.pending)
