@@ -22,7 +22,7 @@ type CheckpointOptions struct {
 func (s *Store) recording(e *state.Checkpoint) stateEdit {
 	return func(next *state.Saved, head state.Head) {
 		e.Head, e.Datasets = next.Head, head.Datasets()
-		keep := cmp.Or(s.keeper.Keep, next.Retention())
+		keep := cmp.Or(s.keeper.Keep, next.StoredKeep())
 		if next.Partial == nil { // a partial pull sees too few checkpoints to tell the remote's retention
 			next.Keep = keep
 		}

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -15,6 +16,8 @@ type PendingCheckpoint struct {
 	store   *Store
 	options CheckpointOptions
 	cut     *runCut
+	// background says that the call which began it does not wait for it.
+	background bool
 
 	// claimed says that a caller has been or will be given the outcome.
 	claimed atomic.Bool
@@ -26,7 +29,7 @@ type PendingCheckpoint struct {
 // Checkpoint saves every position and reservoir as they are at the call, with the blobs, all or nothing,
 // and is durable when it returns. It writes only what changed. Adds and reads go on meanwhile.
 func (s *Store) Checkpoint(o CheckpointOptions) (*Checkpoint, error) {
-	p, err := s.beginCheckpoint(o)
+	p, err := s.beginCheckpoint(o, false)
 	if err != nil {
 		return nil, err
 	}
@@ -39,10 +42,10 @@ func (s *Store) Checkpoint(o CheckpointOptions) (*Checkpoint, error) {
 // The blobs are read afterwards, and must not change until Result returns.
 //
 // Checkpoints commit in the order of their calls. Checkpoint, BackgroundCheckpoint, Flush, Resume, Rollback,
-// Amend and Close first wait for a pending one. If that failed and Result was not called,
+// Amend, Backup, a push and Close first wait for a pending one. If that failed and Result was not called,
 // the next of them returns the failure, once. It has then done nothing, and can be called again.
 func (s *Store) BackgroundCheckpoint(o CheckpointOptions) (*PendingCheckpoint, error) {
-	p, err := s.beginCheckpoint(o)
+	p, err := s.beginCheckpoint(o, true)
 	if err != nil {
 		return nil, err
 	}
@@ -58,7 +61,7 @@ func (p *PendingCheckpoint) Result() (*Checkpoint, error) {
 }
 
 // beginCheckpoint takes the cut. Unless it fails it keeps the store's turn, for finish to end.
-func (s *Store) beginCheckpoint(o CheckpointOptions) (*PendingCheckpoint, error) {
+func (s *Store) beginCheckpoint(o CheckpointOptions, background bool) (*PendingCheckpoint, error) {
 	if s.file.ReadOnly() {
 		return nil, ErrReadOnly
 	}
@@ -75,8 +78,9 @@ func (s *Store) beginCheckpoint(o CheckpointOptions) (*PendingCheckpoint, error)
 		s.unlockTurn()
 		return nil, err
 	}
+	c.forModel, c.step = true, o.Step
 	o.Blobs = maps.Clone(o.Blobs) // the caller may fill its map again
-	p := &PendingCheckpoint{store: s, options: o, cut: c, done: make(chan struct{})}
+	p := &PendingCheckpoint{store: s, options: o, cut: c, background: background, done: make(chan struct{})}
 	s.pending = p
 	s.keeper.Unlock()
 	return p, nil
@@ -148,9 +152,37 @@ func (s *Store) lockToSave() error {
 	}
 	last := s.pending
 	s.pending = nil
-	if last == nil || last.err == nil || last.claimed.Load() {
+	if last == nil {
 		return nil
 	}
-	s.unlockTurn()
-	return fmt.Errorf("in the background: %w", last.err)
+	err := last.claimFailure()
+	if err != nil {
+		s.unlockTurn()
+	}
+	return err
+}
+
+// claimFailure returns the failure of a checkpoint that has ended, unless a caller has been given its outcome.
+func (p *PendingCheckpoint) claimFailure() error {
+	if p.err == nil || p.claimed.Swap(true) {
+		return nil
+	}
+	return fmt.Errorf("in the background: %w", p.err)
+}
+
+// AwaitCheckpoint waits for the background checkpoint that is pending at the call, if one is, and
+// returns its failure unless a caller has been given that. It delays no other call.
+func (s *Store) AwaitCheckpoint(ctx context.Context) error {
+	s.keeper.Lock()
+	p := s.pending
+	s.keeper.Unlock()
+	if p == nil || !p.background {
+		return nil
+	}
+	select {
+	case <-p.done:
+		return p.claimFailure()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }

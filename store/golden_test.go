@@ -142,8 +142,38 @@ func writeGolden(t *testing.T, path string) {
 	next := goldenFuture(t, st)
 	require.NoError(t, st.Close())
 	require.NoError(t, os.Rename(backup, path))
+	useFeatures(t, path)
 	leaveSpareBlocks(t, path)
 	require.NoError(t, os.WriteFile(filepath.Join(filepath.Dir(path), "next.txt"), []byte(next), 0o600))
+}
+
+// useFeatures adds those of format 2 that the store lacks so far.
+func useFeatures(t *testing.T, path string) {
+	defer func(usual int) { state.MaxLineage = usual }(state.MaxLineage)
+	state.MaxLineage = 2
+	for range 2 {
+		st := OpenStore(t, path, &Options{Keep: 100})
+		AddRange(t, OpenNumbers(t, st, "demos", ReservoirOptions{Capacity: 9}), 0, 2)
+		TakeKeys(t, Must(st.Loader("prompts", Must(st.Dataset("keyed"))(t), Shuffled(2, 0), nil))(t), 2)
+		require.NoError(t, st.Close())
+	}
+	st := OpenStore(t, path, nil)
+	w := Must(st.CreateDataset("pets", &DatasetOptions{Classes: []string{"cat", "dog", "owl"}}))(t)
+	require.NoError(t, CommitAll(t, w, []Sequence{{Data: []byte("a"), Label: "owl"}, {Data: []byte("b"), Label: "cat"}}))
+	require.NoError(t, st.Close())
+}
+
+// requireFeatures reads what useFeatures wrote, in a store that has resumed.
+func requireFeatures(t *testing.T, st *Store) {
+	root := state.KeeperOf(st).Saved.Root
+	require.Equal(t, map[string]bool{"keep": true, "set_aside": true, "ancestry": true, "prepared": false}, root.Features())
+	require.Equal(t, 100, st.Keep())
+	require.Equal(t, []int{0, 1, 0, 1}, savedNumbers(t, st, "demos"))
+	require.Equal(t, 4, stepOf(t, st, "prompts"))
+	require.True(t, HeadOf(t, st).Loader("prompts").Collecting)
+	ids := make([]int32, 2)
+	require.NoError(t, Must(st.Dataset("pets"))(t).ReadClasses(ids, 0))
+	require.Equal(t, []int32{2, 0}, ids)
 }
 
 func leaveSpareBlocks(t *testing.T, path string) {
@@ -183,7 +213,7 @@ func TestGoldenStores(t *testing.T) {
 	folders := Must(filepath.Glob("../testdata/format-*"))(t)
 	require.NotEmpty(t, folders)
 	for _, folder := range folders {
-		dir := t.TempDir()
+		dir := filepath.Join(t.TempDir(), filepath.Base(folder))
 		require.NoError(t, os.CopyFS(dir, os.DirFS(folder)))
 		path := filepath.Join(dir, "store.db")
 		before := Must(os.ReadFile(path))(t)
@@ -246,6 +276,9 @@ func requireGoldenContents(t *testing.T, st *Store, dir string) {
 		"4 1  rollback false 1 50\n", "5 3  checkpoint false 4 100\n",
 	}, history)
 	require.Equal(t, "model 3", ModelOf(t, Must(st.Resume())(t)))
+	if filepath.Base(dir) != "format-1" {
+		requireFeatures(t, st)
+	}
 
 	next := string(Must(os.ReadFile(filepath.Join(dir, "next.txt")))(t))
 	for name := range goldenLoaders(t, st) { // from the stored spec, subset and weights alone

@@ -20,7 +20,7 @@ func (s *Store) onlyStartedOrRead(stage *blocks.Stage, next *state.Saved, head s
 		}
 	}
 	var old state.Head
-	if s.file.Manifest(s.keeper.Saved.Head, &old) != nil || !sameReservoirs(stage, old, head) {
+	if s.file.Manifest(s.keeper.Saved.Head, &old) != nil || !reservoir.AllOnlyDrawn(stage, old, head) {
 		return false
 	}
 	return s.keeper.Saved.History.Resumable() != nil || sameLoaders(old, head.Loaders)
@@ -31,10 +31,4 @@ func sameLoaders(old state.Head, now []state.Loader) bool {
 		return l.State.Position.Step == 0 && old.Loader(l.Name) == nil
 	})
 	return slices.EqualFunc(old.Loaders, now, func(a, b state.Loader) bool { return reflect.DeepEqual(a, b) })
-}
-
-func sameReservoirs(stage *blocks.Stage, old, now state.Head) bool {
-	removed := func(r state.Reservoir) bool { return now.Reservoir(r.Name).IsZero() }
-	changed := func(r state.Reservoir) bool { return !reservoir.OnlyDrawn(stage, old.Reservoir(r.Name), r.Manifest) }
-	return !slices.ContainsFunc(old.Reservoirs, removed) && !slices.ContainsFunc(now.Reservoirs, changed)
 }

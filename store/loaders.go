@@ -15,7 +15,8 @@ type LoaderOptions = loader.Options
 type Loader = loader.Loader
 
 // Loader binds a sampler to a source, and continues from the position that has this name. If that was
-// made with another spec (Epochs aside) or other data, it is ErrMismatch. The name "" is never saved.
+// made with another spec (Epochs aside) or other data, it is ErrMismatch, unless Resume would undo that: it
+// then continues from the newest checkpoint's. The name "" is never saved.
 func (s *Store) Loader(name string, source Source, spec sampler.Spec, options *LoaderOptions) (*Loader, error) {
 	return s.loaders.Open(name, source, spec, options)
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/samplestore/samplestore/internal/blocks"
+	"github.com/samplestore/samplestore/internal/loader"
 	"github.com/samplestore/samplestore/internal/reservoir"
 	"github.com/samplestore/samplestore/internal/state"
 )
@@ -80,14 +81,15 @@ func (p *preparer) markLoaders(now state.Head, restarted []string) {
 		from := cmp.Or(p.last.Loader(l.Name), &state.Loader{})
 		if slices.Contains(restarted, l.Name) {
 			from = &state.Loader{}
+		} else if base := p.base.Loader(l.Name); base != nil && !loader.SameStream(from.State, l.State) && p.last.Loader(l.Name) != nil {
+			from = base // it was opened as the checkpoint has it, in place of training's restart
 		}
 		switch {
 		case l.State.Position == from.State.Position:
+		case l.Collecting:
+			p.Loaders[l.Name], p.worked = state.MarkKept, true
 		case p.base.Loader(l.Name) != nil:
 			p.moved = union(p.moved, l.Name)
-		case p.Loaders[l.Name] != "" || from.State.Position.Step == 0:
-			// The model has never read this loader, so its position is the preparing program's own.
-			p.Loaders[l.Name], p.worked = state.MarkKept, true
 		}
 	}
 }

@@ -14,7 +14,7 @@ import (
 // the result's SetAside says what was undone, and which automatic checkpoint keeps it.
 //
 // Preparation stays: reservoirs that were filled, made, resized or removed, and loaders that were restarted or
-// removed, before the call or by a program that never trained. The result is then a new checkpoint of OriginAmend,
+// removed, or read and never by training, before the call or by a program that never trained. The result is then a new checkpoint of OriginAmend,
 // with the same step and blobs. If a fill cannot be kept without training's samples, Resume is ErrMismatch: see ResumeAhead.
 //
 // A store with no checkpoint gets one of its present state, at step 0 with no blobs.
@@ -102,6 +102,7 @@ func (s *Store) resumeInMemory(base *state.Checkpoint, ahead bool) (*Checkpoint,
 			return nil, err
 		}
 		c.release()
+		s.markCollecting(c)
 		p := s.newPreparer(base)
 		p.markLoaders(c.Head, c.Restarted)
 		now := state.Head{Loaders: c.Loaders, Reservoirs: p.last.Reservoirs}

@@ -222,3 +222,70 @@ func TestRetentionBelongsToTheStore(t *testing.T) {
 	require.Len(t, st.Checkpoints(), 8)
 	require.Equal(t, -1, Reopen(t, st).Keep())
 }
+
+func TestACollectorsOwnLoaderGoesOnBetweenCheckpoints(t *testing.T) {
+	prompts := func(st *Store) *Loader {
+		return Must(st.Loader("prompts", Must(st.Dataset("d"))(t), Shuffled(1, 0), nil))(t)
+	}
+	for name, start := range map[string]func() *Store{
+		"before the run": func() *Store {
+			st := NewStore(t)
+			CreateDataset(t, st, "d", Sequences(0, 40))
+			return st
+		},
+		"in mid-run": func() *Store { return trainedStore(t, 0) },
+		"opened by the trainer": func() *Store {
+			st := trainedStore(t, 0)
+			prompts(st)
+			CheckpointWith(t, st, 4, "four")
+			return Reopen(t, st)
+		},
+	} {
+		st := start()
+		for round := 1; round <= 3; round++ {
+			TakeKeys(t, prompts(st), 2)
+			AddRange(t, OpenNumbers(t, st, "found", ReservoirOptions{Capacity: 9}), 0, 1)
+			st = Reopen(t, st)
+			CheckpointWith(t, st, Must(st.Resume())(t).Step+1, "model")
+			require.Equal(t, 2*round, stepOf(t, st, "prompts"), name)
+			require.Len(t, savedNumbers(t, st, "found"), round, name)
+			st = Reopen(t, st)
+		}
+
+		// Once training has read it, it is training's.
+		Must(st.Resume())(t)
+		TakeKeys(t, prompts(st), 1)
+		CheckpointWith(t, st, 9, "nine")
+		st = Reopen(t, st)
+		TakeKeys(t, prompts(st), 1)
+		Must(st.Resume())(t)
+		require.Equal(t, 7, stepOf(t, st, "prompts"), name)
+	}
+}
+
+func TestATrainerThatNeverResumedIsNoCollector(t *testing.T) {
+	st := NewStore(t)
+	CreateDataset(t, st, "d", Sequences(0, 40))
+	TakeKeys(t, OpenLoader(t, st, Shuffled(1, 0), nil), 3)
+	require.NoError(t, st.Flush())
+	CheckpointWith(t, st, 3, "three")
+	st = Reopen(t, st)
+	TakeKeys(t, OpenLoader(t, st, Shuffled(1, 0), nil), 1)
+	Must(st.Resume())(t)
+	require.Equal(t, 3, stepOf(t, st, "main"))
+}
+
+func TestTheCheckpointsSettingsOpenAfterARestartThatNoCheckpointHas(t *testing.T) {
+	st := trainedStore(t, 0)
+	Must(st.Resume())(t)
+	TakeKeys(t, OpenLoader(t, st, Shuffled(4, 0), &LoaderOptions{Restart: true}), 1)
+	st = Reopen(t, st)
+	_, err := st.Loader("main", Must(st.Dataset("d"))(t), Shuffled(2, 0), nil)
+	require.ErrorIs(t, err, ErrMismatch, "no checkpoint has these settings")
+
+	l := OpenLoader(t, st, Shuffled(1, 0), nil)
+	AddRange(t, OpenNumbers(t, st, "r", ReservoirOptions{}), 3, 4)
+	require.Equal(t, "three", ModelOf(t, Must(st.Resume())(t)))
+	require.Equal(t, 3, l.Position().Step)
+	require.Equal(t, []int{0, 1, 2, 3}, savedNumbers(t, st, "r"))
+}

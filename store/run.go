@@ -20,8 +20,9 @@ func (s *Store) endRun(why error) {
 
 // A restoration is a saved run state, loaded and found to suit the open handles, but not yet in force.
 type restoration struct {
-	keeper *state.Keeper
-	parts  []state.Restoration
+	store *Store
+	head  state.Head
+	parts []state.Restoration
 }
 
 // load reads a head. The caller holds the keeper's lock, and must discard the result, also after applying it.
@@ -34,7 +35,7 @@ func (s *Store) load(ref blocks.Ref) (restoration, error) {
 }
 
 func (s *Store) loadHead(head state.Head) (restoration, error) {
-	r := restoration{keeper: s.keeper}
+	r := restoration{store: s, head: head}
 	for _, live := range slices.Backward(s.lives()) {
 		part, err := live.Load(head)
 		if err != nil {
@@ -52,7 +53,8 @@ func (r restoration) discard() {
 }
 
 func (r restoration) apply() {
-	r.keeper.RunDamage = nil
+	r.store.keeper.RunDamage = nil
+	r.store.collecting = collectingIn(r.head)
 	for _, part := range r.parts {
 		part.Apply()
 	}

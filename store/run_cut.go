@@ -11,6 +11,9 @@ import (
 type runCut struct {
 	state.Draft // complete once the parts are put
 	parts       []state.Cut
+	// forModel says that it is the cut of a call to Checkpoint, which gave step.
+	forModel bool
+	step     int
 }
 
 // cut takes the run state. Adds and batches wait only for the instant.
@@ -66,6 +69,7 @@ func (s *Store) commitCut(stage *blocks.Stage, c *runCut, edit stateEdit) (err e
 			return err
 		}
 	}
+	collected := s.markCollecting(c)
 	var changes preparer
 	if edit == nil {
 		changes = s.markPreparation(stage, &c.Draft)
@@ -91,5 +95,6 @@ func (s *Store) commitCut(stage *blocks.Stage, c *runCut, edit stateEdit) (err e
 		part.Stored()
 	}
 	s.touched = changes.touched
+	s.collecting, s.collected = collectingIn(c.Head), collected
 	return nil
 }

@@ -51,33 +51,12 @@ func (s *Store) setAside(next *state.Saved, replaced, kept blocks.Ref) *SetAside
 		return nil // nothing could be read from a copy of it
 	}
 	_ = s.file.Manifest(kept, &other) // if it is damaged, it has nothing
-	a := &SetAside{Samples: s.samplesBeyond(old, other), Steps: stepsBeyond(old, other)}
+	a := &SetAside{Samples: reservoir.SamplesBeyond(s.file, old, other), Steps: stepsBeyond(old, other)}
 	if len(a.Samples)+len(a.Steps) == 0 {
 		return nil
 	}
 	a.Checkpoint = next.Preserve(replaced, len(a.Samples) == 0)
 	return a
-}
-
-func (s *Store) samplesBeyond(head, other state.Head) map[string]int {
-	samples := map[string]int{}
-	for _, r := range head.Reservoirs {
-		if r.Manifest == other.Reservoir(r.Name) {
-			continue
-		}
-		m, err := reservoir.LoadManifest(s.file, r.Manifest)
-		kept := reservoir.ManifestAt(s.file, other.Reservoir(r.Name))
-		switch more := m.Header.Seen - kept.Header.Seen; {
-		case errors.Is(err, ErrVersion): // a later release can tell what it has
-			samples[r.Name] = 0
-		case m.Header.Seen == 0 || m.SameSamples(kept):
-		case more < 0: // it was removed and made again
-			samples[r.Name] = m.Header.Seen
-		default:
-			samples[r.Name] = more
-		}
-	}
-	return samples
 }
 
 func stepsBeyond(head, other state.Head) map[string]int {

@@ -13,6 +13,7 @@ import (
 	"github.com/samplestore/samplestore/internal/loader"
 	"github.com/samplestore/samplestore/internal/reservoir"
 	"github.com/samplestore/samplestore/internal/state"
+	"github.com/samplestore/samplestore/sampler"
 )
 
 // Options say how to open a store. The zero value opens it for writing, and creates it if missing.
@@ -59,7 +60,10 @@ type Store struct {
 	// training is set by this handle's first Resume, Checkpoint or Rollback. Until then its changes are preparation.
 	training bool
 	touched  touched
-	resumed  *state.Head // where Resume goes on a read-only store, once it has been called
+	// collecting has the saved position of each loader that is not training's. collected names those that preparation has read.
+	collecting map[string]sampler.Position
+	collected  []string
+	resumed    *state.Head // where Resume goes on a read-only store, once it has been called
 	// unsaved is why Close gave up the file without saving.
 	unsaved error
 }

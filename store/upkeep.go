@@ -28,8 +28,11 @@ func (o *MaintenanceOptions) progress() blocks.Progress {
 
 // Backup copies the saved state, with its checkpoints, to a new store at path, which appears
 // whole or not at all. It checks each block, copies no removed data or replaced sample, and delays no other call.
-// A path that is taken is ErrExists. To back up a running job, open its store read-only.
+// It first calls AwaitCheckpoint. A path that is taken is ErrExists. To back up a running job, open its store read-only.
 func (s *Store) Backup(ctx context.Context, path string, options *MaintenanceOptions) error {
+	if err := s.AwaitCheckpoint(ctx); err != nil {
+		return fmt.Errorf("backing up %s: %w", s.path, err)
+	}
 	root, err := s.keeper.PinRoot()
 	if err != nil {
 		return err

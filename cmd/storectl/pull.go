@@ -1,6 +1,7 @@
 package main
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -43,6 +44,11 @@ alone. If each has work that the other lacks, the pull is refused.`,
 			return err
 		}
 		a.noteInPlace(got, `copy them here, and if their path differs run "storectl relink"`)
+		a.noteKeep(got, args[1])
+		for _, name := range slices.Sorted(maps.Keys(got.LeftSamples)) {
+			a.notef("storectl: training offered reservoir %q %s after the latest checkpoint, which a resume sets aside; "+
+				"they stay on the remote until checkpoints replace them, and a whole pull has them", name, counted(got.LeftSamples[name], "sample"))
+		}
 		switch {
 		case got.Ahead:
 			return a.result(got, "%s is ahead of %s, and was left as it is", args[1], r)

@@ -65,6 +65,7 @@ refused if the remote has work that the store lacks.`,
 			return err
 		}
 		a.noteInPlace(sent, "copy them yourself, or import it without --in-place")
+		a.noteKeep(sent, args[0])
 		text := fmt.Sprintf("%s is up to date", r)
 		if sent.Changed {
 			text = fmt.Sprintf("Pushed %s (%s) to %s", counted(sent.Blocks, "block"), byteSize(sent.Bytes), r)
@@ -80,6 +81,13 @@ refused if the remote has work that the store lacks.`,
 func (a *app) noteInPlace(t remote.Transfer, advice string) {
 	for _, name := range t.InPlace {
 		a.notef("storectl: dataset %q is in place, so its source files are not on the remote; %s", name, advice)
+	}
+}
+
+func (a *app) noteKeep(t remote.Transfer, path string) {
+	if t.KeepUnknown {
+		a.notef("storectl: the run keeps all checkpoints, since release 0.1.0 stored no number; "+
+			"to set one, run \"storectl checkpoints keep %s N\" and push", path)
 	}
 }
 

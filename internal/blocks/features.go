@@ -34,7 +34,11 @@ func neededBy(body any) (names []string) {
 	return names
 }
 
+// checkKnown lets any manifest be decoded into an empty interface, which loses no field.
 func checkKnown(needed []string, body any) error {
+	if _, untyped := body.(*any); untyped {
+		return nil
+	}
 	for _, name := range needed {
 		if _, known := featuresOf(body)[name]; !known {
 			return errs.Errorf(errs.ErrVersion, "it needs the feature %q, which this release lacks; upgrade samplestore", name)

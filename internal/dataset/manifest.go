@@ -46,6 +46,11 @@ type Manifest struct {
 	Files   []sourceFile `msgpack:"files,omitempty"`
 }
 
+// Features implements blocks.Featured.
+func (m Manifest) Features() map[string]bool {
+	return map[string]bool{"classes": m.Schema.Attrs[ClassesAttr] != ""}
+}
+
 func (m *Manifest) columns() []column.Column {
 	return []column.Column{m.BlockRows, m.BlockStrides, m.BlockSalts, m.BlockFingerprints, m.Chunks, m.Sizes, m.SampleCounts, m.Labels}
 }

@@ -2,6 +2,7 @@ package loader
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -114,7 +115,9 @@ func (g *Group) openCursor(l *Loader, place state.LoaderState, restart bool, tab
 	c := g.cursors[name]
 	if c != nil && !restart {
 		if err := matchStates(c.snapshot(), place); err != nil {
-			return nil, g.adviseReturn(err, name, place)
+			if c = g.beforeRestart(name, place); c == nil {
+				return nil, g.adviseReturn(err, name, place)
+			}
 		}
 	}
 	recipe, pin, err := g.keepRecipe(l.source, tables)
@@ -126,8 +129,8 @@ func (g *Group) openCursor(l *Loader, place state.LoaderState, restart bool, tab
 	}
 	if c == nil || restart {
 		c = &cursor{state: place, restarted: restart}
-		g.cursors[name] = c
 	}
+	g.cursors[name] = c
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.open, c.state.Datasets, c.state.DatasetRows = true, place.Datasets, place.DatasetRows
@@ -139,6 +142,27 @@ func (g *Group) openCursor(l *Loader, place state.LoaderState, restart bool, tab
 		c.original = l
 	}
 	return c, nil
+}
+
+// SameStream reports whether two positions are of the same settings and data.
+func SameStream(a, b state.LoaderState) bool { return matchStates(a, b) == nil }
+
+// beforeRestart returns a loader as the newest checkpoint has it, if it has these settings there and
+// training has since given it others, which Resume would undo. Otherwise it returns nil.
+func (g *Group) beforeRestart(name string, place state.LoaderState) *cursor {
+	base := g.keeper.Saved.History.Resumable()
+	if base == nil || !g.HasUnopened(name) {
+		return nil
+	}
+	var was, now state.Head
+	if cmp.Or(g.keeper.File.Manifest(base.Head, &was), g.keeper.File.Manifest(g.keeper.Saved.Head, &now)) != nil {
+		return nil
+	}
+	l := was.Loader(name)
+	if l == nil || !SameStream(l.State, place) || now.PreparedOn(base).Loaders[name] != "" {
+		return nil
+	}
+	return &cursor{state: l.State, recipe: l.Recipe}
 }
 
 // adviseReturn adds to a loader's mismatch the newest checkpoint in which it has these settings, if there is one.

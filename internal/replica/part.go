@@ -1,12 +1,14 @@
 package replica
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
 
 	"github.com/samplestore/samplestore/internal/blocks"
 	"github.com/samplestore/samplestore/internal/errs"
+	"github.com/samplestore/samplestore/internal/reservoir"
 	"github.com/samplestore/samplestore/internal/state"
 )
 
@@ -83,12 +85,13 @@ func choose(local, remote Side, want Selection, force bool, plan *Plan) (*state.
 		return nil, err
 	}
 	p := &state.Partial{Within: v.Partial.Identity(), LeftHead: v.Head.Hash}
+	whole := v
 	switch {
 	case want.Checkpoint != "":
 		err = v.keepCheckpoint(remote, want.Checkpoint, &ours, p)
 	case ours.Partial == nil || ours.Partial.Choice == "":
 	case force:
-		err = v.keepCheckpoint(remote, ours.following(), &ours, p)
+		err = v.keepCheckpoint(remote, ours.following(&v.Saved), &ours, p)
 	default:
 		err = v.keepOurRun(remote, &ours, p)
 	}
@@ -97,6 +100,10 @@ func choose(local, remote Side, want Selection, force bool, plan *Plan) (*state.
 	}
 	if err := v.lacks(Selection{Objects: want.Objects}); err != nil {
 		return nil, err
+	}
+	p.LeftPrepared = p.Spare != 0 && whole.isPrepared()
+	if want.Checkpoint == state.Latest {
+		plan.LeftSamples = reservoir.SamplesBeyond(remote, whole.head, v.head)
 	}
 	names := setOf(append(ours.names(), want.Objects...))
 	if !allData(want) {
@@ -109,6 +116,9 @@ func choose(local, remote Side, want Selection, force bool, plan *Plan) (*state.
 	}
 	if len(p.Objects)+len(p.Checkpoints) == 0 && !p.NoRun {
 		return &v.Root, nil
+	}
+	if p.Choice != "" { // the store will see too few checkpoints to tell
+		v.Keep = cmp.Or(v.Keep, whole.ImpliedKeep())
 	}
 	p.Head = v.Head.Hash
 	p.ID = p.Hash(v.ID())
@@ -127,8 +137,11 @@ func (v *view) hasRun() bool {
 
 // following returns the checkpoint that a store pulled by checkpoint keeps up with:
 // the one that it asked for, until it has made one of its own, and then the latest.
-func (v *view) following() string {
+func (v *view) following(theirs *state.Saved) string {
 	e := v.History.Resumable()
+	if v.isOffLine(theirs) { // an amendment since the pull is no step forward
+		e = cmp.Or(v.shared(theirs), v.History.Lookup(v.Partial.Choice))
+	}
 	if v.Partial.Choice == state.Latest || e == nil || e != v.History.Lookup(v.Partial.Choice) {
 		return state.Latest
 	}
@@ -143,13 +156,20 @@ func sameCheckpoint(a, b *state.Checkpoint) bool {
 // keepOurRun leaves the run of a store that was pulled by checkpoint
 // as it is, unless it follows the latest and the remote has a newer one, or new preparation.
 func (v *view) keepOurRun(remote blocks.ManifestReader, ours *view, p *state.Partial) error {
-	choice := ours.following()
-	e := v.History.Lookup(choice)
-	if !sameCheckpoint(e, ours.History.Resumable()) || choice == state.Latest && v.isPrepared() && v.Head != ours.Head {
+	choice := ours.following(&v.Saved)
+	all, e := v.History, v.History.Lookup(choice)
+	ourBase := ours.History.Resumable()
+	if choice != state.Latest {
+		ourBase = ours.History.Lookup(choice)
+	}
+	if !sameCheckpoint(e, ourBase) || choice == state.Latest && v.isPrepared() && v.Head != ours.Head {
 		return v.keepCheckpoint(remote, choice, ours, p)
 	}
 	p.Choice = choice
 	v.keepHistory(e.ID, p, func(other *state.Checkpoint) bool { return sameCheckpoint(other, ours.History.Get(other.ID)) })
+	if err := v.keepAmendments(ours, all, e.ID); err != nil {
+		return err
+	}
 	v.replaceHead(ours.Head, ours.head, p)
 	return nil
 }

@@ -73,10 +73,7 @@ func checkHeld(local, remote Side, want Selection) error {
 	}
 	partial := ours.Partial != nil && ours.Partial.Identity() != theirs.Partial.Identity()
 	leftOut := partial && (everything(want) || allData(want) && len(ours.Partial.Objects) > 0 || want.Checkpoint != "" && !ours.hasRun())
-	// A store that was pulled at an older checkpoint has the latest only once it has made a newer one.
-	mine, newest := ours.History.Resumable(), theirs.History.Resumable()
-	behind := partial && want.Checkpoint == state.Latest && mine != nil && newest != nil &&
-		mine.ID < newest.ID && slices.Contains(ours.Partial.Checkpoints, newest.ID)
+	behind := partial && want.Checkpoint == state.Latest && ours.isOffLine(&theirs.Saved)
 	if leftOut || behind || ours.lacks(Selection{Objects: want.Objects}) != nil {
 		return conflictf("the store has work that the remote lacks, so nothing can be added to it; push first, or pull to another path")
 	}

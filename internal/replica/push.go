@@ -9,6 +9,7 @@ import (
 	"github.com/samplestore/samplestore/internal/blocks"
 	"github.com/samplestore/samplestore/internal/dataset"
 	"github.com/samplestore/samplestore/internal/errs"
+	"github.com/samplestore/samplestore/internal/reservoir"
 	"github.com/samplestore/samplestore/internal/state"
 )
 
@@ -19,6 +20,8 @@ import (
 //	the store     its state                   its state, merged with what its pull left out
 //	the remote    refused unless forced       refused
 //	both          refused unless forced       refused
+//
+// A partial store that is off the remote's line sends its datasets and arrays, and leaves the remote's run as it is.
 func PlanPush(local, remote Side, force, resend bool) (plan Plan, err error) {
 	ours, err := loadDescent(local)
 	if err != nil {
@@ -78,14 +81,22 @@ func planMerge(local, remote Side) (plan Plan, err error) {
 		}
 	}
 	next.Objects = merged
+	next.Keep = cmp.Or(next.Keep, theirs.Keep)
+	next.SetAside = next.SetAside || theirs.SetAside
 	switch {
 	case p.NoRun && (next.Head.Hash != p.Head || !next.History.Empty()):
 		return plan, conflictf("the store's run would replace the remote's, which the pull left out; push to another URL")
 	case p.NoRun:
 		next.Head, next.History, next.LastCheckpoint = theirs.Head, theirs.History, theirs.LastCheckpoint
-		next.Keep = theirs.Keep
+	case next.isOffLine(&theirs):
+		err = next.checkOnlyRead(local, &theirs)
+		next.Head, next.History = theirs.Head, theirs.History
+		next.LastCheckpoint = max(next.LastCheckpoint, theirs.LastCheckpoint)
 	case p.Choice != "":
-		next.mergeHistory(&theirs, p)
+		err = next.mergeHistory(remote, &theirs, p)
+	}
+	if err != nil {
+		return plan, err
 	}
 	if err := next.checkLeftRun(local, remote, &theirs); err != nil {
 		return plan, err
@@ -137,22 +148,27 @@ func (v *view) checkLeftRun(local, remote Side, theirs *state.Saved) error {
 }
 
 // mergeHistory puts back the checkpoints that the pull left out, but for those that retention has dropped since.
-func (v *view) mergeHistory(theirs *state.Saved, p *state.Partial) {
-	keep := v.Retention()
-	if v.Keep == 0 && keep != state.KeepAll {
-		keep = theirs.Retention()
-	}
-	remote := theirs.History
+func (v *view) mergeHistory(from blocks.ManifestReader, theirs *state.Saved, p *state.Partial) error {
+	v.Keep = cmp.Or(v.Keep, v.ImpliedKeep(), theirs.ImpliedKeep())
+	keep, remote := v.Retention(), theirs.History
+	last := cmp.Or(remote.Resumable(), &state.Checkpoint{})
+	// Another copy may have read from the head that was left out, and pushed it again.
+	stillLeft := theirs.Head.Hash == p.LeftHead || last.ID < p.Spare
 	hasTheirHead := func(e *state.Checkpoint) bool { return e.Head == theirs.Head || e.ID == p.Spare }
 	switch {
 	case p.Spare == 0:
 	case v.Head.Hash == p.Head && v.LastCheckpoint == p.Spare:
 		v.Head = theirs.Head
-	case theirs.Head.Hash == p.LeftHead && !theirs.Head.IsZero() && remote.Find(hasTheirHead) == nil:
-		last := cmp.Or(remote.Resumable(), &state.Checkpoint{})
+	case stillLeft && !theirs.Head.IsZero() && remote.Find(hasTheirHead) == nil:
+		var head, base state.Head
+		if err := cmp.Or(from.Manifest(theirs.Head, &head), from.Manifest(last.Head, &base)); err != nil {
+			return err
+		}
+		hasSamples := len(reservoir.SamplesBeyond(from, head, base)) > 0
+		v.SetAside = v.SetAside || hasSamples
 		remote.List = remote.With(state.Checkpoint{
 			ID: p.Spare, Step: last.Step, From: last.ID, Parent: last.ID,
-			Time: time.Now().UnixNano(), Origin: state.OriginAutomatic, Head: theirs.Head,
+			Time: time.Now().UnixNano(), Origin: state.OriginAutomatic, Head: theirs.Head, OnlyPositions: !hasSamples,
 		})
 	}
 	// Those that the store has dropped may be the parents, or have the blobs, of some that it does not see.
@@ -170,4 +186,5 @@ func (v *view) mergeHistory(theirs *state.Saved, p *state.Partial) {
 	if adds {
 		v.History = v.History.Retain(keep)
 	}
+	return nil
 }

@@ -70,4 +70,16 @@ type Plan struct {
 	Ahead bool
 	// SameContents says that only the record of where the destination stands would change.
 	SameContents bool
+	// LeftSamples counts, by reservoir, those of training that a pull of the latest checkpoint leaves on the remote.
+	LeftSamples map[string]int
+}
+
+// KeepIsUnknown reports whether a state keeps all checkpoints only because it was never given a number.
+func KeepIsUnknown(at Side) (bool, error) {
+	var saved state.Saved
+	err := at.Manifest(at.Root, &saved.Root)
+	if err == nil && saved.Keep == 0 {
+		err = saved.History.Load(at, saved.HistoryPages...)
+	}
+	return saved.StoredKeep() == state.KeepUnknown, err
 }

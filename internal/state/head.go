@@ -16,6 +16,11 @@ type Head struct {
 	Prepared   *Preparation `msgpack:"prepared,omitempty"`
 }
 
+const featurePrepared = "prepared"
+
+// Features implements blocks.Featured.
+func (h Head) Features() map[string]bool { return map[string]bool{featurePrepared: h.Prepared != nil} }
+
 // Put returns the head's manifest, which is zero if there is no run state.
 func (h Head) Put(stage *blocks.Stage) (blocks.Ref, error) {
 	if len(h.Loaders)+len(h.Reservoirs) == 0 && h.Prepared == nil {
@@ -29,6 +34,8 @@ type Loader struct {
 	Name   string      `msgpack:"name"`
 	State  LoaderState `msgpack:"state"`
 	Recipe blocks.Ref  `msgpack:"recipe,omitempty"`
+	// Collecting says that training has not read it, so that Resume leaves its position alone.
+	Collecting bool `msgpack:"collecting,omitempty"`
 }
 
 // A Reservoir is one as a head lists it.
@@ -101,21 +108,26 @@ func (h Head) Objects() (objects []Object) {
 func (h *Head) Add(objects ...Object) {
 	for _, o := range objects {
 		if o.Kind == KindLoader {
-			h.Loaders = append(h.Loaders, Loader{o.Name, *o.Position, o.Manifest})
+			h.Loaders = append(h.Loaders, Loader{Name: o.Name, State: *o.Position, Recipe: o.Manifest})
 		} else {
 			h.Reservoirs = append(h.Reservoirs, Reservoir{o.Name, o.Manifest})
 		}
 	}
 }
 
+// headReservoirs is a head without its loaders, which take long to decode.
+type headReservoirs struct {
+	Reservoirs []Reservoir `msgpack:"reservoirs"`
+}
+
+func (headReservoirs) Features() map[string]bool { return Head{}.Features() }
+
 // ReservoirVersions returns each manifest of a reservoir in some heads once: by name, and then in the order of the heads.
 // Beside an error it returns those of the heads that could be read.
 func ReservoirVersions(file *blocks.File, heads blocks.Refs) (versions []Reservoir, err error) {
 	seen := map[blocks.Ref]bool{}
 	for _, ref := range heads {
-		var head struct { // without the loaders, which take long to decode
-			Reservoirs []Reservoir `msgpack:"reservoirs"`
-		}
+		var head headReservoirs
 		err = cmp.Or(err, file.Manifest(ref, &head))
 		for _, r := range head.Reservoirs {
 			if !seen[r.Manifest] {

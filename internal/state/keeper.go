@@ -58,10 +58,10 @@ func (k *Keeper) LockRun() error {
 func (k *Keeper) Commit(stage *blocks.Stage, next Saved) error {
 	next.Keep = cmp.Or(k.Keep, next.Keep)
 	next.IdleSince = nil
-	if next.Idle {
+	if next.Idle && !k.changesKeep() {
 		next.IdleSince = new(k.Saved.LastWork())
-		next.Idle = false
 	}
+	next.Idle = false
 	if err := next.countCommit(stage, k.branch); err != nil {
 		return err
 	}
@@ -74,6 +74,15 @@ func (k *Keeper) Commit(stage *blocks.Stage, next Saved) error {
 	}
 	k.Saved = next
 	return nil
+}
+
+// changesKeep reports whether the next commit sets another retention.
+// A partial pull that has none stored cannot tell the remote's, so there any number is a change.
+func (k *Keeper) changesKeep() bool {
+	if k.Keep == 0 || k.Keep == k.Saved.Keep {
+		return false
+	}
+	return k.Keep != k.Saved.StoredKeep() || k.Saved.Partial != nil
 }
 
 // Checkpoint returns the entry with an id. The caller holds the lock.

@@ -25,6 +25,8 @@ type Partial struct {
 	LeftHead ondisk.Hash `msgpack:"left_head"` // the remote's
 	// Spare is a checkpoint id, set aside for LeftHead in case a push replaces it.
 	Spare int `msgpack:"spare"`
+	// LeftPrepared says that LeftHead has changes which Resume would keep.
+	LeftPrepared bool `msgpack:"left_prepared,omitempty"`
 }
 
 // Identity is 0 for a whole store.

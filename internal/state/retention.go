@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/samplestore/samplestore/internal/blocks"
@@ -10,6 +11,8 @@ import (
 const (
 	DefaultKeep = 5
 	KeepAll     = -1
+	// KeepUnknown keeps all, in a store that may have been told any number by release 0.1, which stored none.
+	KeepUnknown = -2
 )
 
 // Record appends a checkpoint under the next id.
@@ -31,17 +34,25 @@ func (state *Saved) RecordAmendment(base *Checkpoint, head Head) Checkpoint {
 	return state.Record(Checkpoint{Step: base.Step, Origin: OriginAmend, From: base.ID, Datasets: head.Datasets(), Head: state.Head, Blobs: base.Blobs})
 }
 
-// Retention returns the stored Keep. Release 0.1 stored none, and a store of its that
-// has more checkpoints than the default was told to keep some other number, so it keeps all.
-func (state *Saved) Retention() int {
-	switch {
-	case state.Keep != 0:
-		return state.Keep
-	case len(state.History.Surplus(DefaultKeep, (*Checkpoint).Counted)) > 0:
-		return KeepAll
+// ImpliedKeep returns what a state with no Keep must store to lose no checkpoint:
+// KeepUnknown if it has more than the default, and otherwise 0.
+func (state *Saved) ImpliedKeep() int {
+	if len(state.History.Surplus(DefaultKeep, (*Checkpoint).Counted)) > 0 {
+		return KeepUnknown
 	}
-	return DefaultKeep
+	return 0
 }
+
+// StoredKeep returns the Keep that the state has, or is to be given.
+func (state *Saved) StoredKeep() int {
+	if state.Keep != 0 {
+		return state.Keep
+	}
+	return cmp.Or(state.ImpliedKeep(), DefaultKeep)
+}
+
+// Retention returns how many counted checkpoints are kept, or KeepAll.
+func (state *Saved) Retention() int { return max(state.StoredKeep(), KeepAll) }
 
 // Preserve returns the id of a checkpoint that has a head, after making an automatic one if there is none.
 // Of those that keep only positions, the new one replaces the last. Those with samples are left to retention.
@@ -56,6 +67,7 @@ func (state *Saved) Preserve(head blocks.Ref, onlyPositions bool) int {
 		}
 	}
 	state.History = state.History.Drop(state.History.Surplus(0, func(e *Checkpoint) bool { return e.OnlyPositions })...)
+	state.SetAside = state.SetAside || !onlyPositions
 	e := Checkpoint{Origin: OriginAutomatic, Head: head, OnlyPositions: onlyPositions}
 	if last := state.History.Resumable(); last != nil {
 		e.Step, e.From = last.Step, last.ID

@@ -11,12 +11,24 @@ type Root struct {
 	LastCheckpoint int         `msgpack:"last_checkpoint"`
 	// Ancestry has pages of the branches that came before Lineage, oldest first.
 	Ancestry blocks.Refs `msgpack:"ancestry,omitempty"`
-	// Keep is how many checkpoints without a name are kept, or -1 for all. See retention.
+	// Keep is how many checkpoints without a name are kept, or KeepAll or KeepUnknown. See StoredKeep.
 	Keep int `msgpack:"keep,omitempty"`
+	// SetAside says that an automatic checkpoint has samples which must stay until retention drops it.
+	SetAside bool `msgpack:"set_aside,omitempty"`
 	// IdleSince is set if the state has only been resumed or read since the one with this id.
 	IdleSince *Branch `msgpack:"idle_since,omitempty"`
 	// Partial is set if a pull left something out.
 	Partial *Partial `msgpack:"part,omitempty"`
+}
+
+// Features implements blocks.Featured.
+func (m Root) Features() map[string]bool {
+	return map[string]bool{
+		"keep":          m.Keep != 0 && m.Keep != DefaultKeep,
+		"set_aside":     m.SetAside,
+		"ancestry":      len(m.Ancestry) > 0,
+		featurePrepared: m.Partial != nil && m.Partial.LeftPrepared,
+	}
 }
 
 // Saved is the root with its lists decoded. Its slices are never changed in place.
@@ -42,6 +54,8 @@ func LoadState(file blocks.ManifestReader, root blocks.Ref) (state Saved, err er
 
 // Put writes the state's manifests, and returns its root.
 func (state *Saved) Put(w blocks.ManifestWriter) (root blocks.Ref, err error) {
+	hasSamples := func(e *Checkpoint) bool { return e.Origin == OriginAutomatic && !e.OnlyPositions }
+	state.SetAside = state.SetAside && state.History.Find(hasSamples) != nil
 	if state.CatalogPages, err = state.Objects.put(w); err != nil {
 		return root, err
 	}

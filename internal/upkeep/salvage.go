@@ -46,7 +46,7 @@ func (s *salvager) note(damage []audit.Damage) { s.report.Damage = append(s.repo
 
 func (s *salvager) run() error {
 	old, strays := s.findState()
-	next := state.Saved{Root: state.Root{LastCheckpoint: old.LastCheckpoint, Keep: old.Keep, Partial: old.Partial}}
+	next := state.Saved{Root: state.Root{LastCheckpoint: old.LastCheckpoint, Keep: old.Keep, SetAside: old.SetAside, Partial: old.Partial}}
 
 	head := s.mendHead(old.Head)
 	audit.AddTo(s.report, 0, head.damage)

@@ -4,6 +4,7 @@ import copy
 import io
 import multiprocessing
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -100,3 +101,42 @@ def test_a_copy_of_a_loader_has_its_own_position(store):
     assert keys(loader) == rest
     with pytest.raises(TypeError, match="could not follow"):
         copy.copy(store.loader("train", 8, name="main"))
+
+
+def test_a_push_and_a_backup_have_the_pending_checkpoint(store, tmp_path):
+    store.checkpoint(1, {"model": bytes(20 << 20)}, background=True)
+    store.push(tmp_path / "remote")
+    store.checkpoint(2, {"model": bytes(20 << 20)}, background=True)
+    store.backup(tmp_path / "2.db")
+    samplestore.pull(tmp_path / "remote", tmp_path / "1.db")
+    for step in 1, 2:
+        with samplestore.open(tmp_path / f"{step}.db") as copied:
+            assert copied.resume().step == step
+
+
+@pytest.mark.parametrize("call", ["push", "backup"])
+def test_a_copy_raises_a_failure_that_was_not_seen(store, tmp_path, call):
+    store.checkpoint(1, {"model": b""}, background=True)
+    with pytest.raises(samplestore.InvalidError, match="is empty"):
+        getattr(store, call)(tmp_path / "copy")
+    assert not (tmp_path / "copy").exists()
+    getattr(store, call)(tmp_path / "copy")
+
+
+def test_checkpoints_go_on_beside_a_push(store, tmp_path):
+    def checkpoint_in_another_thread(*_):
+        trainer.submit(store.checkpoint, 2, {"model": b"two"}).result(timeout=30)
+
+    store.checkpoint(1, {"model": b"one"}, background=True)
+    with ThreadPoolExecutor() as trainer:
+        store.push(tmp_path / "remote", progress=checkpoint_in_another_thread)
+    assert store.checkpoints()[-1].step == 2
+
+
+def test_a_pull_of_the_latest_says_what_it_sets_aside(store, tmp_path, caplog):
+    store.resume()
+    store.reservoir("replay", 9).add_batch([b"a", b"b"])
+    store.flush()
+    store.push(tmp_path / "remote")
+    samplestore.pull(tmp_path / "remote", tmp_path / "next.db", checkpoint="latest")
+    assert "{'replay': 2}" in caplog.text

@@ -103,3 +103,60 @@ func TestResumeLosesNoWorkThatNeedsALaterRelease(t *testing.T) {
 	require.ErrorIs(t, err, store.ErrVersion)
 	require.Equal(t, head, state.KeeperOf(storetest.Reopen(t, st)).Saved.Head)
 }
+
+func TestTheFormatRisesWithWhatTheFirstReleaseWouldLose(t *testing.T) {
+	fill := func(t *testing.T, st *store.Store) {
+		storetest.AddRange(t, storetest.OpenNumbers(t, st, "r", store.ReservoirOptions{}), 0, 2)
+	}
+	for name, use := range map[string]func(*testing.T, *store.Store) *store.Store{
+		"keep": func(t *testing.T, st *store.Store) *store.Store {
+			require.NoError(t, st.Close())
+			return storetest.OpenStore(t, st.Path(), &store.Options{Keep: 6})
+		},
+		"prepared": func(t *testing.T, st *store.Store) *store.Store {
+			fill(t, st)
+			return st
+		},
+		"set_aside": func(t *testing.T, st *store.Store) *store.Store {
+			must(st.Resume())(t)
+			fill(t, st)
+			require.NoError(t, st.Flush())
+			require.Equal(t, 1, st.Format())
+			must(st.Resume())(t)
+			return st
+		},
+		"ancestry": func(t *testing.T, st *store.Store) *store.Store {
+			set(t, &state.MaxLineage, 2)
+			storetest.CheckpointWith(t, st, 8, "model")
+			return st
+		},
+		"classes": func(t *testing.T, st *store.Store) *store.Store {
+			w := must(st.CreateDataset("pets", &store.DatasetOptions{Classes: []string{"cat", "owl"}}))(t)
+			require.NoError(t, storetest.CommitAll(t, w, []store.Sequence{{Data: []byte("a"), Label: "owl"}}))
+			return st
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r, st := newFolder(t), storetest.OpenStore(t, filepath.Join(t.TempDir(), "run.db"), &store.Options{Keep: 5})
+			storetest.CreateDataset(t, st, "d", storetest.Sequences(0, 20))
+			storetest.OpenNumbers(t, st, "r", store.ReservoirOptions{Capacity: 9})
+			l := storetest.OpenLoader(t, st, storetest.Shuffled(1, 0), nil)
+			for step := range 7 {
+				must(st.Resume())(t)
+				fill(t, st)
+				storetest.CheckpointWith(t, st, step+1, "model")
+				storetest.TakeKeys(t, l, 1)
+			}
+			st = storetest.Reopen(t, st)
+			must(st.Resume())(t)
+			st = storetest.Reopen(t, st)
+			must(r.Push(t.Context(), st, nil))(t)
+			require.Equal(t, []int{1, 1}, []int{st.Format(), formatOf(t, r)}, "a plain run uses nothing new")
+
+			st = storetest.Reopen(t, use(t, st))
+			must(r.Push(t.Context(), st, nil))(t)
+			require.Equal(t, []int{2, 2}, []int{st.Format(), formatOf(t, r)})
+			require.Equal(t, 2, storetest.OpenStore(t, clone(t, r, nil).path, nil).Format())
+		})
+	}
+}

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/samplestore/samplestore/internal/blocks"
+	"github.com/samplestore/samplestore/internal/storetest"
 	"github.com/samplestore/samplestore/store"
 )
 
@@ -28,7 +29,9 @@ func TestGoldenRemotes(t *testing.T) {
 		must(store.Verify(t.Context(), pulled.path, nil))(t)
 		require.Equal(t, rootOf(filepath.Join(dir, "store.db")), rootOf(pulled.path))
 
-		require.True(t, must(pulled.add("more", 3).push(r, nil))(t).Changed)
+		st := storetest.OpenStore(t, pulled.path, nil)
+		storetest.CreateDataset(t, st, "more", storetest.Sequences(0, 3))
+		require.True(t, must(r.Push(t.Context(), st, nil))(t).Changed)
 		require.Equal(t, format, formatOf(t, r), "nothing new was used")
 	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/samplestore/samplestore/internal/storetest"
 	"github.com/samplestore/samplestore/store"
 )
 
@@ -180,6 +181,22 @@ func TestWhatTheFirstReleasePushedAndPulledWorksOn(t *testing.T) {
 	require.Len(t, advance(clone(t, r, latest), 0), 11, "nothing is dropped until a retention is set")
 	require.Equal(t, []int{11, 12}, advance(clone(t, r, latest), 2))
 	require.Equal(t, []int{12, 13}, advance(clone(t, r, latest), 0))
+}
+
+func TestARetentionThatTheFirstReleaseLeftUnknownIsToldAndCanBeSet(t *testing.T) {
+	dir := t.TempDir()
+	require.NoError(t, os.CopyFS(dir, os.DirFS(filepath.Join("testdata", "0.1.0"))))
+	r, m, latest := openRemote(t, filepath.Join(dir, "remote")), newMachine(t), &PullOptions{Checkpoint: "latest"}
+	require.True(t, must(m.pull(r, latest))(t).KeepUnknown)
+	require.Equal(t, -1, m.keep())
+
+	sent := must(m.setKeep(5).push(r, nil))(t)
+	require.True(t, sent.Changed)
+	require.False(t, sent.KeepUnknown)
+	st := storetest.OpenStore(t, clone(t, r, latest).path, nil)
+	checkpoint(t, st, 9)
+	must(r.Push(t.Context(), st, nil))(t)
+	require.Equal(t, []int{5, 6, 7, 8, 9}, clone(t, r, nil).steps(store.OriginCheckpoint))
 }
 
 func TestAMountPointWithNothingMountedIsNoEmptyRemote(t *testing.T) {

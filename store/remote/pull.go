@@ -119,6 +119,10 @@ func (p *pull) attempt(ctx context.Context, snap *snapshot) error {
 	if p.result.InPlace, err = replica.InPlace(t.side(plan.Root)); err != nil {
 		return err
 	}
+	if p.result.KeepUnknown, err = replica.KeepIsUnknown(t.side(plan.Root)); err != nil {
+		return err
+	}
+	p.result.LeftSamples = plan.LeftSamples
 	leaves := slices.DeleteFunc(wanted.Leaves, p.has)
 	snap.expect(leaves.Bytes())
 	err = snap.fetch(ctx, leaves, func(ref blocks.Ref, block []byte) error {

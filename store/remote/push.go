@@ -26,9 +26,13 @@ type PushOptions struct {
 // The store may be read-only, and may be used and changed meanwhile. If the remote has work
 // that the store lacks, the error is ErrConflict. What a partial pull left on the remote stays there.
 //
+// It first waits for a background checkpoint, as store.Store.AwaitCheckpoint does.
 // A push that fails leaves the previous state whole, and the next reuses the packs that it sent.
 func (r *Remote) Push(ctx context.Context, st *store.Store, options *PushOptions) (Transfer, error) {
 	p := push{PushOptions: *cmp.Or(options, &PushOptions{}), firstEra: -1}
+	if err := st.AwaitCheckpoint(ctx); err != nil {
+		return Transfer{}, r.about("pushing to", err)
+	}
 	root, err := state.KeeperOf(st).PinRoot()
 	if err != nil {
 		return Transfer{}, r.about("pushing to", err)
@@ -72,6 +76,9 @@ func (p *push) attempt(ctx context.Context, snap *snapshot) error {
 		return err
 	}
 	if p.result.InPlace, err = replica.InPlace(t.side(p.root)); err != nil {
+		return err
+	}
+	if p.result.KeepUnknown, err = replica.KeepIsUnknown(t.side(plan.Root)); err != nil {
 		return err
 	}
 	if snap.Generation == 0 {

@@ -86,6 +86,12 @@ type Transfer struct {
 	Bytes int `json:"bytes"`
 	// InPlace names the copied datasets whose data lies in source files, which are not copied.
 	InPlace []string `json:"in_place,omitempty"`
+	// LeftSamples counts, by reservoir, the samples of training that followed the latest checkpoint. A pull of that checkpoint
+	// leaves them on the remote, as Resume would set them aside. After a whole pull, Resume names the checkpoint that keeps them.
+	LeftSamples map[string]int `json:"left_samples,omitempty"`
+	// KeepUnknown says that the run keeps all checkpoints, since release 0.1.0 left more than 5 and stored no
+	// number. That lasts until store.Options.Keep gives one, and that store is pushed.
+	KeepUnknown bool `json:"keep_unknown,omitempty"`
 }
 
 // A session is one push, pull or prune. It counts the bytes that pass.

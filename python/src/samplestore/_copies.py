@@ -1,5 +1,6 @@
 """Calls on whole store files."""
 
+import logging
 import os
 import warnings
 from collections.abc import Iterable
@@ -76,4 +77,12 @@ def remote(url: StrPath, endpoint: str, profile: str) -> dict[str, Any]:
 def transfer(about: dict[str, Any]) -> Transfer:
     for name in about.get("in_place", ()):
         warnings.warn(f"dataset {name!r} is in place, so its source files are not on the remote", stacklevel=3)
+    log = logging.getLogger("samplestore")
+    if samples := about.get("left_samples"):
+        log.warning(
+            "the samples that training offered after the latest checkpoint, %s, are set aside; they stay on the remote "
+            "until checkpoints replace them, and a whole pull has them", samples,
+        )  # fmt: skip
+    if about.get("keep_unknown"):
+        log.warning("the run keeps all checkpoints, since release 0.1.0 stored no number; open it with keep=N and push")
     return Transfer(about["changed"], about.get("ahead", False), about["blocks"], about["bytes"])

@@ -101,6 +101,15 @@ class Session:
         """Waits for one in the background, and raises its failure if nobody has seen that."""
         self._in_turn("checkpoint", lambda: None)
 
+    def await_copyable(self, op: str) -> None:
+        """Is await_checkpoint for a push or backup, which takes no turn, so that later checkpoints go on beside it."""
+        if os.getpid() != self._process:
+            return
+        if self._running.get(threading.get_ident()) == "checkpoint":  # the server would wait for this thread's blobs
+            self._check_not_interrupting(op)
+        if pending := self._pending:
+            pending.raise_if_unseen()
+
     def _in_turn[T](self, op: str, action: Callable[[], T]) -> T:
         """Lets one call at a time read or move the positions, once all earlier calls have ended.
 

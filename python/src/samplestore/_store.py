@@ -404,13 +404,19 @@ class Store:
     ) -> _copies.Transfer:
         """Makes s3://BUCKET/PREFIX, or a folder, a copy of the store as it was last saved. See `storectl push`.
 
-        It may run in a thread while training goes on. If the remote has other work, it raises ConflictError.
+        It waits for a checkpoint in the background, and may run in a thread while training goes on.
+        If the remote has other work, it raises ConflictError.
         """
+        self._session.await_copyable("push")
         remote = _copies.remote(url, endpoint_url, profile)
         return _copies.transfer(self._handle.watch("push", progress, **remote, prune=prune, force=force, resend=resend))
 
     def backup(self, path: StrPath, *, progress: Progress = None) -> None:
-        """Copies the store as it was last saved to a new file, which appears whole or not at all."""
+        """Copies the store as it was last saved to a new file, which appears whole or not at all.
+
+        It waits for a checkpoint in the background.
+        """
+        self._session.await_copyable("back up")
         self._handle.watch("backup", progress, path=absolute(path))
 
     def _checkpoint(self, about: dict[str, Any]) -> Checkpoint:
