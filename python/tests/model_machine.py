@@ -145,7 +145,10 @@ class Machine:
         if not self.live.has_loader:
             self.call("bind", seed, False)
             self.live.has_loader, self.live.run = True, self.live.run._replace(position=Position(seed, step))
-        self._change(self.live.run._replace(position=Position(seed, step + 1)), "consume")
+        base = self.saved.base
+        is_read_by_training = bool(base and self.ledger.runs[base].position.step and not self.live.pending)
+        if self.live.training or is_read_by_training:  # otherwise it would become a collector's loader
+            self._change(self.live.run._replace(position=Position(seed, step + 1)), "consume")
 
     def restart(self) -> None:
         if "train" not in self.saved.datasets:
@@ -199,10 +202,7 @@ class Machine:
         step = last.position.step
         if live.restarted:
             run, step = run._replace(position=Position(live.run.position.seed, 0)), 0
-        if live.run.position.step != step and self.ledger.runs[base].position.seed:
-            live.moved = True
-        elif live.run.position.step != step and step == run.position.step:  # the model has never read this loader
-            run = run._replace(position=live.run.position)
+        live.moved |= live.run.position.step != step
         for name in RESERVOIRS:
             now, kept = live.run.buffer(name), run.buffer(name)
             if now.samples != last.buffer(name).samples:

@@ -60,7 +60,9 @@ def push(machine: Machine) -> None:
         ledger.assert_kept(ours, now)
         if not force:
             ledger.assert_kept(before, now)
-        if ours.base and ours.base not in {*before.checkpoints, *ledger.dropped.difference(now.checkpoints)}:
+        known = {*before.checkpoints, *ledger.dropped.difference(now.checkpoints)}
+        only_amends = all(entry.origin in ("amend", "automatic") for entry in set(ours.checkpoints) - known)
+        if ours.base and ours.base not in known and not (only_amends and now.base == before.base):
             assert now.base == ours.base
         elif not force:
             assert now.model == before.model

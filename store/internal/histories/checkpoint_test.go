@@ -75,7 +75,7 @@ func (m *machine) settle() {
 	m.models[p.options.Step] = model{parent: m.saved.base().model, keep: m.keep}
 	m.arrive("a checkpoint", cp, p.options.Step, p.run)
 	m.requireRetention(m.saved)
-	m.training = true
+	m.training, m.byName = true, false
 }
 
 // arrive checks a call that has made a checkpoint the saved run state, and the one to resume from.
@@ -105,7 +105,7 @@ func (m *machine) goBack(what string, cp *store.Checkpoint, wantModel int, want 
 		m.note("%v", cp.SetAside)
 		kept = m.saved.byID(cp.SetAside.Checkpoint).run.samples()
 	}
-	require.Subset(m, kept, before.head.samples(), "%s does not say what it set aside", what)
+	require.Subset(m, kept, m.notDropped(before.head), "%s does not say what it set aside", what)
 	m.live = m.saved.head
 	if m.loader != nil {
 		m.live.seed = m.loader.Spec().Seed
@@ -169,7 +169,7 @@ func (m *machine) rollBackTo(to checkpoint) {
 	}
 	require.NoError(m, err, "a rollback fails")
 	m.goBack("a rollback", cp, to.model, to.run)
-	m.training = true
+	m.training, m.byName = true, false
 }
 
 // amend fills a reservoir as the command does.

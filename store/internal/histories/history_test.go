@@ -64,6 +64,11 @@ type machine struct {
 	changed  bool
 	// withoutRun says that its pulls have left out the run.
 	withoutRun bool
+	// syncedKeep is the retention that it last pushed or pulled.
+	syncedKeep int
+	// byName says that it was pulled at a checkpoint's id or name, and has made no checkpoint or rollback since.
+	// changedSamples says that it has changed a reservoir since that pull.
+	byName, changedSamples bool
 }
 
 // An action is a call, with how often it is chosen.
@@ -73,9 +78,12 @@ type action struct {
 }
 
 var (
-	withNoStore = []action{{12, (*machine).pull}, {1, (*machine).open}}
-	whileClosed = []action{{12, (*machine).open}, {4, (*machine).push}, {7, (*machine).pull}, {1, (*machine).vanish}}
-	whileOpen   = []action{
+	withNoStore = []action{{12, (*machine).pull}, {3, (*machine).evaluate}, {1, (*machine).open}}
+	whileClosed = []action{
+		{12, (*machine).open}, {4, (*machine).push}, {7, (*machine).pull}, {1, (*machine).vanish},
+		{2, (*machine).evaluate}, {3, (*machine).collect}, {1, (*machine).setKeep},
+	}
+	whileOpen = []action{
 		{8, (*machine).train}, {1, (*machine).consume}, {3, (*machine).fill}, {1, (*machine).resize}, {1, (*machine).restart},
 		{1, (*machine).amend}, {1, (*machine).addDataset}, {3, (*machine).resume}, {2, (*machine).rollback},
 		{6, (*machine).checkpoint}, {3, (*machine).checkpointInBackground}, {1, (*machine).flush},
@@ -99,7 +107,7 @@ func newWorld(t *testing.T, seed uint64) *world {
 		models: map[int]model{}, seen: map[identity]checkpoint{}, dropped: map[identity]bool{}, droppedSamples: map[int]bool{},
 	}
 	for _, name := range []string{"a.db", "b.db", "c.db"} {
-		m := &machine{world: w, path: filepath.Join(dir, name), saved: state{keep: defaultKeep}}
+		m := &machine{world: w, path: filepath.Join(dir, name), saved: state{keep: defaultKeep}, syncedKeep: defaultKeep}
 		storetest.VerifyAtEnd(t, m.path)
 		w.machines = append(w.machines, m)
 	}

@@ -15,8 +15,9 @@ import (
 )
 
 const (
-	trainingSet = "train"
-	capacity    = 1000 // more than a history adds
+	trainingSet    = "train"
+	capacity       = 1000 // more than a history adds
+	recentCapacity = 3
 )
 
 // A program has a store open. It opens the loader and each reservoir when it first needs them.
@@ -35,7 +36,17 @@ type program struct {
 }
 
 func (m *machine) open() {
-	keep := pick(m.world, 0, 0, 0, 0, 0, 0, 0, 1, 2, 3, -1)
+	m.openWith(pick(m.world, 0, 0, 0, 0, 0, 0, 0, 1, 2, 3, -1))
+	if m.oneIn(3) {
+		m.openLoader()
+		m.openReservoir(0)
+	}
+	if m.oneIn(2) {
+		m.resume()
+	}
+}
+
+func (m *machine) openWith(keep int) {
 	m.note("open, keep %d", keep)
 	st := must(store.Open(m.path, &store.Options{Keep: keep}))(m)
 	m.program = &program{st: st, live: m.saved.head, keep: cmp.Or(keep, m.saved.keep)}
@@ -43,13 +54,6 @@ func (m *machine) open() {
 	if !m.exists {
 		m.exists, m.syncedAt = true, 0
 		m.createDataset(trainingSet)
-	}
-	if m.oneIn(3) {
-		m.openLoader()
-		m.openReservoir(0)
-	}
-	if m.oneIn(2) {
-		m.resume()
 	}
 }
 
@@ -70,7 +74,13 @@ func (m *machine) createDataset(name string) {
 // openLoader is false if a pull has left out the data.
 func (m *machine) openLoader() bool {
 	if m.loader == nil && slices.Contains(m.saved.datasets, trainingSet) {
-		m.note("open the loader")
+		// A script with the checkpoint's settings can start, though training restarted the loader with others.
+		base := m.saved.base().run
+		undone := base.seed != 0 && base.seed != m.live.seed && base.seed == m.saved.outlook.run.seed
+		if undone && m.pending == nil && m.oneIn(2) {
+			m.live.position = base.position
+		}
+		m.note("open the loader with seed %d", m.live.seed)
 		m.bind(cmp.Or(m.live.seed, 1), false)
 	}
 	return m.loader != nil
@@ -98,6 +108,9 @@ func (m *machine) openReservoir(i int) *reservoir {
 		var options store.ReservoirOptions
 		if _, err := m.st.ReservoirStats(reservoirNames[i]); err != nil {
 			options.Capacity = capacity
+			if i == recent {
+				options = store.ReservoirOptions{Capacity: recentCapacity, Policy: store.Newest}
+			}
 		}
 		m.reservoirs[i] = must(store.OpenReservoir(m.st, reservoirNames[i], codec.Bytes{}, options))(m)
 	}
@@ -111,15 +124,20 @@ func (m *machine) train() {
 }
 
 func (m *machine) consume() {
-	if !m.openLoader() {
+	// If preparation were the first to read it, it would be a collector's loader.
+	if !m.openLoader() || !m.training && m.saved.base().run.step == 0 || m.pending != nil && !m.training {
 		return
 	}
 	m.note("take batch %d", m.live.step)
-	for _, err := range m.loader.Batches(m.Context()) {
+	m.takeBatch(m.loader)
+	m.live.step++
+}
+
+func (m *machine) takeBatch(from *store.Loader) {
+	for _, err := range from.Batches(m.Context()) {
 		require.NoError(m, err)
 		break
 	}
-	m.live.step++
 }
 
 func (m *machine) fill() { m.add(m.IntN(len(reservoirNames))) }
@@ -130,11 +148,16 @@ func (m *machine) add(i int) {
 	require.NoError(m, r.AddBatch([][]byte{encode(first), encode(second)}))
 	b := &m.live.buffers[i]
 	*b = buffer{cmp.Or(b.capacity, r.Stats().Capacity), slices.Concat(b.samples, []int{first, second})}
+	if replaced := len(b.samples) - b.capacity; replaced > 0 {
+		m.release(run{buffers: [len(reservoirNames)]buffer{{samples: b.samples[:replaced]}}})
+		b.samples = b.samples[replaced:]
+	}
+	m.changedSamples = true
 }
 
 // resize is only ever preparation.
 func (m *machine) resize() {
-	i := m.IntN(len(reservoirNames))
+	i := m.IntN(recent)
 	if m.training || m.pending != nil || m.live.buffers[i].samples == nil {
 		return
 	}
@@ -149,7 +172,7 @@ func (m *machine) resize() {
 	}
 	m.note("resize %s to %d", reservoirNames[i], to)
 	require.NoError(m, r.Resize(ctx, to))
-	m.live.buffers[i].capacity = to
+	m.live.buffers[i].capacity, m.changedSamples = to, true
 }
 
 // checkHandles compares what the program sees with the model.
@@ -257,5 +280,5 @@ func (m *machine) abort() {
 func (m *machine) vanish() {
 	m.note("vanish")
 	require.NoError(m, os.Remove(m.path))
-	*m = machine{world: m.world, path: m.path, saved: state{keep: defaultKeep}}
+	*m = machine{world: m.world, path: m.path, saved: state{keep: defaultKeep}, syncedKeep: defaultKeep}
 }

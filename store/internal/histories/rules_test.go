@@ -93,6 +93,10 @@ func (w *world) release(r run) {
 	}
 }
 
+func (w *world) notDropped(r run) []int {
+	return slices.DeleteFunc(r.samples(), func(sample int) bool { return w.droppedSamples[sample] })
+}
+
 // requireRetention fails if there are more checkpoints than were to be kept, now or when the newest was made.
 func (w *world) requireRetention(s state) {
 	for _, c := range slices.Backward(s.checkpoints) {
@@ -113,12 +117,12 @@ func (p *program) prepared(saved state) outlook {
 		last.position = position{p.live.seed, 0}
 		o.run.position = last.position
 	}
-	switch {
-	case p.live.step == last.step:
-	case base.run.seed != 0:
-		p.moved = true
-	case last.step == o.run.step: // the model has never read this loader
-		o.run.position = p.live.position
+	if last.seed != 0 && last.seed != p.live.seed { // it was opened as the checkpoint has it
+		last.position = base.run.position
+	}
+	p.moved = p.moved || p.live.step != last.step
+	if p.live.prompts != last.prompts {
+		o.run.prompts = p.live.prompts
 	}
 	for i, now := range p.live.buffers {
 		switch kept := &o.run.buffers[i]; {

@@ -14,13 +14,17 @@ import (
 	"github.com/samplestore/samplestore/store"
 )
 
-const loaderName = "main"
+// The trainer's loader, and the one that only collectors read.
+const loaderName, promptsName = "main", "prompts"
 
-var reservoirNames = [...]string{"replay", "demos"}
+var reservoirNames = [...]string{"replay", "demos", "recent"}
+
+// recent is the reservoir that fills, and then keeps its newest samples.
+const recent = 2
 
 type reservoir = store.Reservoir[[]byte]
 
-// A buffer is a reservoir's contents. Each sample is a number that is used once, and none is ever replaced.
+// A buffer is a reservoir's contents. Each sample is a number that is used once, and they are in order.
 // A missing or empty reservoir is the zero buffer.
 type buffer struct {
 	capacity int
@@ -36,6 +40,7 @@ type position struct {
 // A run is a run state. Its slices are never changed in place.
 type run struct {
 	position
+	prompts int // the step of the collectors' loader
 	buffers [len(reservoirNames)]buffer
 }
 
@@ -46,7 +51,7 @@ func (b buffer) equal(other buffer) bool {
 // equal takes a missing loader for any loader at step 0.
 func (r run) equal(other run) bool {
 	sameOrder := r.seed == other.seed || r.seed == 0 || other.seed == 0
-	return sameOrder && r.step == other.step && slices.EqualFunc(r.buffers[:], other.buffers[:], buffer.equal)
+	return sameOrder && r.step == other.step && r.prompts == other.prompts && slices.EqualFunc(r.buffers[:], other.buffers[:], buffer.equal)
 }
 
 func (r run) samples() (all []int) {
@@ -71,6 +76,10 @@ type checkpoint struct {
 }
 
 func (c checkpoint) counted() bool { return c.origin == store.OriginCheckpoint && c.name == "" }
+
+func (c checkpoint) choosesModel() bool {
+	return c.origin == store.OriginCheckpoint || c.origin == store.OriginRollback
+}
 
 // start reports whether it is the checkpoint with which a first Resume starts a run.
 func (c checkpoint) start() bool { return c.counted() && c.model == 0 }
@@ -156,6 +165,9 @@ func (w *world) look(path string) (s state) {
 	if saved, err := st.LoaderState(loaderName); err == nil {
 		s.head.position = w.positionOf(saved)
 	}
+	if saved, err := st.LoaderState(promptsName); err == nil {
+		s.head.prompts = saved.Position.Step
+	}
 	for i, name := range reservoirNames {
 		s.head.buffers[i] = w.bufferOf(store.OpenReservoir(st, name, codec.Bytes{}, store.ReservoirOptions{}))
 	}
@@ -168,7 +180,9 @@ func (w *world) look(path string) (s state) {
 // read reads a checkpoint, which must be as it was wherever it has been seen before.
 func (w *world) read(cp *store.Checkpoint) checkpoint {
 	c := checkpoint{identity: identity{cp.ID, cp.Time.UnixNano()}, origin: cp.Origin, name: cp.Name, model: cp.Step}
-	if saved, ok := must(cp.Loaders())(w)[loaderName]; ok {
+	loaders := must(cp.Loaders())(w)
+	c.run.prompts = loaders[promptsName].Position.Step
+	if saved, ok := loaders[loaderName]; ok {
 		c.run.position = w.positionOf(saved)
 	}
 	for i, name := range reservoirNames {
@@ -202,6 +216,7 @@ func (w *world) bufferOf(r *reservoir, err error) (b buffer) {
 		b.samples = append(b.samples, must(strconv.Atoi(string(sample)))(w))
 		b.capacity = r.Stats().Capacity
 	}
+	slices.Sort(b.samples)
 	return b
 }
 

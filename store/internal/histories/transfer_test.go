@@ -1,12 +1,15 @@
 package histories
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -54,6 +57,35 @@ func (m *machine) inherit(after *state, from ...state) {
 	}
 }
 
+// pushAndSettle begins a push while a checkpoint may be pending, and then lets that end.
+func (m *machine) pushAndSettle(ctx context.Context, st *store.Store, o *remote.PushOptions) (result remote.Transfer, err error) {
+	var pushing sync.WaitGroup
+	pushing.Go(func() { result, err = m.remote.Push(ctx, st, o) })
+	if m.program != nil && m.pending != nil {
+		time.Sleep(time.Millisecond) // for a push that does not wait to get ahead
+		m.settle()
+	}
+	pushing.Wait()
+	if errors.Is(err, errInterrupted) { // it was the first to learn of the checkpoint's failure
+		return m.remote.Push(ctx, st, o)
+	}
+	return result, err
+}
+
+// requireSameLine checks a push that brings no checkpoint or rollback: the next trainer has the same model, and all that was prepared.
+func (m *machine) requireSameLine(before, after state) {
+	require.Equal(m, before.base().model, after.base().model, "a push of no new checkpoint rewinds the remote")
+	if before.base().id == 0 {
+		return
+	}
+	resumed := after.outlook.run.samples()
+	require.Subset(m, resumed, m.notDropped(before.outlook.run), "a push undoes the remote's preparation")
+	known := before.samples()
+	for _, sample := range m.notDropped(m.saved.outlook.run) {
+		require.True(m, known[sample] || slices.Contains(resumed, sample), "a push undoes the store's preparation: %d", sample)
+	}
+}
+
 func (m *machine) push() {
 	var st *store.Store
 	if m.program != nil {
@@ -64,7 +96,7 @@ func (m *machine) push() {
 	}
 	ctx, progress := m.interruptible()
 	force := m.oneIn(15)
-	result, err := m.remote.Push(ctx, st, &remote.PushOptions{Force: force, Progress: progress})
+	result, err := m.pushAndSettle(ctx, st, &remote.PushOptions{Force: force, Progress: progress})
 	m.note("push, force %v: changed %v, error %v", force, result.Changed, err)
 	if m.pushes > 0 && m.oneIn(8) {
 		m.note("prune")
@@ -78,7 +110,7 @@ func (m *machine) push() {
 	if err != nil {
 		if !errors.Is(err, context.Canceled) {
 			require.ErrorIs(m, err, remote.ErrConflict)
-			require.True(m, m.syncedAt != m.pushes || m.withoutRun, "a push is refused, though nobody else has pushed")
+			require.True(m, m.syncedAt != m.pushes || m.withoutRun || m.byName && m.changedSamples, "a push is refused, though nobody else has pushed")
 		}
 		return
 	}
@@ -92,16 +124,34 @@ func (m *machine) push() {
 	if !force {
 		m.requireKept("a push, of the remote's,", before, after, state{})
 	}
+	for _, c := range after.checkpoints {
+		// A partial pull's checkpoints meet the remote's under the retention of the push.
+		if made := m.models[c.model]; !before.has(c) && made.keep > 0 && (after.keep < 0 || after.keep > made.keep) {
+			m.models[c.model] = model{made.parent, after.keep}
+		}
+	}
 	m.requireRetention(after)
-	if base := m.saved.base(); base.id != 0 && !before.has(base) && (after.has(base) || !m.dropped[base.identity]) {
+	if m.saved.keep != m.syncedKeep {
+		require.Equal(m, m.saved.keep, after.keep, "a push leaves out a change of retention")
+	} else if !force && m.pushes > 0 {
+		require.Equal(m, before.keep, after.keep, "a push undoes a change of retention")
+	}
+	m.syncedKeep = m.saved.keep
+	after.outlook = before.outlook
+	if result.Changed {
+		m.inherit(&after, m.saved, before)
+	}
+	isNew := func(c checkpoint) bool { return !before.has(c) && (after.has(c) || !m.dropped[c.identity]) }
+	movesLine := count(func(c checkpoint) bool { return isNew(c) && c.choosesModel() }, m.saved) > 0
+	if base := m.saved.base(); base.id != 0 && isNew(base) && !m.byName {
 		require.Equal(m, base, after.base(), "the remote does not resume from the checkpoint that was pushed")
-	} else if !force {
-		require.Equal(m, before.base().model, after.base().model, "a push of no new checkpoint rewinds the remote")
+	}
+	if !force && (!movesLine || m.byName) && m.pushes > 0 {
+		m.requireSameLine(before, after)
 	}
 	if !result.Changed {
 		return
 	}
-	m.inherit(&after, m.saved, before)
 	m.pushed = after
 	m.pushes++
 	m.syncedAt, m.changed = m.pushes, m.program != nil
@@ -121,19 +171,23 @@ func (m *machine) choosePull() (o remote.PullOptions, named checkpoint) {
 	case 2, 3:
 		o.Checkpoint = "latest"
 	case 4:
-		if len(m.pushed.checkpoints) > 0 {
-			named = pick(m.world, m.pushed.checkpoints...)
-			o.Checkpoint = fmt.Sprint(named.id)
-		}
-		if named.name != "" {
-			o.Checkpoint = named.name
-		}
+		o.Checkpoint, named = m.chooseCheckpoint()
 	}
 	return o, named
 }
 
-func (m *machine) pull() {
-	o, named := m.choosePull()
+// chooseCheckpoint returns one of the remote's with its name or id, if it has any.
+func (m *machine) chooseCheckpoint() (string, checkpoint) {
+	if len(m.pushed.checkpoints) == 0 {
+		return "", checkpoint{}
+	}
+	c := pick(m.world, m.pushed.checkpoints...)
+	return cmp.Or(c.name, fmt.Sprint(c.id)), c
+}
+
+func (m *machine) pull() { m.pullWith(m.choosePull()) }
+
+func (m *machine) pullWith(o remote.PullOptions, named checkpoint) {
 	var ctx context.Context
 	ctx, o.Progress = m.interruptible()
 	result, err := m.remote.Pull(ctx, m.path, &o)
@@ -160,6 +214,7 @@ func (m *machine) pull() {
 	m.inherit(&after, m.pushed, before)
 	if !o.Force {
 		m.requireKept("a pull", before, after, m.pushed)
+		require.True(m, before.keep == m.syncedKeep || after.keep == before.keep, "a pull undoes a change of retention")
 	}
 	if o.Only == nil {
 		require.Subset(m, after.datasets, m.pushed.datasets, "a pull leaves out a dataset")
@@ -180,7 +235,10 @@ func (m *machine) pull() {
 	}
 	if !result.Ahead {
 		m.withoutRun = !whole && o.Checkpoint == "" && (m.withoutRun || before.base().model == 0)
-		m.syncedAt, m.changed = m.pushes, false
+		m.syncedAt, m.changed, m.syncedKeep = m.pushes, false, after.keep
+		if whole || o.Checkpoint != "" {
+			m.byName, m.changedSamples = named.id != 0, false
+		}
 	}
 	m.saved, m.exists = after, true
 }
