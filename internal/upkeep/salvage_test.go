@@ -90,6 +90,15 @@ func TestSalvageFindsWhatALostListNamed(t *testing.T) {
 		out, _ := Salvaged(t, st.Path())
 		require.Equal(t, []blocks.Ref{state.KeeperOf(st).Saved.CatalogPages[0], state.KeeperOf(st).Saved.Head, state.KeeperOf(st).Saved.HistoryPages[0]}, []blocks.Ref{state.KeeperOf(out).Saved.CatalogPages[0], state.KeeperOf(out).Saved.Head, state.KeeperOf(out).Saved.HistoryPages[0]})
 	})
+	t.Run("root, of a head that needs a feature", func(t *testing.T) {
+		st := Reopen(t, doomedStore(t))
+		AddRange(t, OpenNumbers(t, st, "demos", ReservoirOptions{Capacity: 9}), 0, 2)
+		require.NoError(t, st.Flush())
+		require.NotNil(t, HeadOf(t, st).Prepared)
+		Wreck(t, st, state.KeeperOf(st).File.Root())
+		out, _ := Salvaged(t, st.Path())
+		require.Equal(t, state.KeeperOf(st).Saved.Head, state.KeeperOf(out).Saved.Head)
+	})
 	t.Run("catalog", func(t *testing.T) {
 		st := doomedStore(t)
 		Wreck(t, st, state.KeeperOf(st).Saved.CatalogPages[0])

@@ -133,7 +133,7 @@ func (m *machine) push() {
 	m.requireRetention(after)
 	if m.saved.keep != m.syncedKeep {
 		require.Equal(m, m.saved.keep, after.keep, "a push leaves out a change of retention")
-	} else if !force && m.pushes > 0 {
+	} else if !force && m.pushes > 0 && m.syncedAt >= m.forcedAt { // a forced push may have gone back to this store's past
 		require.Equal(m, before.keep, after.keep, "a push undoes a change of retention")
 	}
 	m.syncedKeep = m.saved.keep
