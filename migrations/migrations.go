@@ -42,6 +42,7 @@ type Tx interface {
 type Step func(Tx) error
 
 // Steps returns the steps up to Current. Step v starts from version v.
+// A file reaches Featured without a step, so the next must start from there, after one that does nothing.
 func Steps() []Step { return []Step{createBuckets} }
 
 func createBuckets(tx Tx) error {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"io"
+	"runtime"
 
 	"github.com/samplestore/samplestore/codec"
 	"github.com/samplestore/samplestore/internal/serve/wire"
@@ -41,6 +42,7 @@ type addArgs struct {
 func addSamples(c *conn, r *reservoir, args addArgs) (any, error) {
 	whole := c.body
 	if args.Streamed > 0 {
+		defer runtime.GC() // or the heap would grow to twice the batch, and each new page is slow to touch
 		whole = wire.Body{Data: make([]byte, args.Streamed), Record: bytes.Clone(whole.Record)}
 		if _, err := io.ReadFull(c.Input("samples"), whole.Data); err != nil {
 			return nil, err
