@@ -200,6 +200,9 @@ func (j *job) rollback(*rand.Rand) error {
 
 func (j *job) resume(*rand.Rand) error {
 	_, err := j.st.Resume()
+	if errors.Is(err, store.ErrMismatch) { // the script has added samples after a reopening, on top of training
+		_, err = j.st.ResumeAhead()
+	}
 	return err
 }
 
