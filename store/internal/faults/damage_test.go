@@ -142,9 +142,9 @@ func requireSafeWrites(t *testing.T, path string, want, readable state, newest i
 		require.ErrorIs(t, err, store.ErrCorrupt)
 		return
 	}
-	cp, err := j.st.Resume()
+	cp, err := resumeOrGoAhead(j.st)
 	if err == nil {
-		require.Equal(t, newest, cp.ID)
+		requireResumedAt(t, newest, cp)
 		err = j.checkpoint(rand.New(rand.NewPCG(1, 1)))
 	}
 	if err = errors.Join(err, j.close(nil)); err != nil {

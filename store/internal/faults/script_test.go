@@ -199,11 +199,17 @@ func (j *job) rollback(*rand.Rand) error {
 }
 
 func (j *job) resume(*rand.Rand) error {
-	_, err := j.st.Resume()
-	if errors.Is(err, store.ErrMismatch) { // the script has added samples after a reopening, on top of training
-		_, err = j.st.ResumeAhead()
-	}
+	_, err := resumeOrGoAhead(j.st)
 	return err
+}
+
+// resumeOrGoAhead keeps the samples that a script has added after a reopening, on top of training.
+func resumeOrGoAhead(st *store.Store) (*store.Checkpoint, error) {
+	cp, err := st.Resume()
+	if errors.Is(err, store.ErrMismatch) {
+		return st.ResumeAhead()
+	}
+	return cp, err
 }
 
 // A reference is a script's run with no fault.

@@ -157,12 +157,20 @@ func (ref *reference) survived(t *testing.T, path string, acked int) (ahead bool
 	require.Len(t, must(os.ReadDir(filepath.Dir(path)))(t), 1, "partial files must be removed")
 
 	require.NoError(t, j.open(nil))
-	if resumed := must(j.st.Resume())(t); report.Checkpoint != 0 {
-		require.Equal(t, report.Checkpoint, resumed.ID)
+	if resumed := must(resumeOrGoAhead(j.st))(t); report.Checkpoint != 0 {
+		requireResumedAt(t, report.Checkpoint, resumed)
 	}
 	must(j.st.Checkpoint(store.CheckpointOptions{}))(t)
 	require.NoError(t, j.close(nil))
 	return ahead, nil
+}
+
+// requireResumedAt allows for the amendment that keeps what a script has prepared since the checkpoint.
+func requireResumedAt(t *testing.T, id int, resumed *store.Checkpoint) {
+	if resumed.ID != id {
+		require.Equal(t, store.OriginAmend, resumed.Origin)
+		require.Equal(t, id, resumed.From)
+	}
 }
 
 // differences names a few facts that differ.
