@@ -66,11 +66,10 @@ class Array:
         return result
 
     def _gather(self, index: npt.ArrayLike) -> npt.NDArray[Any]:
-        rows = _arrow.integers(index, "rows")
-        outside = rows[(rows >= len(self)) | (rows < -len(self))]
-        if len(outside):
-            raise IndexError(f"array {self.name!r} has no row {outside[0]} among its {len(self)}")
-        body = _arrow.integers_body(rows % max(len(self), 1), "rows")
+        rows = _arrow.places(
+            index, "rows", len(self), lambda row: f"array {self.name!r} has no row {row} among its {len(self)}"
+        )
+        body = _arrow.integers_body(rows, "rows")
         return self._values(self._handle.send("gather_array", body).body)
 
     def _values(self, body: _arrow.Body) -> npt.NDArray[Any]:

@@ -1,6 +1,6 @@
 """Between NumPy and the bodies that the server reads and writes: plain data, and an Arrow record batch beside it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -91,6 +91,15 @@ def integers(values: npt.ArrayLike, what: str) -> npt.NDArray[np.int64]:
     if array.dtype.kind == "u" and (signed < 0).any():
         raise InvalidError(f"{what} cannot be as large as {array.max()}")
     return signed
+
+
+def places(values: npt.ArrayLike, what: str, length: int, missing: Callable[[int], str]) -> npt.NDArray[np.int64]:
+    """Counts negative indexes from the end. One that is outside raises IndexError, with the message of missing."""
+    indexes = integers(values, what)
+    outside = indexes[(indexes >= length) | (indexes < -length)]
+    if len(outside):
+        raise IndexError(missing(outside[0]))
+    return indexes % max(length, 1)
 
 
 def integers_body(values: npt.ArrayLike, what: str) -> Body:

@@ -111,11 +111,8 @@ class _Divisible(Source):
         return self.__getitems__([index])[0]
 
     def __getitems__(self, indexes: npt.ArrayLike) -> list[dict[str, Any]]:
-        wanted = _arrow.integers(indexes, "indexes")
-        outside = wanted[(wanted >= len(self)) | (wanted < -len(self))]
-        if len(outside):
-            raise IndexError(f"{self!r} has no index {outside[0]}")
-        return self.read_indexes(wanted % max(len(self), 1)).examples
+        wanted = _arrow.places(indexes, "indexes", len(self), lambda index: f"{self!r} has no index {index}")
+        return self.read_indexes(wanted).examples
 
     def read_rows(self, rows: npt.ArrayLike) -> Batch:
         """Returns the sequences of these rows of the dataset, as `Batch.rows` gives them, in this order."""

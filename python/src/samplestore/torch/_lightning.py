@@ -48,7 +48,7 @@ class LightningDriver(Driver):
             self._has_started = False
             self._before.clear()
         if self._before:
-            self.cursor.place = self._last_trained()
+            self._give_back_untrained()
             if self._before and self.stream.epochs is None:  # it may have ended the last epoch early
                 self.cursor.place = self.stream.next_epoch_unless_at_start(self.cursor.place)
         return self._training_steps()
@@ -99,7 +99,8 @@ class LightningDriver(Driver):
         return bool(is_last or batches.current.processed >= self.trainer.num_training_batches)
 
     def state_dict(self) -> dict[str, Any]:
-        place = self._trained_place()
+        untrained = self._untrained()
+        place = self._before[-untrained] if untrained else self.cursor.place
         if self.stream.epochs is None and self._has_had_its_batches():
             place = self.stream.next_epoch_unless_at_start(place)
         return self.stream.state_at(place)
@@ -161,14 +162,7 @@ class LightningDriver(Driver):
         batches = self.trainer.fit_loop.epoch_loop.batch_progress.current
         return min(len(self._before), self._is_ahead + int(batches.ready - batches.processed))
 
-    def _trained_place(self) -> Place:
-        untrained = self._untrained()
-        return self._before[-untrained] if untrained else self.cursor.place
-
-    def _last_trained(self) -> Place:
-        """Is _trained_place, and forgets the batches after it."""
-        place = self._trained_place()
+    def _give_back_untrained(self) -> None:
         for _ in range(self._untrained()):
-            self._before.pop()
+            self.cursor.place = self._before.pop()
         self._is_ahead = False
-        return place
